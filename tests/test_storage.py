@@ -7,7 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from stored.make import LEARNED, RUNS, rows_of
+from stored.cases import CASES
+from stored.compare import assert_same, expected
+from stored.make import RUNS
+from stored.streams import LEARNED, rows_of
 from support import ROOT, SOLVERS, as_csv, cli, features, lines, make, progressive, run
 
 from streamlearn import CheckpointError, LinearRegression, Perceptron, load
@@ -19,10 +22,36 @@ MODELS = sorted(
     path for kind in ("linear", "perceptron") for path in ROOT.glob(f"tests/stored/*/{kind}-*")
 )
 each_version = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+AUTO_REGRESSION = [case for case in CASES if case.auto_regression]
 
 
-def expected(folder, name):
-    return json.loads((folder / "expected.json").read_text())[name]
+def each_case(cases):
+    return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
+
+
+def each_model(paths):
+    return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parent.name}/{p.name}")
+
+
+def open_model(path):
+    return load(path) if path.suffix == ".json" else pickle.loads(path.read_bytes())
+
+
+def check_model_goes_on(path):
+    rows = rows_of(path.stem.split("-")[0])[LEARNED:]
+    said = progressive(open_model(path), map(features, rows), [row["y"] for row in rows])
+    assert_same(said, expected(path.parent, path.stem)["predictions"])
+
+
+def resumed(folder, name):
+    shutil.copy(folder / f"{name}.json", "run.json")
+    return run("--checkpoint", "run.json", stdin=as_csv(RUNS[name][0][LEARNED:])).final
+
+
+def went_on(folder, case):
+    """Return what happens now, and what happened then."""
+    case.lay_out(folder)
+    return case.went_on(), expected(folder, case.name)["went_on"]
 
 
 def test_every_solver_is_stored_in_the_current_version():
@@ -30,23 +59,53 @@ def test_every_solver_is_stored_in_the_current_version():
     assert stored == {f"{k}-{solver}.{end}" for k, solver in SOLVERS for end in ("json", "pickle")}
 
 
-@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.name}")
-def test_stored_models_open_whole_and_go_on(path):
-    model = load(path) if path.suffix == ".json" else pickle.loads(path.read_bytes())
-    then, rows = expected(path.parent, path.stem), rows_of(path.stem.split("-")[0])[LEARNED:]
-    assert model.weights == pytest.approx(then["weights"])
-    said = progressive(model, map(features, rows), [row["y"] for row in rows])
-    assert said == pytest.approx(then["predictions"])
+@each_model(MODELS)
+def test_stored_models_open_whole(path):
+    assert open_model(path).weights == pytest.approx(expected(path.parent, path.stem)["weights"])
+
+
+@each_model([path for path in MODELS if path.stem != "linear-auto"])
+def test_stored_models_go_on(path):
+    check_model_goes_on(path)
 
 
 @each_version
-@pytest.mark.parametrize("name", RUNS)
-def test_stored_checkpoints_open_whole_and_go_on(folder, name):
-    shutil.copy(folder / f"{name}.json", "run.json")
-    final = run("--checkpoint", "run.json", stdin=as_csv(RUNS[name][0][LEARNED:])).final
-    then = expected(folder, name)
-    assert final["metrics"] == pytest.approx(then.pop("metrics"))
-    assert {field: final[field] for field in then} == then
+@pytest.mark.parametrize("name", ["run-delayed", "run-joined"])
+def test_stored_checkpoints_go_on(folder, name):
+    assert_same(resumed(folder, name), expected(folder, name))
+
+
+@each_version
+@each_case(CASES)
+def test_stored_files_open_whole(folder, case):
+    case.lay_out(folder)
+    assert_same(case.opened(), expected(folder, case.name)["opened"])
+
+
+@each_version
+@each_case([case for case in CASES if not case.auto_regression])
+def test_stored_files_go_on(folder, case):
+    assert_same(*went_on(folder, case))
+
+
+class TestAutoRegressionGoesOn:
+    """Only these hold regression's `auto` to the way that it learned when a file was stored.
+
+    It may come to learn better. Its counts must still agree then, and its error must not jump.
+    """
+
+    @each_version
+    @each_case(AUTO_REGRESSION)
+    def test_files(self, folder, case):
+        assert_same(*went_on(folder, case))
+
+    @each_model([path for path in MODELS if path.stem == "linear-auto"])
+    def test_models(self, path):
+        check_model_goes_on(path)
+
+    @each_version
+    def test_the_plain_run(self, folder):
+        assert_same(resumed(folder, "run-plain"), expected(folder, "run-plain"))
 
 
 @each_version

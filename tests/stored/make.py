@@ -1,32 +1,20 @@
 """Writes the files that this format version lacks, with what they should give. None is changed.
 
-Run it from tests/, as `python -m stored.make`.
+Run it from tests/, as `python -m stored.make`, with the right to create `HOME`.
 """
 
 import json
 import pickle
 import shutil
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
+from stored.cases import CASES, HOME
+from stored.streams import LEARNED, rows_of
 from support import SOLVERS, as_csv, features, late_rows, make, progressive, run
 
 from streamlearn import LateLabels, LinearRegression
 from streamlearn._storage import VERSION
-
-LEARNED = 170
-
-
-def rows_of(kind):
-    """Made by arithmetic, as a library's random numbers may change with its version."""
-    rows = []
-    for i in range(200):
-        a, b, colour = i * 37 % 23 / 10 - 1, i * 11 % 17 / 8 - 1, i * 7 % 3
-        y = 2 * a - b + colour + i * 13 % 7 / 10
-        label = y if kind == "linear" else "spam" if y > 1.5 else "ham"
-        x = {"shop": f"s{i % 2}", "a": a, "b": b if i % 5 else None, "colour": f"c{colour}"}
-        rows.append(x | {"y": label})
-    return rows
-
 
 RUNS = {
     "run-plain": (rows_of("linear"), "--window 20 --drop shop --drift"),
@@ -38,8 +26,28 @@ RUNS = {
 }
 
 
+@contextmanager
+def at_home():
+    HOME.mkdir()
+    try:
+        with chdir(HOME):
+            yield
+    finally:
+        shutil.rmtree(HOME)
+
+
+def store(case, folder):
+    """Write a case's files, and return what they give."""
+    with at_home():
+        case.write()
+        for path in HOME.glob(f"{case.name}.*"):
+            shutil.copy(path, folder)
+        case.lay_out(folder)
+        return {"opened": case.opened(), "went_on": case.went_on()}
+
+
 def main():
-    folder = Path(__file__).with_name(f"version-{VERSION}")
+    folder = Path(__file__).resolve().with_name(f"version-{VERSION}")
     folder.mkdir(exist_ok=True)
     record = folder / "expected.json"
     expected = json.loads(record.read_text()) if record.exists() else {}
@@ -72,6 +80,10 @@ def main():
     late.predict_one("second", {"a": 2})
     if not (path := folder / "late-labels.pickle").exists():
         path.write_bytes(pickle.dumps(late))
+
+    for case in CASES:
+        if case.name not in expected:
+            expected[case.name] = store(case, folder)
     record.write_text(json.dumps(expected) + "\n")
 
 

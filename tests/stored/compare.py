@@ -1,0 +1,25 @@
+"""Sets what a stored file gives now against what it gave when it was written."""
+
+import json
+
+import pytest
+
+
+def expected(folder, name):
+    return json.loads((folder / "expected.json").read_text())[name]
+
+
+def assert_same(now, then, where="it"):
+    """Mappings may have gained fields since. Numbers may differ as processors' rounding does."""
+    if isinstance(then, dict):
+        assert then.keys() <= now.keys(), where
+        for field in then:
+            assert_same(now[field], then[field], f"{where}[{field!r}]")
+    elif isinstance(then, list):
+        assert len(now) == len(then), where
+        for i, pair in enumerate(zip(now, then, strict=True)):
+            assert_same(*pair, f"{where}[{i}]")
+    elif isinstance(then, float):
+        assert now == pytest.approx(then, rel=1e-9, abs=1e-11), where
+    else:
+        assert now == then, where
