@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from stored.cases import CASES
-from stored.compare import assert_same, expected
+from stored.compare import VERSIONS, assert_same, expected
 from stored.make import RUNS
+from stored.queries import QUERIES
 from stored.streams import LEARNED, rows_of
 from support import ROOT, SOLVERS, as_csv, cli, features, lines, make, progressive, run
 
@@ -17,7 +18,6 @@ from streamlearn import CheckpointError, LinearRegression, Perceptron, load
 from streamlearn._kernel.solver import MAX_FEATURES
 from streamlearn._storage import VERSION
 
-VERSIONS = sorted((ROOT / "tests/stored").glob("version-*"))
 MODELS = sorted(
     path for kind in ("linear", "perceptron") for path in ROOT.glob(f"tests/stored/*/{kind}-*")
 )
@@ -86,6 +86,13 @@ def test_stored_files_open_whole(folder, case):
 @each_case([case for case in CASES if not case.auto_regression])
 def test_stored_files_go_on(folder, case):
     assert_same(*went_on(folder, case))
+
+
+@each_version
+@each_case(QUERIES)
+def test_what_spark_stores_for_a_key_opens_whole(folder, case):
+    case.lay_out(folder)
+    assert_same(case.key_opened(), expected(folder, case.name)["key_opened"])
 
 
 class TestAutoRegressionGoesOn:

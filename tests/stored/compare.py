@@ -3,6 +3,9 @@
 import json
 
 import pytest
+from support import ROOT
+
+VERSIONS = sorted((ROOT / "tests/stored").glob("version-*"))
 
 
 def expected(folder, name):

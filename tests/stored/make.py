@@ -1,6 +1,6 @@
 """Writes the files that this format version lacks, with what they should give. None is changed.
 
-Run it from tests/, as `python -m stored.make`, with the right to create `HOME`.
+Run it from tests/, as `python -m stored.make`, with Spark and the right to create `HOME`.
 """
 
 import json
@@ -8,8 +8,10 @@ import pickle
 import shutil
 from contextlib import chdir, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from stored.cases import CASES, HOME
+from stored.queries import QUERIES, local_spark
 from stored.streams import LEARNED, rows_of
 from support import SOLVERS, as_csv, features, late_rows, make, progressive, run
 
@@ -44,6 +46,15 @@ def store(case, folder):
             shutil.copy(path, folder)
         case.lay_out(folder)
         return {"opened": case.opened(), "went_on": case.went_on()}
+
+
+def store_query(query, folder, spark):
+    with at_home():
+        query.write(spark)
+        shutil.copy(f"{query.name}.json", folder)
+        shutil.copytree(query.state, folder / Path(query.state).name)
+        opened = {"key_opened": query.key_opened(), "opened": query.opened(spark)}
+        return opened | {"went_on": query.went_on(spark)}
 
 
 def main():
@@ -84,6 +95,10 @@ def main():
     for case in CASES:
         if case.name not in expected:
             expected[case.name] = store(case, folder)
+    if queries := [query for query in QUERIES if query.name not in expected]:
+        with TemporaryDirectory() as scratch, chdir(scratch), local_spark() as spark:
+            for query in queries:
+                expected[query.name] = store_query(query, folder, spark)
     record.write_text(json.dumps(expected) + "\n")
 
 
