@@ -137,6 +137,23 @@ def progressive(model, xs, ys):
     return said
 
 
+def replayed(rows, solver):
+    """Return the arguments that feed these rows to `run`. `batch` learns only between passes."""
+    Path("events.csv").write_text(as_csv(rows))
+    return ["events.csv", "--epochs", 2] if solver == "batch" else ["events.csv"]
+
+
+def replay(model, rows):
+    """Return the predictions as the model takes the rows in the way of `replayed`."""
+    xs, ys = list(map(features, rows)), [row["y"] for row in rows]
+    said = progressive(model, xs, ys)
+    if model.solver == "batch":
+        model.end_epoch()
+        said += progressive(model, xs, ys)
+        model.end_epoch()
+    return said
+
+
 def dicts(matrix):
     return [{f"x{j}": value for j, value in enumerate(row)} for row in matrix.tolist()]
 

@@ -2,7 +2,16 @@
 
 import numpy as np
 import pytest
-from support import SOLVERS, as_csv, features, lines, make, mixed_rows, progressive, run
+from support import (
+    SOLVERS,
+    as_csv,
+    lines,
+    make,
+    mixed_rows,
+    replay,
+    replayed,
+    run,
+)
 
 from streamlearn import CheckpointError, load
 
@@ -11,10 +20,11 @@ from streamlearn import CheckpointError, load
 def test_each_key_is_as_if_alone(kind, solver):
     rows = mixed_rows(600, kind, keys=7)
     options = "--model", kind, "--solver", solver, "--predictions", "-", "--checkpoint", "run.json"
-    result = run(*options, "--by", "shop", stdin=as_csv(rows))
+    result = run(*replayed(rows, solver), *options, "--by", "shop")
     for key in {row["shop"] for row in rows}:
         own, model = [row for row in rows if row["shop"] == key], make(kind, solver)
-        expected = progressive(model, map(features, own), [row["y"] for row in own])
+        expected = replay(model, own)
+        assert len(set(expected)) > 1
         said = [row["prediction"] for row in result.rows if row["key"] == key]
         if kind == "linear":
             assert list(map(float, said)) == expected

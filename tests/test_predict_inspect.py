@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import SOLVERS, as_csv, cli, features, lines, mixed_rows, run
+from support import SOLVERS, as_csv, cli, features, lines, mixed_rows, replayed, run
 
 from streamlearn import LinearRegression, load
 
@@ -16,9 +16,10 @@ def predicted(*arguments, stdin):
 @pytest.mark.parametrize(("kind", "solver"), SOLVERS)
 def test_predict_equals_predict_one_and_learns_nothing(kind, solver):
     options = "--model", kind, "--solver", solver, "--checkpoint", "run.json"
-    run(*options, stdin=as_csv(mixed_rows(200, kind)))
+    run(*replayed(mixed_rows(200, kind), solver), *options)
     before, rows = Path("run.json").read_bytes(), mixed_rows(50, kind, seed=1)
     expected = [str(load("run.json").predict_one(features(row))) for row in rows]
+    assert len(set(expected)) > 1
     convert = float if kind == "linear" else str
     for text in as_csv(rows), as_csv(list(map(features, rows))):
         assert list(map(convert, predicted(stdin=text))) == list(map(convert, expected))

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import select
 import shlex
 import signal
 import subprocess
@@ -108,10 +109,15 @@ def test_a_terminal_gets_a_progress_bar_and_no_markup():
     Path("a.csv").write_text(lines("a,[red]y / 1,2 / 2,4"))
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}
-    subprocess.run([*PROGRAM, "run", "a.csv"], stdout=theirs, stderr=theirs, env=environment)
+    options = {"stdout": theirs, "stderr": theirs, "env": environment, "timeout": PATIENCE}
+    status = subprocess.run([*PROGRAM, "run", "a.csv"], **options).returncode
     shown = b""
-    while b"Baselines" not in shown:
+    while b"Baselines" not in shown and select.select([ours], [], [], 5)[0]:
         shown += os.read(ours, 1 << 16)
+    os.close(theirs)
+    os.close(ours)
+    assert status == 0, shown
+    assert b"Baselines" in shown
     assert b"100%" in shown
     assert b"2 events, " in shown
     assert b"'[red]y'" in shown
@@ -188,10 +194,17 @@ def test_errors_are_one_line_with_the_cause(options, text, status, causes):
     assert "Baselines" not in result.out
 
 
-@pytest.mark.parametrize("option", ["--predictions", "--rejects", "--checkpoint"])
-def test_the_input_is_never_overwritten(option):
+@pytest.mark.parametrize(
+    ("option", "status", "cause"),
+    [
+        ("--predictions", 2, "--predictions would overwrite a source"),
+        ("--rejects", 2, "--rejects would overwrite a source"),
+        ("--checkpoint", 1, "not a streamlearn file"),
+    ],
+)
+def test_the_input_is_never_overwritten(option, status, cause):
     Path("a.csv").write_text(TWO_EVENTS)
-    assert run("a.csv", option, "./a.csv").status
+    assert cause in run("a.csv", option, "./a.csv").error(status)
     assert Path("a.csv").read_text() == TWO_EVENTS
 
 
