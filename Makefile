@@ -1,7 +1,7 @@
 # Every target sets up what it needs in .venv. Only Python 3.11+ and a C compiler are assumed.
 PYTHON ?= python3
 BIN := .venv/bin
-COMPILED := $(wildcard streamlearn/*.pxd streamlearn/*/*.pxd streamlearn/*/*.pyx)
+COMPILED := $(shell find streamlearn -name '*.pxd' -o -name '*.pyx')
 
 .PHONY: setup demo test test-spark lint bench bench-accuracy bench-endurance bench-spark
 

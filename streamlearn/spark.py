@@ -18,7 +18,7 @@ from streamlearn._models.linear import LinearRegression
 from streamlearn._models.perceptron import Perceptron
 from streamlearn._models.saved import AnyModel, pick_model
 from streamlearn._output.figures import counted
-from streamlearn._sources.columns import listing
+from streamlearn._sources.cells.columns import listing
 
 __all__ = ["fit", "learn_by_key", "model_for_key"]
 

@@ -35,7 +35,9 @@ def test_a_plain_run_leaves_the_slow_imports_alone():
 
 def test_imports_point_one_way():
     for rank, layer in enumerate(LAYERS):
-        for path in (ROOT / "streamlearn" / layer).glob("*.p[xy]*"):
+        for path in (ROOT / "streamlearn" / layer).rglob("*.p[xy]*"):
+            if path.suffix == ".pyc":
+                continue
             imported = set(
                 re.findall(r"^ *(?:from|import) (?:streamlearn\.)?(\w+)", path.read_text(), re.M)
             )

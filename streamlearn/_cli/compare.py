@@ -15,7 +15,7 @@ from streamlearn._models.saved import MODELS, AnyModel
 from streamlearn._output.comparison import comparison
 from streamlearn._output.screen import Screen
 from streamlearn._sources.block import Block
-from streamlearn._sources.interpret import Target
+from streamlearn._sources.cells.interpret import Target
 from streamlearn._sources.options import ReadOptions
 from streamlearn._sources.reader import Reader
 
@@ -60,7 +60,7 @@ def compare(**parameters: Any) -> None:
     with ExitStack() as stack:
         screen = stack.enter_context(Screen())
         target = Target.EITHER if len(contests) > 1 else Target.LABEL
-        reader = Reader(reading, target, screen.warn, options.get("strict", False))
+        reader = Reader(reading, reading, target, screen.warn, options.get("strict", False))
         pipeline = Pipeline(options, reader, screen, stack)
         for epoch in range(options.get("epochs", 1)):
             if pipeline.interrupted:

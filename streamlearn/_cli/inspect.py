@@ -15,7 +15,7 @@ from streamlearn._models.saved import AnyModel, pick_model
 from streamlearn._output.figures import counted, figure, table
 from streamlearn._output.reports import heading, summary
 from streamlearn._output.screen import Screen
-from streamlearn._sources.columns import listing
+from streamlearn._sources.cells.columns import listing
 from streamlearn._sources.options import MEANING
 
 SHOWN_WEIGHTS = 40

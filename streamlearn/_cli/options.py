@@ -11,9 +11,10 @@ from streamlearn._errors import SettingsError
 from streamlearn._evaluation.pending import MAX_PENDING
 from streamlearn._evaluation.validation import Protocol
 from streamlearn._models.saved import MODELS, AnyModel
-from streamlearn._sources.cells import BadCell, CellRule
-from streamlearn._sources.interpret import label_of
-from streamlearn._sources.options import FORMATS, ReadOptions
+from streamlearn._sources.cells.interpret import label_of
+from streamlearn._sources.cells.rule import BadCell, CellRule
+from streamlearn._sources.options import ReadOptions
+from streamlearn._sources.spelling import FORMATS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Given = Mapping[str, Any]

@@ -14,11 +14,11 @@ from streamlearn._output.faults import FaultLog
 from streamlearn._output.journal import Journal
 from streamlearn._output.screen import Screen
 from streamlearn._sources.block import Block
-from streamlearn._sources.feed import cut, read_ahead
 from streamlearn._sources.options import ReadOptions
-from streamlearn._sources.places import Place, find_place
 from streamlearn._sources.reader import Reader
-from streamlearn._sources.source import STDIN
+from streamlearn._sources.transports.feed import cut, read_ahead
+from streamlearn._sources.transports.places import Place, find_place
+from streamlearn._sources.transports.source import STDIN
 from streamlearn._storage import State
 
 if TYPE_CHECKING:

@@ -18,8 +18,8 @@ from streamlearn._output.figures import counted
 from streamlearn._output.predictions import Predictions
 from streamlearn._output.reports import summary
 from streamlearn._output.screen import Screen
-from streamlearn._sources.columns import Role, listing
-from streamlearn._sources.interpret import Target
+from streamlearn._sources.cells.columns import Role, listing
+from streamlearn._sources.cells.interpret import Target
 from streamlearn._sources.options import MEANING, ReadOptions
 from streamlearn._sources.reader import Reader
 from streamlearn._storage import State
@@ -62,7 +62,9 @@ def predict(**parameters: Any) -> None:
         needed = {role for role in Role if role.value in options} | {Role.KEY}
         target = Target.LABEL if validation.classes else Target.NUMBER
         known = record.columns or _columns(validation)
-        reader = Reader(reading, target, screen.warn, options.get("strict", False), known, needed)
+        reader = Reader(
+            reading, reading, target, screen.warn, options.get("strict", False), known, needed
+        )
         pipeline = Pipeline(options, reader, screen, stack)
         predictions = Predictions(options["predictions"], None, validation, reading, False)
         stack.callback(predictions.close)

@@ -24,9 +24,9 @@ from streamlearn._output.reports import JsonReports, TextReports
 from streamlearn._output.screen import Screen
 from streamlearn._output.trace import Trace
 from streamlearn._sources.block import Block
-from streamlearn._sources.interpret import Target
-from streamlearn._sources.places import Place
+from streamlearn._sources.cells.interpret import Target
 from streamlearn._sources.reader import Reader
+from streamlearn._sources.transports.places import Place
 
 REPORT_SECONDS = 3
 CHECKPOINT_SECONDS = 10
@@ -101,7 +101,9 @@ class Run:
 
         target = Target.LABEL if validation.classes else Target.NUMBER
         known = record.columns if resumed and validation.events else None
-        reader = Reader(record.options, target, screen.warn, options.get("strict", False), known)
+        reader = Reader(
+            record.options, record.options, target, screen.warn, options.get("strict", False), known
+        )
         self.pipeline = Pipeline(options, reader, screen, stack, record.outputs.get("rejects"))
         self.predictions = self._open_predictions(stack) if "predictions" in options else None
 

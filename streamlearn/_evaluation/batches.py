@@ -10,14 +10,14 @@ from streamlearn._errors import DataError
 from streamlearn._evaluation import checkpoint
 from streamlearn._evaluation.checkpoint import RunRecord
 from streamlearn._evaluation.validation import Outcome, Protocol
-from streamlearn._sources.advice import Advisor
 from streamlearn._sources.block import Block
-from streamlearn._sources.cells import CellRule
-from streamlearn._sources.columns import Role
-from streamlearn._sources.interpret import Interpreter, Target
+from streamlearn._sources.cells.advice import Advisor
+from streamlearn._sources.cells.columns import Role
+from streamlearn._sources.cells.interpret import Interpreter, Target
+from streamlearn._sources.cells.rule import CellRule
+from streamlearn._sources.formats.typed import flattened, table_of
 from streamlearn._sources.options import ReadOptions
-from streamlearn._sources.places import Place
-from streamlearn._sources.typed import flattened, table_of
+from streamlearn._sources.transports.places import Place
 
 
 class Batches:
@@ -25,7 +25,7 @@ class Batches:
 
     def __init__(self, saved: bytes, target: str) -> None:
         self._target = target
-        self._record = RunRecord(ReadOptions(target), Protocol(window=1))
+        self._record = RunRecord(ReadOptions(target=target), Protocol(window=1))
         content = _storage.loads(saved, "the model's state")
         self.validation = checkpoint.resume(content, self._record.protocol)
 

@@ -12,9 +12,9 @@ from streamlearn import _storage
 from streamlearn._errors import CheckpointError
 from streamlearn._evaluation.validation import Protocol, Validation
 from streamlearn._models.saved import restore_model
-from streamlearn._sources.dialect import Dialect
+from streamlearn._sources.formats.dialect import Dialect
 from streamlearn._sources.options import ReadOptions
-from streamlearn._sources.places import Place
+from streamlearn._sources.transports.places import Place
 from streamlearn._storage import State
 
 

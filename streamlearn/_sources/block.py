@@ -9,8 +9,8 @@ import numpy as np
 
 from streamlearn._arrays import Codes, Floats, Indices
 from streamlearn._kernel.block import Features
-from streamlearn._sources.places import Place
 from streamlearn._sources.table import Fault, Spots
+from streamlearn._sources.transports.places import Place
 
 T = TypeVar("T")
 Label = tuple[Hashable, str]  # Its value, and how the input spelled it.

@@ -5,9 +5,10 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from streamlearn._sources.interpret import Target
-from streamlearn._sources.options import ReadOptions
+from streamlearn._sources.cells.interpret import Target
+from streamlearn._sources.cells.meaning import Meaning
 from streamlearn._sources.reader import Reader
+from streamlearn._sources.spelling import Spelling
 from streamlearn._sources.table import SHOWN_FAULTS
 
 
@@ -34,13 +35,15 @@ def read_events(
     left out, since river cannot learn from them; `unlabelled=True` yields them with `y=None`.
     Bad rows are skipped with a warning, or with `strict=True` raise `DataError`.
     """
-    options = ReadOptions(
+    meaning = Meaning(
         target=target,
         drop=_names(drop),
         categorical=_names(categorical),
         missing=_names(missing),
         time=time,
         time_format=time_format,
+    )
+    spelling = Spelling(
         format=format,
         delimiter=delimiter,
         decimal=decimal,
@@ -50,7 +53,7 @@ def read_events(
     )
     spellings: dict[str, str] = {}
     faults = 0
-    reader = Reader(options, Target.EITHER, _warn, strict)
+    reader = Reader(spelling, meaning, Target.EITHER, _warn, strict)
     for block in reader.blocks([os.fspath(source) for source in sources] or ["-"]):
         for fault in block.faults[: max(0, SHOWN_FAULTS - faults)]:
             _warn(fault.describe(block.source))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from streamlearn._arrays import Codes, Floats, Indices
-from streamlearn._sources.columns import Role
+from streamlearn._sources.cells.columns import Role
 
 Cell = tuple[str, Role, object]  # The column, its role, and what the format gave.
 NO_CELL: Cell = ("", Role.FEATURE, None)

@@ -8,11 +8,11 @@ import numpy as np
 
 from streamlearn._arrays import factorise
 from streamlearn._errors import DataError, SettingsError
-from streamlearn._sources.cells import text_of
-from streamlearn._sources.columns import FEATURE_ROLES, Columns, Role, absent
-from streamlearn._sources.options import MAX_COLUMNS, MAX_NESTING
-from streamlearn._sources.records import BOM, Cursor, Records
-from streamlearn._sources.scan import Kind
+from streamlearn._sources.cells.columns import FEATURE_ROLES, Columns, Role, absent
+from streamlearn._sources.cells.rule import text_of
+from streamlearn._sources.formats.records import BOM, Cursor, Records
+from streamlearn._sources.formats.scan import Kind
+from streamlearn._sources.limits import MAX_COLUMNS, MAX_NESTING
 from streamlearn._sources.table import Cell, Cells, Column, Fault, Table
 
 MOST_ROWS = 2048

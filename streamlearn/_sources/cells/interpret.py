@@ -7,13 +7,20 @@ import numpy as np
 from streamlearn._arrays import Codes, Floats
 from streamlearn._kernel.block import Features
 from streamlearn._kernel.solver import MAX_VALUE
-from streamlearn._sources.advice import Advisor
 from streamlearn._sources.block import Block, Coded, Label
-from streamlearn._sources.cells import AmbiguousNumber, BadCell, CellRule, Pairs, Value, text_of
-from streamlearn._sources.columns import Role
-from streamlearn._sources.options import ReadOptions
-from streamlearn._sources.places import Place
+from streamlearn._sources.cells.advice import Advisor
+from streamlearn._sources.cells.columns import Role
+from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._sources.cells.rule import (
+    AmbiguousNumber,
+    BadCell,
+    CellRule,
+    Pairs,
+    Value,
+    text_of,
+)
 from streamlearn._sources.table import Column, Fault, Table
+from streamlearn._sources.transports.places import Place
 
 NOT_A_NUMBER = "is not a number; for two labels use --model perceptron, or name another --target"
 
@@ -29,11 +36,9 @@ def label_of(value: Value) -> Value | int:
 
 
 class Interpreter:
-    def __init__(
-        self, options: ReadOptions, target: Target, advisor: Advisor, new_model: bool
-    ) -> None:
+    def __init__(self, meaning: Meaning, target: Target, advisor: Advisor, new_model: bool) -> None:
         self._new_model = new_model
-        self._options, self._target, self._advisor = options, target, advisor
+        self._meaning, self._target, self._advisor = meaning, target, advisor
         # The roles whose plain numbers a parser may convert, as their spelling is of no use.
         self.numeric = {Role.FEATURE, Role.WEIGHT}
         if target is Target.NUMBER:
@@ -57,8 +62,8 @@ class Interpreter:
             labels and labels[kept],
             target,
             weights[kept],
-            reading.texts(Role.ID)[kept] if self._options.id else None,
-            reading.texts(Role.KEY)[kept] if self._options.by else None,
+            reading.texts(Role.ID)[kept] if self._meaning.id else None,
+            reading.texts(Role.KEY)[kept] if self._meaning.by else None,
             table.spots[kept],
             sorted(reading.faults, key=lambda fault: fault.end),
             place,
@@ -173,14 +178,11 @@ class _Reading:
                 self._blank(row, cells.columns[j], str(numbers[row, j]), BadCell("is not finite"))
             numbers = np.where(infinite, np.nan, numbers)
 
-        special = {Role.CATEGORICAL: rule.category, Role.TIME: rule.moment}
         meanings: list[Pairs] = []
         problems: dict[int, BadCell] = {}
         for code, (name, role, raw) in enumerate(cells.cells):
             try:
-                meanings.append(
-                    (rule.features if role is Role.FEATURE else special[role])(name, raw)
-                )
+                meanings.append(rule.pairs(name, role, raw))
             except BadCell as problem:
                 meanings.append(())
                 problems[code] = problem

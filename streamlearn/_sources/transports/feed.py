@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 
 from streamlearn._sources.block import Block
-from streamlearn._sources.source import Stopped
+from streamlearn._sources.transports.source import Stopped
 
 BLOCKS_AHEAD = 2
 TICK_SECONDS = 0.25

@@ -8,10 +8,10 @@ import numpy as np
 
 from streamlearn._arrays import Indices
 from streamlearn._errors import DataError
-from streamlearn._sources.options import MAX_QUOTED_LINES, MAX_RECORD_BYTES
-from streamlearn._sources.scan import Kind, Scanner
-from streamlearn._sources.source import BadText
+from streamlearn._sources.formats.scan import Kind, Scanner
+from streamlearn._sources.limits import MAX_QUOTED_LINES, MAX_RECORD_BYTES
 from streamlearn._sources.table import Cells, Fault, Spots, Table
+from streamlearn._sources.transports.source import BadText
 
 BOM = "\ufeff"
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from streamlearn._arrays import factorise
-from streamlearn._sources.columns import FEATURE_ROLES, Layout, Role
+from streamlearn._sources.cells.columns import FEATURE_ROLES, Layout, Role
 from streamlearn._sources.table import NO_CELL, Cells, Column, Spots, Table
 
 

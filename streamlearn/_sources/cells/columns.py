@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from enum import Enum
 
 from streamlearn._errors import DataError, SettingsError
-from streamlearn._sources.options import ReadOptions
+from streamlearn._sources.cells.meaning import Meaning
 
 
 class Role(Enum):
@@ -34,12 +34,12 @@ class Columns:
 
     def __init__(
         self,
-        options: ReadOptions,
+        meaning: Meaning,
         known: Sequence[str] | None,
         needed: Collection[Role],
         note: Callable[[str], None],
     ) -> None:
-        self.target = options.target
+        self.meaning, self.target = meaning, meaning.target
         self.known = list(known or ())
         self._needed, self._note = needed, note
         self._first_use = known is None
@@ -47,7 +47,7 @@ class Columns:
         self._asked: dict[str, Role] = {}
         self._met: set[str] = set()
         for role in list(Role)[1:]:
-            names = getattr(options, role.value) or ()
+            names = getattr(meaning, role.value) or ()
             for name in [names] if isinstance(names, str) else names:
                 before = self._asked.get(name.strip(), role)
                 if before not in (role, Role.CATEGORICAL):

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
-from streamlearn._sources.options import ReadOptions
+from streamlearn._sources.cells.columns import Role
+from streamlearn._sources.cells.meaning import Meaning
 
 Value = float | bool | str | None
 Pairs = Sequence[tuple[str, float | str]]
@@ -21,6 +22,7 @@ _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity|nan)
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.A)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' \xa0\u202f])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?", re.A)
 _ISO_DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d([T ]\d\d:\d\d.*)?", re.A)
+WHOLE_FLOAT = re.compile(r"(-?(?:0|[1-9]\d*+))\.0", re.A)
 _PLAIN_SIGNS = {0x2212: "-"} | {0xFEE0 + code: code for code in b"+,-.0123456789"}  # Full-width.
 
 
@@ -66,10 +68,11 @@ def _standard(raw: object) -> str:
 class CellRule:
     """`thousands` groups the digits in 1,234 or 1.234. It is "" for neither, None if unknown."""
 
-    def __init__(self, options: ReadOptions, thousands: str | None) -> None:
+    def __init__(self, meaning: Meaning, thousands: str | None) -> None:
         self.thousands = thousands
-        self._time_format = options.time_format
-        self._missing = MISSING | {text.strip().casefold() for text in options.missing}
+        self._time_format = meaning.time_format
+        self._verbatim = {name.casefold() for name in meaning.verbatim}
+        self._missing = MISSING | {text.strip().casefold() for text in meaning.missing}
         numeric = filter(_NUMBER.fullmatch, self._missing - MISSING)
         self.missing_numbers = {float(text.replace(",", ".")) for text in numeric}
 
@@ -107,6 +110,10 @@ class CellRule:
             return float(text.replace(grouped[1], "").replace(",", "."))
         return None
 
+    def pairs(self, column: str, role: Role, raw: object) -> Pairs:
+        """Return the features that a cell stands for. Raises `BadCell`."""
+        return _READERS[role](self, column, raw)
+
     def features(self, column: str, raw: object) -> Pairs:
         value = self.value(raw)
         if isinstance(value, str) and (iso := _ISO_DATE.fullmatch(value)):
@@ -121,7 +128,11 @@ class CellRule:
 
     def category(self, column: str, raw: object) -> Pairs:
         text = _standard(raw)
-        return () if self._is_missing(text) else ((column, text),)
+        if self._is_missing(text):
+            return ()
+        # One gap turns a column of whole numbers into floats in pandas, and 9 into 9.0.
+        whole = column.casefold() not in self._verbatim and WHOLE_FLOAT.fullmatch(text)
+        return ((column, whole[1] if whole else text),)
 
     def moment(self, column: str, raw: object) -> Pairs:
         """Return the calendar features of a cell in the `--time` column."""
@@ -146,6 +157,13 @@ class CellRule:
         return text.casefold() in self._missing or bool(
             _NUMBER.fullmatch(text) and float(text.replace(",", ".")) in self.missing_numbers
         )
+
+
+_READERS = {
+    Role.FEATURE: CellRule.features,
+    Role.CATEGORICAL: CellRule.category,
+    Role.TIME: CellRule.moment,
+}
 
 
 def _calendar(column: str, moment: datetime, has_day: bool, has_hour: bool) -> Pairs:

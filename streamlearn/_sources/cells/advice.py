@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from streamlearn._arrays import Floats
-from streamlearn._sources.cells import Pairs
-from streamlearn._sources.columns import Role
+from streamlearn._sources.cells.columns import Role
+from streamlearn._sources.cells.rule import Pairs
 from streamlearn._sources.table import Cells
 
 ID_SAMPLE = 100  # This many values, nearly all different, make a column an id.

@@ -7,9 +7,10 @@ from functools import cached_property
 from itertools import islice
 
 from streamlearn._errors import DataError
-from streamlearn._sources.cells import decimal_mark, looks_like_data
-from streamlearn._sources.options import MAX_COLUMNS, MAX_RECORD_BYTES, ReadOptions
-from streamlearn._sources.records import BOM, Cursor, Records
+from streamlearn._sources.cells.rule import decimal_mark, looks_like_data
+from streamlearn._sources.formats.records import BOM, Cursor, Records
+from streamlearn._sources.limits import MAX_COLUMNS, MAX_RECORD_BYTES
+from streamlearn._sources.spelling import Spelling
 
 DELIMITERS = "\t;|,"  # A tie goes to the first, since commas also turn up in numbers and text.
 MAX_PREAMBLE = 50
@@ -52,17 +53,19 @@ def folded(cells: list[str]) -> list[str]:
     return [name for cell in cells if (name := cell.strip().casefold())]
 
 
-def detect(cursor: Cursor, options: ReadOptions, note: Callable[[str], None]) -> Dialect | None:
+def detect(
+    cursor: Cursor, spelling: Spelling, target: str | None, note: Callable[[str], None]
+) -> Dialect | None:
     """Find the dialect, and move the cursor to the first row of data. None if there is no text."""
-    delimiters = options.delimiter or ("\t" if options.format == "tsv" else DELIMITERS)
+    delimiters = spelling.delimiter or ("\t" if spelling.format == "tsv" else DELIMITERS)
     ending = cursor.search(rb"\n|\r[^\r\n]")
     newline = "\r" if ending and ending[0] != b"\n" else "\n"
-    head = _Head(cursor, delimiters, newline, options)
+    head = _Head(cursor, delimiters, newline, target)
     if not head.extend():
         return None
-    if options.no_header or options.columns:
-        header, (delimiter, row) = "", head.first_row(len(options.columns))
-        names = list(options.columns) or [str(n + 1) for n in range(len(row))]
+    if spelling.no_header or spelling.columns:
+        header, (delimiter, row) = "", head.first_row(len(spelling.columns))
+        names = list(spelling.columns) or [str(n + 1) for n in range(len(row))]
     else:
         at, delimiter, names, row = head.find_header()
         header = head.records[at].text(0).lstrip(BOM)
@@ -79,15 +82,15 @@ def detect(cursor: Cursor, options: ReadOptions, note: Callable[[str], None]) ->
         raise DataError(
             f"{cursor.name}: {len(names):,} columns are past the limit of {MAX_COLUMNS:,}"
         )
-    return Dialect(names, delimiter, newline, _thousands(row, delimiter, options), header)
+    return Dialect(names, delimiter, newline, _thousands(row, delimiter, spelling), header)
 
 
 def thousands_for(decimal: str) -> str:
     return "." if decimal == "," else ","
 
 
-def _thousands(row: list[str], delimiter: str, options: ReadOptions) -> str | None:
-    marks = {options.decimal} if options.decimal else set(map(decimal_mark, row))
+def _thousands(row: list[str], delimiter: str, spelling: Spelling) -> str | None:
+    marks = {spelling.decimal} if spelling.decimal else set(map(decimal_mark, row))
     settled = [mark for mark in marks if mark]
     if len(settled) == 1:
         return thousands_for(settled[0])
@@ -97,10 +100,10 @@ def _thousands(row: list[str], delimiter: str, options: ReadOptions) -> str | No
 class _Head:
     """The first records that are not blank, each split by every delimiter in question."""
 
-    def __init__(self, cursor: Cursor, delimiters: str, newline: str, options: ReadOptions) -> None:
+    def __init__(self, cursor: Cursor, delimiters: str, newline: str, target: str | None) -> None:
         self._ahead = islice(cursor.preview(delimiters, newline), MAX_PREAMBLE)
         self._delimiters = delimiters
-        self._target = (options.target or "").strip().casefold()
+        self._target = (target or "").strip().casefold()
         self.records: list[Records] = []
         self._cells: list[dict[str, list[str]]] = []
 

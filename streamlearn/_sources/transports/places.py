@@ -6,8 +6,8 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from streamlearn._sources.dialect import Dialect
-from streamlearn._sources.source import STDIN, Source
+from streamlearn._sources.formats.dialect import Dialect
+from streamlearn._sources.transports.source import STDIN, Source
 
 
 @dataclass(frozen=True)

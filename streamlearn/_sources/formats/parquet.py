@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import polars as pl
 
 from streamlearn._errors import DataError
-from streamlearn._sources.columns import Columns, Role
-from streamlearn._sources.options import MAX_COLUMNS
+from streamlearn._sources.cells.columns import Columns, Role
+from streamlearn._sources.formats.typed import flattened, table_of
+from streamlearn._sources.limits import MAX_COLUMNS
 from streamlearn._sources.table import Table
-from streamlearn._sources.typed import flattened, table_of
 
 MOST_CELLS = 1 << 20
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from streamlearn._arrays import Indices
-from streamlearn._sources.columns import FEATURE_ROLES, Layout, Role
-from streamlearn._sources.dialect import Dialect, folded, split
-from streamlearn._sources.fields import FieldParser
-from streamlearn._sources.records import Cursor, Records
-from streamlearn._sources.scan import Kind
+from streamlearn._sources.cells.columns import FEATURE_ROLES, Layout, Role
+from streamlearn._sources.formats.dialect import Dialect, folded, split
+from streamlearn._sources.formats.fields import FieldParser
+from streamlearn._sources.formats.records import Cursor, Records
+from streamlearn._sources.formats.scan import Kind
 from streamlearn._sources.table import NO_CELL, Cells, Column, Fault, Table
 
 MOST_ROWS = 1 << 16

@@ -33,7 +33,7 @@ class Source:
         self, path: str, stop: threading.Event, follow: bool = False, chunk_bytes: int = CHUNK_BYTES
     ) -> None:
         self.name = "stdin" if path == STDIN else path
-        self._path, self._stop, self._follow = path, stop, follow
+        self._path, self.stop, self._follow = path, stop, follow
         self._chunk_bytes = chunk_bytes
         self._descriptor = os.dup(0) if path == STDIN else os.open(path, os.O_RDONLY)
         status = os.fstat(self._descriptor)
@@ -69,7 +69,7 @@ class Source:
 
     def chunks(self) -> Iterator[bytes]:
         """Yield whatever has arrived. A followed file ends when it is replaced or cut short."""
-        while not self._stop.is_set():
+        while not self.stop.is_set():
             if not self._ready(POLL_SECONDS):
                 continue
             if self._follow and self.digest != self.digest_of(self.position):
@@ -80,7 +80,7 @@ class Source:
             elif replaced or not self._follow:
                 return
             else:
-                self._stop.wait(POLL_SECONDS)
+                self.stop.wait(POLL_SECONDS)
         raise Stopped
 
     def _ready(self, seconds: float) -> bool:

@@ -1,0 +1,159 @@
+"""Settings are fields of frozen dataclasses. One declaration gives the flag, the check of its
+value, its stored form, and what it may do on resuming.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import Field, dataclass, field, fields, replace
+from enum import Enum, auto
+from functools import cache
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self, TypeVar, get_args, get_origin, get_type_hints
+
+from streamlearn._errors import SettingsError
+
+T = TypeVar("T")
+
+
+class OnResuming(Enum):
+    FIXED = auto()  # It may be left out, but not contradicted.
+    GROWS = auto()  # What is given adds to what was saved.
+    FREE = auto()
+
+
+@dataclass(frozen=True)
+class Declaration:
+    help: str | None = None  # Without it there is no flag.
+    metavar: str | None = None
+    short: str | None = None
+    parse: Callable[[str], Any] | None = None  # By default the field's type reads the text.
+    least: float | None = None
+    most: float | None = None
+    above: float | None = None
+    on_resuming: OnResuming = OnResuming.FREE
+
+
+def setting(default: T, help: str | None = None, metavar: str | None = None, **details: Any) -> T:
+    return field(default=default, metadata={"as": Declaration(help, metavar, **details)})
+
+
+def fixed(default: T, help: str | None = None, metavar: str | None = None, **details: Any) -> T:
+    """A setting that what was learned depends on."""
+    return setting(default, help, metavar, on_resuming=OnResuming.FIXED, **details)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True)
+class Declared:
+    name: str
+    kind: type  # Of the value, or of each value in a tuple.
+    many: bool
+    optional: bool
+    default: Any
+    how: Declaration
+
+    def check(self, value: Any) -> None:
+        if value is None and self.optional:
+            return
+        if self.many != isinstance(value, tuple) and self.kind is not object:
+            raise SettingsError(f"{self.name} cannot be {value!r}")
+        for each in value if self.many else [value]:
+            if not self._allows(each):
+                raise SettingsError(f"{self.name} must be {self._wanted()}, not {each!r}")
+
+    def _allows(self, value: Any) -> bool:
+        how = self.how
+        is_of_kind = isinstance(value, {int: Integral, float: Real}.get(self.kind, self.kind))
+        return (
+            is_of_kind
+            and (how.least is None or value >= how.least)
+            and (how.above is None or value > how.above)
+            and (how.most is None or value <= how.most)
+        )
+
+    def _wanted(self) -> str:
+        nouns = {int: "a whole number", float: "a finite number", str: "text", bool: "a boolean"}
+        how = self.how
+        low = f" above {how.above:g}" if how.above is not None else ""
+        low = f" from {how.least:g} up" if how.least is not None else low
+        high = "" if how.most is None else f", and at most {how.most:,.15g}"
+        return nouns.get(self.kind, f"a {self.kind.__name__}") + low + high
+
+
+class Settings:
+    """Base of the frozen dataclasses whose fields are made by `setting` or `fixed`."""
+
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+
+    def __post_init__(self) -> None:
+        for each in self.declared():
+            each.check(getattr(self, each.name))
+
+    @classmethod
+    @cache
+    def declared(cls) -> tuple[Declared, ...]:
+        hints = get_type_hints(cls)
+        return tuple(_declared(each, hints[each.name]) for each in fields(cls))
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """Return the settings among `given`, which may hold others too."""
+        return cls(**{each.name: given[each.name] for each in fields(cls) if each.name in given})
+
+    def state(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @classmethod
+    def restored(cls, state: Mapping[str, Any]) -> Self:
+        return cls(**{name: as_hashable(value) for name, value in state.items()})
+
+    def changed(self) -> Iterator[tuple[str, Any]]:
+        """Yield the settings that have a flag and are not at their defaults."""
+        for each in self.declared():
+            if each.how.help and (value := getattr(self, each.name)) != each.default:
+                yield each.name, value
+
+    def resumed_with(self, given: Mapping[str, Any], origin: object) -> Self:
+        """Return these saved settings, with the changes that they allow from those given."""
+        changes = {}
+        for each in self.declared():
+            if each.name not in given:
+                continue
+            saved, value = getattr(self, each.name), given[each.name]
+            if each.how.on_resuming is OnResuming.GROWS:
+                changes[each.name] = tuple(dict.fromkeys([*saved, *value]))
+            elif each.how.on_resuming is OnResuming.FREE:
+                changes[each.name] = value
+            elif _comparable(value) != _comparable(saved):
+                unset = saved in (None, ()) or saved is False
+                raise SettingsError(
+                    f"{flag(each.name)} {_shown(value)} contradicts {origin}, which was made "
+                    f"{'without it' if unset else f'with {_shown(saved)}'}; "
+                    "leave the option out, or use a new checkpoint"
+                )
+        return replace(self, **changes)
+
+
+def as_hashable(value: Any) -> Any:
+    """Undo JSON's turning of a tuple, such as a feature name, into a list."""
+    return tuple(map(as_hashable, value)) if isinstance(value, list) else value
+
+
+def _declared(each: Field[Any], hint: Any) -> Declared:
+    many, parts = get_origin(hint) is tuple, get_args(hint)
+    kind = parts[0] if parts else hint
+    return Declared(each.name, kind, many, type(None) in parts, each.default, each.metadata["as"])
+
+
+def _comparable(value: object) -> object:
+    if isinstance(value, tuple):
+        return frozenset(map(_comparable, value))
+    return value.strip().casefold() if isinstance(value, str) else value
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(map(str, value))
+    return "on" if value is True else str(value)

@@ -1,0 +1,1 @@
+"""What columns and cells mean, whichever format or door they came through."""

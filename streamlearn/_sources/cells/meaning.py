@@ -1,0 +1,30 @@
+"""What the user says that the columns mean. A learner keeps this, and saves it."""
+
+from dataclasses import dataclass
+
+from streamlearn._errors import SettingsError
+from streamlearn._settings import OnResuming, Settings, fixed, setting
+
+
+@dataclass(frozen=True)
+class Meaning(Settings):
+    target: str | None = fixed(
+        None, "What to predict.  [default: the last column]", "COL", short="-t"
+    )
+    drop: tuple[str, ...] = fixed((), "Leave a column out.", "COL")
+    categorical: tuple[str, ...] = fixed((), "Read codes as categories.", "COL")
+    missing: tuple[str, ...] = setting(
+        (), "A mark for a missing cell.", "TEXT", on_resuming=OnResuming.GROWS
+    )
+    time: str | None = fixed(None, "A column of dates or times.", "COL")
+    time_format: str | None = fixed(None, "Its spelling, such as %d/%m/%Y.", "FORMAT")
+    weight: str | None = fixed(None, "How much each event counts.", "COL")
+    id: str | None = fixed(None, "Each event's id, copied to the predictions.", "COL")
+    by: str | None = fixed(None, "Keep a model for each value of this column.", "COL")
+    # The categorical columns in which a model has learned 9.0 as a code of its own, and not as 9.
+    verbatim: tuple[str, ...] = fixed(())
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.time_format and not self.time:
+            raise SettingsError("--time-format needs --time to name its column")

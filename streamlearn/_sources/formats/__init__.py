@@ -1,0 +1,1 @@
+"""How bytes become tables of raw cells."""

@@ -1,0 +1,6 @@
+"""The limits on input. docs/input.md lists them."""
+
+MAX_RECORD_BYTES = 4 << 20
+MAX_QUOTED_LINES = 1000
+MAX_COLUMNS = 20_000
+MAX_NESTING = 32

@@ -1,0 +1,47 @@
+"""What the user says about how the input is written."""
+
+import codecs
+import re
+from dataclasses import dataclass
+
+from streamlearn._errors import SettingsError
+from streamlearn._settings import Settings, setting
+
+FORMATS = ("csv", "tsv", "jsonl", "parquet")
+
+
+def _delimiter(text: str) -> str:
+    return "\t" if text in ("tab", "\\t") else text
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(",")) if text else ()
+
+
+@dataclass(frozen=True)
+class Spelling(Settings):
+    format: str | None = setting(None, f"{', '.join(FORMATS)}.  [default: detected]", "NAME")
+    delimiter: str | None = setting(None, "Or tab.  [default: detected]", "CHAR", parse=_delimiter)
+    decimal: str | None = setting(
+        None, "The decimal mark, '.' or ','.  [default: detected]", "MARK"
+    )
+    encoding: str = setting("utf-8", "The text's encoding.", "NAME")
+    no_header: bool = setting(False, "There is no header; the columns are 1, 2, ...")
+    columns: tuple[str, ...] = setting(
+        (), "Names for input without a header.", "A,B,...", parse=_names
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.format not in (None, *FORMATS):
+            raise SettingsError(f"--format is one of {', '.join(FORMATS)}, not {self.format!r}")
+        if self.decimal not in (None, ".", ","):
+            raise SettingsError(f"--decimal is '.' or ',', not {self.decimal!r}")
+        mark = self.delimiter
+        if mark is not None and not re.fullmatch(r'[^\0\r\n".+\-0-9A-Za-z\x80-\U0010ffff]', mark):
+            raise SettingsError(f"--delimiter is a sign such as ';' or '|', or tab, not {mark!r}")
+        try:
+            codecs.lookup(self.encoding)
+            "".encode(self.encoding)
+        except LookupError:
+            raise SettingsError(f"--encoding {self.encoding!r} is not a text encoding") from None
