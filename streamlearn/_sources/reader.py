@@ -13,9 +13,9 @@ from streamlearn._sources.cells.advice import Advisor
 from streamlearn._sources.cells.columns import Columns, Role
 from streamlearn._sources.cells.interpret import Interpreter, Target
 from streamlearn._sources.cells.meaning import Meaning
-from streamlearn._sources.cells.rule import CellRule
-from streamlearn._sources.formats.dialect import Dialect, thousands_for
-from streamlearn._sources.formats.opening import Request, open_tables
+from streamlearn._sources.formats.dialect import Dialect
+from streamlearn._sources.formats.opening import open_tables
+from streamlearn._sources.formats.request import Request
 from streamlearn._sources.spelling import Spelling
 from streamlearn._sources.transports import source as io
 from streamlearn._sources.transports.places import Place
@@ -61,12 +61,13 @@ class Reader:
                 start = Place(dialect=dialect)  # The new file may come without a header.
 
     def _read(self, source: io.Source, start: Place) -> Generator[Block, None, Dialect | None]:
+        dialect = start.dialect
         try:
-            dialect, tables = open_tables(source, start, self._request)
-            rule = CellRule(self.meaning, dialect.thousands if dialect else self._thousands())
+            tables = open_tables(source, start, self._request)
             path = str(Path(source.name).resolve()) if source.is_file else None
             before = self.bytes_read
             for table in tables:
+                dialect, rule = table.dialect, self._request.rule(table.dialect)
                 self.bytes_read = before + source.position
                 identity = path, source.inode, source.position, source.digest
                 place = Place(*identity, *table.end, dialect, source.verbatim)
@@ -76,9 +77,6 @@ class Reader:
         except io.BadText as error:
             raise DataError(f"{source.name}: {error}") from None
         return dialect
-
-    def _thousands(self) -> str | None:
-        return thousands_for(self.spelling.decimal) if self.spelling.decimal else None
 
     def _until_fatal(self, block: Block) -> Iterator[Block]:
         fault = next((fault for fault in block.faults if fault.fatal or self._strict), None)

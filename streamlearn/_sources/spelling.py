@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from streamlearn._errors import SettingsError
 from streamlearn._settings import Settings, setting
-
-FORMATS = ("csv", "tsv", "jsonl", "parquet")
+from streamlearn._sources.formats.registry import FORMATS
 
 
 def _delimiter(text: str) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from streamlearn._arrays import Codes, Floats, Indices
 from streamlearn._sources.cells.columns import Role
+from streamlearn._sources.formats.dialect import Dialect
 
 Cell = tuple[str, Role, object]  # The column, its role, and what the format gave.
 NO_CELL: Cell = ("", Role.FEATURE, None)
@@ -79,3 +80,4 @@ class Table:
     text: Callable[[int], str]  # Of a row, for the rejects.
     end: tuple[int, int]  # The offset and line after the last record, usable or not.
     faults: list[Fault] = field(default_factory=list)
+    dialect: Dialect | None = None

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,16 +10,21 @@ from streamlearn._arrays import Indices
 from streamlearn._sources.cells.columns import FEATURE_ROLES, Layout, Role
 from streamlearn._sources.formats.dialect import Dialect, folded, split
 from streamlearn._sources.formats.fields import FieldParser
+from streamlearn._sources.formats.header import detect
 from streamlearn._sources.formats.records import Cursor, Records
+from streamlearn._sources.formats.request import Request
 from streamlearn._sources.formats.scan import Kind
 from streamlearn._sources.table import NO_CELL, Cells, Column, Fault, Table
 
 MOST_ROWS = 1 << 16
 
 
-def read_delimited(
-    cursor: Cursor, dialect: Dialect, layout: Layout, numeric: set[Role]
-) -> Iterator[Table]:
+def read(cursor: Cursor, dialect: Dialect | None, request: Request) -> Iterator[Table]:
+    columns, numeric = request.columns, request.numeric
+    dialect = dialect or detect(cursor, request.spelling, columns.meaning.target, request.note)
+    if dialect is None:
+        return
+    layout = columns.of_table(cursor.name, dialect.names)
     parser = _Parser(dialect, layout, numeric)
     for records in cursor.batches(dialect.delimiter, dialect.newline, dialect.names, MOST_ROWS):
         if parser.numeric != numeric:
@@ -34,7 +40,8 @@ def read_delimited(
                 usable[i], starts[i] = True, size + 1
                 size += len(pieces[-1])
         kept = np.flatnonzero(usable)
-        yield records.table(parser.cells(b"".join(pieces), starts[kept]), kept, faults)
+        table = records.table(parser.cells(b"".join(pieces), starts[kept]), kept, faults)
+        yield replace(table, dialect=dialect)
 
 
 def _mended(records: Records, i: int, dialect: Dialect, faults: list[Fault]) -> list[str] | None:

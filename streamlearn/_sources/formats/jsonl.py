@@ -10,7 +10,9 @@ from streamlearn._arrays import factorise
 from streamlearn._errors import DataError, SettingsError
 from streamlearn._sources.cells.columns import FEATURE_ROLES, Columns, Role, absent
 from streamlearn._sources.cells.rule import text_of
-from streamlearn._sources.formats.records import BOM, Cursor, Records
+from streamlearn._sources.formats.dialect import BOM, Dialect
+from streamlearn._sources.formats.records import Cursor, Records
+from streamlearn._sources.formats.request import Request
 from streamlearn._sources.formats.scan import Kind
 from streamlearn._sources.limits import MAX_COLUMNS, MAX_NESTING
 from streamlearn._sources.table import Cell, Cells, Column, Fault, Table
@@ -22,7 +24,8 @@ class _PastLimit(Exception):
     pass
 
 
-def read_jsonl(cursor: Cursor, columns: Columns) -> Iterator[Table]:
+def read(cursor: Cursor, dialect: Dialect | None, request: Request) -> Iterator[Table]:
+    columns = request.columns
     if cursor.offset == 0 and (first := cursor.search(rb"[^\s\xef\xbb\xbf]")) and first[0] == b"[":
         raise DataError(f"{cursor.name} is a JSON array, not JSON Lines; `jq -c '.[]'` converts it")
     keys: dict[str, None] = {}

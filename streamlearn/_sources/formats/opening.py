@@ -3,21 +3,27 @@
 import re
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from streamlearn._errors import DataError
-from streamlearn._sources.cells.columns import Columns, Role
-from streamlearn._sources.formats.delimited import read_delimited
-from streamlearn._sources.formats.dialect import Dialect, detect
-from streamlearn._sources.formats.jsonl import read_jsonl
+from streamlearn._sources.formats.dialect import Dialect
 from streamlearn._sources.formats.records import Cursor
-from streamlearn._sources.spelling import Spelling
+from streamlearn._sources.formats.registry import FORMATS
+from streamlearn._sources.formats.request import Request
+from streamlearn._sources.limits import MAX_COMMENTS
 from streamlearn._sources.table import Table
 from streamlearn._sources.transports import source as io
 from streamlearn._sources.transports.places import Place
 
-GZIP, PARQUET = b"\x1f\x8b", b"PAR1\x15"
+# It is given the dialect of its earlier tables, if it is to go on from where they ended.
+TextReader = Callable[[Cursor, Dialect | None, Request], Iterator[Table]]
+# It is given a file, the name to call it by, and the number of rows to pass over.
+BinaryReader = Callable[[Path, str, int, Request], Iterator[Table]]
+
+GZIP = b"\x1f\x8b"
+MAGIC = {form.magic: name for name, form in FORMATS.items() if form.magic}
 FOREIGN = {
     b"PK\x03\x04": "a zip archive or a spreadsheet",
     b"\xd0\xcf\x11\xe0": "a spreadsheet",
@@ -25,34 +31,24 @@ FOREIGN = {
     b"\xfd7zXZ": "compressed with xz",
     b"BZh91AY": "compressed with bzip2",
 }
-EXTENSIONS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
+EXTENSIONS = {suffix: name for name, form in FORMATS.items() for suffix in form.extensions}
+_PAST_COMMENTS = rb"\A(?:\xef\xbb\xbf)?+(?:\s*+[#%%][^\r\n]*+){0,%d}+\s*+" % MAX_COMMENTS
 
 
-@dataclass(frozen=True)
-class Request:
-    """What a format needs to know of the run that reads it."""
-
-    spelling: Spelling
-    columns: Columns
-    numeric: set[Role]  # The roles whose plain numbers a parser may convert.
-    note: Callable[[str], None]
-
-
-def open_tables(
-    source: io.Source, start: Place, request: Request
-) -> tuple[Dialect | None, Iterator[Table]]:
-    spelling, columns = request.spelling, request.columns
-    head, chunks = io.peek(source.chunks(), GZIP, PARQUET, *FOREIGN)
+def open_tables(source: io.Source, start: Place, request: Request) -> Iterator[Table]:
+    spelling = request.spelling
+    head, chunks = io.peek(source.chunks(), GZIP, *MAGIC, *FOREIGN)
     if zipped := head.startswith(GZIP):
-        head, chunks = io.peek(io.gunzipped(chunks), PARQUET, *FOREIGN)
+        head, chunks = io.peek(io.gunzipped(chunks), *MAGIC, *FOREIGN)
     for magic, kind in FOREIGN.items():
         if head.startswith(magic):
             raise DataError(f"{source.name} is {kind}; unpack it, or save it as CSV")
     suffix = Path(source.name.lower().removesuffix(".gz")).suffix
-    form = spelling.format or ("parquet" if head.startswith(PARQUET) else EXTENSIONS.get(suffix))
-    if form == "parquet":
+    by_magic = (name for magic, name in MAGIC.items() if head.startswith(magic))
+    name = spelling.format or next(by_magic, EXTENSIONS.get(suffix))
+    if name and FORMATS[name].magic:
         spooled = chunks if zipped or not source.is_file else None
-        return None, _parquet(source, spooled, start, request)
+        return _read_binary(_reader(name), source, spooled, start, request)
 
     source.verbatim = not zipped and io.is_utf8(spelling.encoding)
     if start.offset and source.verbatim:
@@ -61,35 +57,48 @@ def open_tables(
     else:
         chunks = io.skipping(io.as_utf8(chunks, spelling.encoding), start.offset)
     cursor = Cursor(source.name, chunks, start.offset, start.line)
-    if form == "jsonl" or (not form and not start.dialect and (start.offset or _is_json(cursor))):
-        return None, read_jsonl(cursor, columns)
-    dialect = start.dialect or detect(cursor, spelling, columns.meaning.target, request.note)
-    if dialect is None:
-        return None, iter(())
-    layout = columns.of_table(source.name, dialect.names)
-    return dialect, read_delimited(cursor, dialect, layout, request.numeric)
+    return read_text(cursor, start.dialect, request, name)
 
 
-def _parquet(
-    source: io.Source, chunks: Iterator[bytes] | None, start: Place, request: Request
+def read_text(
+    cursor: Cursor, dialect: Dialect | None, request: Request, name: str | None
 ) -> Iterator[Table]:
-    from streamlearn._sources.formats.parquet import read_parquet  # Imports polars.
+    """Read text in the format of its dialect so far, or else the one named, or else as it looks."""
+    read: TextReader = _reader(dialect.format if dialect else name or _recognise(cursor))
+    return read(cursor, dialect, request)
 
-    # Parquet's index is at its end, so what comes through a pipe has to be put down first.
-    with tempfile.NamedTemporaryFile(suffix=".parquet") as spool:
+
+def _reader(name: str) -> Any:
+    return import_module(f"{__package__}.{FORMATS[name].module}").read
+
+
+def _recognise(cursor: Cursor) -> str:
+    if cursor.offset:  # Only JSON Lines goes on without a dialect.
+        return "jsonl"
+    whole = _PAST_COMMENTS + rb"([^\r\n]{4096}|[^\r\n]++(?=[\r\n]))"
+    line = cursor.search(whole) or cursor.search(_PAST_COMMENTS + rb"(.*)")
+    for name, form in FORMATS.items():
+        if line and form.first_line and re.match(form.first_line, line[1]):
+            return name
+    return "csv"
+
+
+def _read_binary(
+    read: BinaryReader,
+    source: io.Source,
+    chunks: Iterator[bytes] | None,
+    start: Place,
+    request: Request,
+) -> Iterator[Table]:
+    # A file's index may be at its end, so what comes through a pipe has to be put down first.
+    with tempfile.NamedTemporaryFile() as spool:
         path = Path(source.name).resolve() if chunks is None else Path(spool.name)
         if chunks is None:
             source.seek(path.stat().st_size)
         else:
             spool.writelines(chunks)
             spool.flush()
-        columns, numeric = request.columns, request.numeric
-        for table in read_parquet(str(path), source.name, start.offset, columns, numeric):
+        for table in read(path, source.name, start.offset, request):
             yield table
             if source.stop.is_set():
                 raise io.Stopped
-
-
-def _is_json(cursor: Cursor) -> bool:
-    opening = cursor.search(rb"[^\s\xef\xbb\xbf] *+[^ ]")
-    return bool(opening and re.match(rb'\{ *["}\r\n]|\[ *[{\r\n]', opening[0]))
