@@ -66,7 +66,9 @@ def test_missing_matches_numbers_by_value():
 
 
 def test_categorical_keeps_codes_as_written():
-    assert read("01234", "NA", categorical="A") == [{"a": "01234"}, {}]
+    found = read("01234", "NA", "", "?", "$5", categorical="A")
+    assert found == [{"a": "01234"}, {"a": "NA"}, {}, {}, {"a": "$5"}]
+    assert read("NA", categorical="a", missing="NA") == [{}]
 
 
 @pytest.mark.parametrize(
@@ -105,9 +107,9 @@ def test_labels_match_across_case_and_spaces():
     [
         ([f"order-{i}" for i in range(300)], "looks like an id"),
         (["12 kg", "15 kg"], "looks like numbers"),
-        (["$1,200", "$900"], "looks like numbers"),
+        (["$1.2M", "$900k"], "looks like numbers"),
         (["01/02/2025", "02/02/2025"], "looks like dates"),
-        (["5 March 2025", "6 March 2025"], "looks like dates"),
+        (["5.3.2025 10:00", "6.3.2025 10:00"], "looks like dates"),
         (["1", "2", "err", "oops"], "mixes numbers with text such as 'err'"),
         (["red", "green", "Red", "RED"], "'red' and 'Red', which count as two"),
         (["2025-01-01", "Total"], "adds up the others"),

@@ -28,6 +28,7 @@ def read_events(
     columns: Iterable[str] = (),
     strict: bool = False,
     unlabelled: bool = False,
+    header_line: int | None = None,
 ) -> Iterator[tuple[dict[str, Any], Any]]:
     """Yield `(x, y)` for each event in some files, read as `streamlearn run` reads them.
 
@@ -48,6 +49,7 @@ def read_events(
         delimiter=delimiter,
         decimal=decimal,
         encoding=encoding,
+        header_line=header_line,
         no_header=not header,
         columns=_names(columns),
     )

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from streamlearn._errors import SettingsError
 from streamlearn._settings import Settings, setting
-from streamlearn._sources.formats.registry import FORMATS
+from streamlearn._sources.formats.registry import FORMATS as FORMATS
 
 
 def _delimiter(text: str) -> str:
-    return "\t" if text in ("tab", "\\t") else text
+    return {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
 
 
 def _names(text: str) -> tuple[str, ...]:
@@ -20,14 +20,22 @@ def _names(text: str) -> tuple[str, ...]:
 @dataclass(frozen=True)
 class Spelling(Settings):
     format: str | None = setting(None, f"{', '.join(FORMATS)}.  [default: detected]", "NAME")
-    delimiter: str | None = setting(None, "Or tab.  [default: detected]", "CHAR", parse=_delimiter)
+    delimiter: str | None = setting(
+        None, "Or tab, or space.  [default: detected]", "CHAR", parse=_delimiter
+    )
     decimal: str | None = setting(
         None, "The decimal mark, '.' or ','.  [default: detected]", "MARK"
     )
     encoding: str = setting("utf-8", "The text's encoding.", "NAME")
+    header_line: int | None = setting(
+        None, "The header's line number.  [default: detected]", "N", least=1
+    )
     no_header: bool = setting(False, "There is no header; the columns are 1, 2, ...")
     columns: tuple[str, ...] = setting(
-        (), "Names for input without a header.", "A,B,...", parse=_names
+        (),
+        "Names for input without a header, or in place of --header-line's.",
+        "A,B,...",
+        parse=_names,
     )
 
     def __post_init__(self) -> None:
@@ -36,6 +44,8 @@ class Spelling(Settings):
             raise SettingsError(f"--format is one of {', '.join(FORMATS)}, not {self.format!r}")
         if self.decimal not in (None, ".", ","):
             raise SettingsError(f"--decimal is '.' or ',', not {self.decimal!r}")
+        if self.no_header and self.header_line:
+            raise SettingsError("--no-header contradicts --header-line")
         mark = self.delimiter
         if mark is not None and not re.fullmatch(r'[^\0\r\n".+\-0-9A-Za-z\x80-\U0010ffff]', mark):
             raise SettingsError(f"--delimiter is a sign such as ';' or '|', or tab, not {mark!r}")

@@ -49,7 +49,9 @@ class Advisor:
         for (name, role, _), pairs in zip(cells.cells, meanings, strict=True):
             if role is not Role.FEATURE or len(pairs) != 1 or name in self._warned:
                 continue
-            value = pairs[0][1]
+            part, value = pairs[0]
+            if part != name:  # Of a time.
+                continue
             if not isinstance(value, str):
                 self._numeric.add(name)
             elif (name, value) not in self._met:

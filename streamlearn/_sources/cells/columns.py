@@ -58,13 +58,14 @@ class Columns:
         self._folded = {name.casefold(): name for name in self._asked}
 
     def of_table(self, source: str, names: Sequence[str]) -> Layout:
-        repeated = [name for name, count in Counter(names).items() if name and count > 1]
-        if repeated:
-            raise DataError(
-                f"{source}: two columns are named {repeated[0]!r}; rename one, "
-                "or give --no-header if that line is data"
-            )
         present = dict.fromkeys(filter(None, names))
+        for name, count in Counter(names).items():
+            if name and count > 1 and self.of_field(name, present)[1] is not Role.DROP:
+                raise DataError(
+                    f"{source}: two columns are named {name!r:.80}; leave them out with --drop, "
+                    "rename all with --header-line and --columns, or give --no-header if that "
+                    "line is data"
+                )
         self.default_target(source, present)
         layout = [self.of_field(name, present) if name else ("", Role.DROP) for name in names]
         filled = {role for _, role in layout}
@@ -80,9 +81,12 @@ class Columns:
             self._spellings = {name.casefold(): name for name in features}
         return layout
 
+    def lacks_target(self) -> bool:
+        return self.target is None and Role.TARGET in self._needed
+
     def default_target(self, source: str, names: Collection[str]) -> None:
         """Unless a target is named, take the last column that has no other use."""
-        if self.target is None and Role.TARGET in self._needed:
+        if self.lacks_target():
             free = [name for name in names if self.of_field(name, names)[1] in FEATURE_ROLES]
             if not free:
                 raise DataError(f"{source} has no column left to be the target")
@@ -105,6 +109,12 @@ class Columns:
         """Return the names in the options that no column has had, and that may be misspelt."""
         asked = self._asked.items() if self._first_use else ()
         return [(name, role) for name, role in asked if name not in self._met]
+
+
+def name_for_times(names: Collection[str]) -> str:
+    """Return what to call an unnamed column of times, such as pandas' index."""
+    taken = {name.casefold() for name in names}
+    return next((name for name in ("time", "index", "time_index") if name not in taken), "")
 
 
 def absent(source: str, name: str, role: Role, present: Collection[str]) -> str:

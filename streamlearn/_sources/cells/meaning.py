@@ -23,6 +23,8 @@ class Meaning(Settings):
     by: str | None = fixed(None, "Keep a model for each value of this column.", "COL")
     # The categorical columns in which a model has learned 9.0 as a code of its own, and not as 9.
     verbatim: tuple[str, ...] = fixed(())
+    # For a model that has learned $5, 10% or 1 Jan 2025 as categories, and NA as no code at all.
+    plain_cells: bool | None = fixed(None)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -4,24 +4,22 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime, time
 from decimal import Decimal
 
+from streamlearn._sources.cells import numbers, times
 from streamlearn._sources.cells.columns import Role
 from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._sources.cells.numbers import NUMBER, undressed
+from streamlearn._sources.limits import MAX_COMPOSED
 
 Value = float | bool | str | None
 Pairs = Sequence[tuple[str, float | str]]
 
 MISSING = {"", "na", "n/a", "nan", "null", "?"}
 BOOLEANS = {"true": True, "false": False}
-WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
-_NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity|nan)", re.I | re.A)
-# 1,234 and 1.234: a decimal mark or a thousands separator, depending on who wrote it.
-_EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.A)
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' \xa0\u202f])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?", re.A)
-_ISO_DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d([T ]\d\d:\d\d.*)?", re.A)
+_DIGIT_OR_DASH = re.compile(r"[0-9-]")
 WHOLE_FLOAT = re.compile(r"(-?(?:0|[1-9]\d*+))\.0", re.A)
 _PLAIN_SIGNS = {0x2212: "-"} | {0xFEE0 + code: code for code in b"+,-.0123456789"}  # Full-width.
 
@@ -34,16 +32,12 @@ class AmbiguousNumber(BadCell):
     """A cell that would have to be guessed at."""
 
 
-def decimal_mark(text: str) -> str | None:
-    """Return the decimal mark that a cell gives away, if it does."""
-    if _NUMBER.fullmatch(text) and not _EITHER_MARK.fullmatch(text):
-        return next((mark for mark in ".," if mark in text), None)
-    grouped = _GROUPED.fullmatch(text)
-    return grouped[3][0] if grouped and grouped[3] else None
-
-
 def looks_like_data(text: str) -> bool:
-    return bool(_NUMBER.fullmatch(text) or _GROUPED.fullmatch(text) or _ISO_DATE.fullmatch(text))
+    """Whether a text is a number or a time, and so unlikely to be a name."""
+    try:
+        return numbers.is_number(undressed(text)) or bool(times.moment_in(text))
+    except ValueError:
+        return True
 
 
 def text_of(raw: object) -> str:
@@ -61,19 +55,27 @@ def _standard(raw: object) -> str:
     text = text_of(raw)
     if text.isascii():
         return text
-    number = text.translate(_PLAIN_SIGNS)
-    return number if looks_like_data(number) else unicodedata.normalize("NFC", text)
+    if looks_like_data(number := text.translate(_PLAIN_SIGNS)):
+        return number
+    return unicodedata.normalize("NFC", text) if len(text) <= MAX_COMPOSED else text
 
 
 class CellRule:
-    """`thousands` groups the digits in 1,234 or 1.234. It is "" for neither, None if unknown."""
+    """`thousands` groups the digits in 1,234 or 1.234. It is "" for neither, None if unknown.
 
-    def __init__(self, meaning: Meaning, thousands: str | None) -> None:
-        self.thousands = thousands
-        self._time_format = meaning.time_format
+    If it was only `guessed`, a number that speaks against it is an error.
+    """
+
+    def __init__(self, meaning: Meaning, thousands: str | None, guessed: bool = False) -> None:
+        self.thousands, self._guessed = thousands, guessed
+        self._plain = meaning.plain_cells
+        self._time_format = meaning.time_format and times.TimeFormat(meaning.time_format)
         self._verbatim = {name.casefold() for name in meaning.verbatim}
-        self._missing = MISSING | {text.strip().casefold() for text in meaning.missing}
-        numeric = filter(_NUMBER.fullmatch, self._missing - MISSING)
+        marks = {text.strip().casefold() for text in meaning.missing}
+        self._missing = MISSING | marks
+        # Among codes, NA is Namibia or North America.
+        self._missing_codes = self._missing if self._plain else MISSING - {"na"} | marks
+        numeric = filter(NUMBER.fullmatch, marks - MISSING)
         self.missing_numbers = {float(text.replace(",", ".")) for text in numeric}
 
     def value(self, raw: object) -> Value:
@@ -89,7 +91,7 @@ class CellRule:
         elif raw is None or isinstance(raw, bool):
             return raw
         elif isinstance(raw, float | int | Decimal):
-            number = raw if isinstance(raw, float) else float(str(raw))
+            number = raw if isinstance(raw, float) else float(Decimal(raw))
         else:
             raise BadCell("is not a single number or text")
         if number != number or number in self.missing_numbers:
@@ -99,16 +101,19 @@ class CellRule:
         return number
 
     def _number(self, text: str) -> float | None:
-        either = _EITHER_MARK.fullmatch(text)
-        if either and either[1] == "," and self.thousands is None:
+        bare = text if self._plain or not _DIGIT_OR_DASH.search(text) else undressed(text)
+        number = numbers.number_in(bare, self.thousands)
+        if number is None:
+            return None
+        if self.thousands is None and numbers.doubtful_mark(bare) == ",":
             raise AmbiguousNumber(
                 "has a comma for decimals or for thousands; say which with --decimal"
             )
-        if not (either and either[1] == self.thousands) and _NUMBER.fullmatch(text):
-            return float(text.replace(",", "."))
-        if grouped := _GROUPED.fullmatch(text):
-            return float(text.replace(grouped[1], "").replace(",", "."))
-        return None
+        if self._guessed and numbers.belies(bare, self.thousands):
+            raise AmbiguousNumber(
+                "casts doubt on the decimal mark of the numbers above it; give --decimal"
+            )
+        return numbers.share_of(number) if "%" in text else number
 
     def pairs(self, column: str, role: Role, raw: object) -> Pairs:
         """Return the features that a cell stands for. Raises `BadCell`."""
@@ -116,59 +121,55 @@ class CellRule:
 
     def features(self, column: str, raw: object) -> Pairs:
         value = self.value(raw)
-        if isinstance(value, str) and (iso := _ISO_DATE.fullmatch(value)):
-            try:
-                moment = datetime.fromisoformat(value.replace("/", "-"))
-            except ValueError:
-                raise BadCell("is not a real date") from None
-            return _calendar(column, moment, has_day=True, has_hour=bool(iso[2]))
-        return (
-            () if value is None else ((column, value if isinstance(value, str) else float(value)),)
-        )
+        if not isinstance(value, str):
+            return () if value is None else ((column, float(value)),)
+        try:
+            read = times.iso_moment if self._plain else times.moment_in
+            moment = _DIGIT_OR_DASH.search(value) and read(value)
+        except ValueError:
+            raise BadCell("is not a real date") from None
+        return moment.pairs(column) if moment else ((column, value),)
 
     def category(self, column: str, raw: object) -> Pairs:
         text = _standard(raw)
-        if self._is_missing(text):
+        if self._is_missing(text, self._missing_codes):
             return ()
         # One gap turns a column of whole numbers into floats in pandas, and 9 into 9.0.
         whole = column.casefold() not in self._verbatim and WHOLE_FLOAT.fullmatch(text)
         return ((column, whole[1] if whole else text),)
 
-    def moment(self, column: str, raw: object) -> Pairs:
-        """Return the calendar features of a cell in the `--time` column."""
-        text, pattern = text_of(raw), self._time_format
-        if self._is_missing(text):
-            return ()
-        if pattern is None or isinstance(raw, date):
-            if not _ISO_DATE.fullmatch(text):
-                raise BadCell("is not an ISO date; give its spelling with --time-format")
-            return self.features(column, text)
-        try:
-            if pattern == "%s":
-                moment = datetime.fromtimestamp(float(text), UTC)
-            else:
-                moment = datetime.strptime(text, pattern)
-        except (ValueError, OverflowError, OSError, re.error):
-            raise BadCell(f"does not fit --time-format {pattern}") from None
-        has_day, has_hour = re.search("%[djcxs]", pattern), re.search("%[HIcXs]", pattern)
-        return _calendar(column, moment, bool(has_day), bool(has_hour))
+    def calendar(self, column: str, raw: object) -> Pairs:
+        moment = self._moment(raw)
+        return moment.pairs(column) if moment else ()
 
-    def _is_missing(self, text: str) -> bool:
-        return text.casefold() in self._missing or bool(
-            _NUMBER.fullmatch(text) and float(text.replace(",", ".")) in self.missing_numbers
+    def when(self, raw: object) -> datetime | None:
+        """Return the time in a cell of a `--time` column. Raises `BadCell`."""
+        moment = self._moment(raw)
+        return moment.when if moment else None
+
+    def _moment(self, raw: object) -> times.Moment | None:
+        text, form = text_of(raw), self._time_format
+        if self._is_missing(text, self._missing):
+            return None
+        if form and not isinstance(raw, date | time):
+            if moment := form.read(text):
+                return moment
+            raise BadCell(f"does not fit --time-format {form.pattern}")
+        try:
+            if moment := times.moment_in(text, expected=True):
+                return moment
+        except ValueError:
+            raise BadCell("is not a real date") from None
+        raise BadCell("is not a date that reads only one way; give its spelling with --time-format")
+
+    def _is_missing(self, text: str, marks: set[str]) -> bool:
+        return text.casefold() in marks or bool(
+            NUMBER.fullmatch(text) and float(text.replace(",", ".")) in self.missing_numbers
         )
 
 
 _READERS = {
     Role.FEATURE: CellRule.features,
     Role.CATEGORICAL: CellRule.category,
-    Role.TIME: CellRule.moment,
+    Role.TIME: CellRule.calendar,
 }
-
-
-def _calendar(column: str, moment: datetime, has_day: bool, has_hour: bool) -> Pairs:
-    pairs = [(f"{column}.hour", f"{moment.hour:02}")] if has_hour else []
-    if has_day:
-        pairs.append((f"{column}.weekday", WEEKDAYS[moment.weekday()]))
-        pairs.append((f"{column}.month", f"{moment.month:02}"))
-    return pairs

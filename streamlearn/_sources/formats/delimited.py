@@ -3,53 +3,95 @@
 import csv
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from streamlearn._arrays import Indices
-from streamlearn._sources.cells.columns import FEATURE_ROLES, Layout, Role
+from streamlearn._sources.cells.columns import Layout, Role
+from streamlearn._sources.cells.numbers import decimal_mark, doubtful_mark, undressed
 from streamlearn._sources.formats.dialect import Dialect, folded, split
-from streamlearn._sources.formats.fields import FieldParser
-from streamlearn._sources.formats.header import detect
+from streamlearn._sources.formats.header import Heading, detect, unrivalled
 from streamlearn._sources.formats.records import Cursor, Records
 from streamlearn._sources.formats.request import Request
+from streamlearn._sources.formats.rows import Parser, table_of
 from streamlearn._sources.formats.scan import Kind
-from streamlearn._sources.table import NO_CELL, Cells, Column, Fault, Table
+from streamlearn._sources.table import Cells, Fault, Table
 
 MOST_ROWS = 1 << 16
+TRIAL_ROWS = 64
+NUMBERED = (Role.FEATURE, Role.TARGET, Role.WEIGHT)
 
 
 def read(cursor: Cursor, dialect: Dialect | None, request: Request) -> Iterator[Table]:
-    columns, numeric = request.columns, request.numeric
-    dialect = dialect or detect(cursor, request.spelling, columns.meaning.target, request.note)
-    if dialect is None:
+    heading = Heading(dialect) if dialect else detect(cursor, request)
+    if heading is None:
         return
-    layout = columns.of_table(cursor.name, dialect.names)
-    parser = _Parser(dialect, layout, numeric)
-    for records in cursor.batches(dialect.delimiter, dialect.newline, dialect.names, MOST_ROWS):
-        if parser.numeric != numeric:
-            parser = _Parser(dialect, layout, numeric)
-        # The parser takes strict CSV only, so odd records are left out, or mended after the rest.
-        faults: list[Fault] = []
-        pieces, size, starts = [records.data], len(records.data), records.bounds[:-1].copy()
-        usable = (records.kinds == Kind.PLAIN) & (records.fields == len(layout))
-        for i in np.flatnonzero(~usable).tolist():
-            if cells := _mended(records, i, dialect, faults):
-                quoted = ('"' + cell.replace('"', '""') + '"' for cell in cells)
-                pieces.append((dialect.newline + dialect.delimiter.join(quoted)).encode())
-                usable[i], starts[i] = True, size + 1
-                size += len(pieces[-1])
-        kept = np.flatnonzero(usable)
-        table = records.table(parser.cells(b"".join(pieces), starts[kept]), kept, faults)
-        yield replace(table, dialect=dialect)
+    dialect = heading.dialect
+    layout = request.columns.of_table(cursor.name, dialect.names)
+    parser, mend = Parser(dialect, layout, request.numeric), partial(_mended, heading)
+    batches = cursor.batches(dialect.delimiter, dialect.newline, dialect.names, MOST_ROWS)
+    for records in unrivalled(cursor.name, batches, heading):
+        plain = (records.kinds == Kind.PLAIN) & (records.fields == len(layout))
+        plain &= records.spots.lines >= heading.data_line
+        # While the decimal mark is open, every fraction is left as text, which is slow.
+        for rows in (TRIAL_ROWS, len(records)):
+            if dialect.mark == "open":
+                table = table_of(_first(records, rows), plain[:rows], mend, parser)
+                dialect = _settled(cursor.name, dialect, table, layout, request)
+        if parser.dialect is not dialect or parser.numeric != request.numeric:
+            parser = Parser(dialect, layout, request.numeric)
+        elif dialect.mark == "open":
+            yield table
+            continue
+        yield table_of(records, plain, mend, parser)
 
 
-def _mended(records: Records, i: int, dialect: Dialect, faults: list[Fault]) -> list[str] | None:
-    """Return a record's cells, one for each column, or None if it holds no event."""
+def _first(records: Records, count: int) -> Records:
+    bounds, spots = records.bounds[: count + 1], records.spots[:count]
+    return replace(records, bounds=bounds, kinds=records.kinds[:count], spots=spots)
+
+
+def _settled(
+    source: str, dialect: Dialect, table: Table, layout: Layout, request: Request
+) -> Dialect:
+    """Return the dialect as the first row that has a point or a comma in a number leaves it."""
+    row = min(_first_marked(table.cells), default=None)
+    if row is None:
+        return dialect
+    cells = zip(split(table.text(row), dialect.delimiter), layout, strict=False)
+    dialect = dialect.settled_by(cell.strip() for cell, (_, role) in cells if role in NUMBERED)
+    if dialect.delimiter == "," and dialect.thousands == ".":  # "1,2" may as well be a list.
+        return replace(dialect, mark="guessed")
+    if (dialect.delimiter, dialect.mark, dialect.thousands) == (";", "guessed", ","):
+        request.note(
+            f"{source}, line {table.spots.lines[row]}: taking the point for the decimal mark; "
+            "if it groups thousands, give --decimal ,"
+        )
+    return dialect
+
+
+def _first_marked(cells: Cells) -> Iterator[int]:
+    marked = np.array([role in NUMBERED and _has_mark(raw) for _, role, raw in cells.cells])
+    if marked.any():
+        yield int(np.searchsorted(cells.starts, marked[cells.codes].argmax(), "right")) - 1
+    for role, column in cells.roles.items():
+        if role in NUMBERED and (marked := np.array([*map(_has_mark, column.cells)])).any():
+            yield int(marked[column.codes].argmax())
+
+
+def _has_mark(raw: object) -> bool:
+    if not (isinstance(raw, str) and ("." in raw or "," in raw)):
+        return False
+    number = undressed(raw)
+    return bool(decimal_mark(number) or doubtful_mark(number))
+
+
+def _mended(heading: Heading, records: Records, i: int, faults: list[Fault]) -> list[str] | None:
+    dialect, line, kind = heading.dialect, records.spots.lines[i], int(records.kinds[i])
     width = len(dialect.names)
-    if records.kinds[i] == Kind.BLANK:
+    if kind == Kind.BLANK:
         return None
-    if records.kinds[i] == Kind.OPEN_QUOTE:
+    if kind == Kind.OPEN_QUOTE:
         faults.append(records.skip(i, "a quote opens here and does not close"))
         return None
     try:
@@ -57,52 +99,18 @@ def _mended(records: Records, i: int, dialect: Dialect, faults: list[Fault]) -> 
     except csv.Error:
         faults.append(records.skip(i, "a line break is outside quotes"))
         return None
+    if not cells:  # A byte-order mark alone.
+        return None
     if dialect.is_header(cells):
         if folded(cells) != dialect.folded_names:
             reason = "the columns change order here; give the parts as separate sources"
             faults.append(records.spots.fault(i, reason, fatal=True))
         return None
+    if line < heading.data_line:
+        reason = f"these look like units; if they are the header, give --header-line {line}"
+        faults.append(records.skip(i, reason))
+        return None
     if len(cells) != width and (folded(cells[width:]) or any(dialect.names[len(cells) :])):
         faults.append(records.skip(i, f"expected {width} fields, found {len(cells)}"))
         return None
     return cells[:width] + [""] * (width - len(cells))
-
-
-class _Parser:
-    """Tells the compiled parser where each column goes, and names what comes back."""
-
-    def __init__(self, dialect: Dialect, layout: Layout, numeric: set[Role]) -> None:
-        self.numeric, self._layout = set(numeric), layout
-        columns = range(len(layout))
-        features = [i for i in columns if layout[i][1] is Role.FEATURE]
-        self._names = [layout[i][0] for i in features]
-        self._others = [i for i in columns if layout[i][1] not in (*FEATURE_ROLES, Role.DROP)]
-        numbered = features + [i for i in self._others if layout[i][1] in numeric]
-        self._slots = {column: slot for slot, column in enumerate(numbered)}
-        groups = [0 if role in FEATURE_ROLES else -1 for _, role in layout]
-        for group, column in enumerate(self._others, 1):
-            groups[column] = group
-        # A comma cannot be both marks, so then a byte that UTF-8 never has stands in.
-        mark = "." if dialect.thousands != "." else "," if dialect.delimiter != "," else "\xff"
-        self._parser = FieldParser(
-            dialect.delimiter.encode(),
-            dialect.newline.encode(),
-            mark.encode("latin-1"),
-            [self._slots.get(column, -1) for column in columns],
-            groups,
-        )
-
-    def cells(self, data: bytes, row_starts: Indices) -> Cells:
-        numbers, starts, codes, other_codes, (texts, *other_texts) = self._parser.parse(
-            data, row_starts
-        )
-        roles = {}
-        for group, column in enumerate(self._others):
-            name, role = self._layout[column]
-            parsed = numbers[:, self._slots[column]] if column in self._slots else None
-            cells = [None, *(text for _, text in other_texts[group])]
-            roles[role] = Column(name, other_codes[:, group], cells, parsed)
-        feature_cells = [NO_CELL, *((*self._layout[column], text) for column, text in texts)]
-        return Cells(
-            self._names, numbers[:, : len(self._names)], feature_cells, starts, codes, roles
-        )

@@ -1,13 +1,18 @@
 """How a source's text is written: all that it takes to go on reading from its middle."""
 
 import csv
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
+from streamlearn._sources.cells.numbers import decimal_mark, doubtful_mark, undressed
 from streamlearn._sources.cells.rule import looks_like_data
 from streamlearn._sources.limits import MAX_RECORD_BYTES
 
 BOM = "\ufeff"
+_BETWEEN_SPACES = re.compile(r""""((?:[^"]|"")*+)"(?![^ \t\r\n])|([^ \t\r\n]++)""")
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
 
@@ -20,6 +25,21 @@ class Dialect:
     thousands: str | None  # As `CellRule` takes it.
     header: str  # As it was written, or empty.
     format: str = "csv"
+    # How sure `thousands` is. It stays open until a number with a point or a comma has come.
+    mark: Literal["open", "guessed", "known"] = "known"
+
+    def settled_by(self, row: Iterable[str]) -> "Dialect":
+        """Return the dialect with the decimal mark that a row shows, or else suggests."""
+        numbers = list(map(undressed, row))
+        shown = set(filter(None, map(decimal_mark, numbers)))
+        if len(shown) == 1:
+            return replace(self, thousands=thousands_for(*shown), mark="known")
+        doubtful = () if shown else set(map(doubtful_mark, numbers))
+        # Semicolons are chosen to leave commas to numbers.
+        for mark in ".," if self.delimiter == ";" else ".":
+            if mark in doubtful:
+                return replace(self, thousands=thousands_for(mark), mark="guessed")
+        return replace(self, mark="known")
 
     @cached_property
     def folded_names(self) -> list[str]:
@@ -39,9 +59,10 @@ class Dialect:
 
 def split(text: str, delimiter: str) -> list[str]:
     """Return a record's cells, forgiving stray quotes and spaces. Raises `csv.Error`."""
-    return next(
-        csv.reader([text.lstrip(BOM)], delimiter=delimiter, skipinitialspace=delimiter != " ")
-    )
+    text = text.lstrip(BOM)
+    if delimiter != " ":
+        return next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+    return [bare or quoted.replace('""', '"') for quoted, bare in _BETWEEN_SPACES.findall(text)]
 
 
 def folded(cells: list[str]) -> list[str]:

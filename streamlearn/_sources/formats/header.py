@@ -1,170 +1,199 @@
-"""Finds a delimited file's header and delimiter, by as few of its first records as will do."""
+"""Settles a delimited text's dialect, and says what it took for granted or could not tell."""
 
-import csv
-from collections.abc import Callable
-from itertools import islice
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from streamlearn._errors import DataError
-from streamlearn._sources.cells.rule import decimal_mark, looks_like_data
-from streamlearn._sources.formats.dialect import BOM, Dialect, folded, split, thousands_for
+from streamlearn._sources.cells.columns import Role, name_for_times
+from streamlearn._sources.cells.numbers import decimal_mark, is_number, undressed
+from streamlearn._sources.cells.rule import MISSING, looks_like_data
+from streamlearn._sources.formats.dialect import Dialect, folded, thousands_for
+from streamlearn._sources.formats.head import Fit, Head, are_units, cells_of, has_data
+from streamlearn._sources.formats.lines import check_width, newline_of
 from streamlearn._sources.formats.records import Cursor, Records
-from streamlearn._sources.limits import MAX_COLUMNS, MAX_PREAMBLE
-from streamlearn._sources.spelling import Spelling
+from streamlearn._sources.formats.request import Request
+from streamlearn._sources.formats.scan import Kind
+from streamlearn._sources.limits import MAX_PREAMBLE
 
-DELIMITERS = "\t;|,"  # A tie goes to the first, since commas also turn up in numbers and text.
+MOST_UNIT_ROWS = 4
 
 
-def detect(
-    cursor: Cursor, spelling: Spelling, target: str | None, note: Callable[[str], None]
-) -> Dialect | None:
-    """Find the dialect, and move the cursor to the first row of data. None if there is no text."""
-    delimiters = spelling.delimiter or ("\t" if spelling.format == "tsv" else DELIMITERS)
-    ending = cursor.search(rb"\n|\r[^\r\n]")
-    newline = "\r" if ending and ending[0] != b"\n" else "\n"
-    head = _Head(cursor, delimiters, newline, target)
-    if not head.extend():
+@dataclass(frozen=True)
+class Heading:
+    dialect: Dialect
+    data_line: int = 0  # The rows between the header and this line hold units.
+    guessed_line: int | None = None  # The header's, unless the options vouch for it.
+
+
+def detect(cursor: Cursor, request: Request) -> Heading | None:
+    """Find the dialect, and move the cursor past the header. None if there is no text."""
+    spelling, newline = request.spelling, newline_of(cursor)
+    delimiter = spelling.delimiter or ("\t" if spelling.format == "tsv" else None)
+    lines = cursor.batches("", newline, [], 1)
+    while cursor.line < (spelling.header_line or 1) and next(lines, None):
+        pass
+    head = Head(cursor, newline, delimiter, request.columns.meaning.target)
+    if spelling.header_line and not (head.has(0) and head.lines[0].number == spelling.header_line):
+        raise DataError(f"{cursor.name} has nothing on --header-line {spelling.header_line}")
+    if not head.has(0):
         return None
-    if spelling.no_header or spelling.columns:
-        header, (delimiter, row) = "", head.first_row(len(spelling.columns))
+
+    if spelling.no_header or (spelling.columns and not spelling.header_line):
+        delimiter, row = head.first_row(len(spelling.columns))
         names = list(spelling.columns) or [str(n + 1) for n in range(len(row))]
+        heading = Heading(_dialect(Fit(0, delimiter, names, row), newline, "", request))
+        for line in head.lines[: head.top]:
+            if re.match(r"#\w", line.text):  # Such as a colour.
+                break
+            cursor.move(*line.after)
     else:
-        at, delimiter, names, row = head.find_header()
-        header = head.records[at].text(0).lstrip(BOM)
-        cursor.move(*head.records[at].spots.after(0))
-        if at:
-            note(f"{cursor.name}: taking line {head.line(at)} as the header, and not what is above")
-        if any("\0" in name for name in names):
-            raise DataError(
-                f"{cursor.name}: this is not plain text; if it is UTF-16, give --encoding"
-            )
-        if all(map(looks_like_data, filter(None, names))):
-            note(f"{cursor.name}: the header is all numbers; if it is data, give --no-header")
-    if len(names) > MAX_COLUMNS:
-        raise DataError(
-            f"{cursor.name}: {len(names):,} columns are past the limit of {MAX_COLUMNS:,}"
+        fit = _header(cursor.name, head, request)
+        line = head.lines[fit.at]
+        data = _past_units(head, fit, request)
+        if data > fit.at + 1:
+            fit = fit._replace(row=head.lines[data].cells[fit.delimiter])
+        names = list(spelling.columns) or _named(cursor.name, fit, line.number, head, request)
+        vouched = spelling.header_line or request.columns.meaning.target
+        heading = Heading(
+            _dialect(fit._replace(names=names), newline, line.text, request),
+            head.lines[data].number if data > fit.at + 1 else 0,
+            None if vouched else line.number,
         )
-    return Dialect(names, delimiter, newline, _thousands(row, delimiter, spelling), header)
+        cursor.move(*line.after)
+    check_width(cursor.name, len(heading.dialect.names))
+    return heading
 
 
-def _thousands(row: list[str], delimiter: str, spelling: Spelling) -> str | None:
-    marks = {spelling.decimal} if spelling.decimal else set(map(decimal_mark, row))
-    settled = [mark for mark in marks if mark]
-    if len(settled) == 1:
-        return thousands_for(settled[0])
-    return "" if delimiter == ";" else None  # Semicolons are chosen to leave commas to numbers.
+def _dialect(fit: Fit, newline: str, header: str, request: Request) -> Dialect:
+    unknown = "" if fit.delimiter == ";" else None
+    dialect = Dialect(fit.names, fit.delimiter, newline, unknown, header, mark="open")
+    if decimal := request.spelling.decimal:
+        return replace(dialect, thousands=thousands_for(decimal), mark="known")
+    shows_mark = any(decimal_mark(undressed(cell)) for cell in fit.row)
+    return dialect.settled_by(fit.row) if shows_mark else dialect
 
 
-class _Head:
-    """The first records that are not blank, each split by every delimiter in question."""
+def _header(source: str, head: Head, request: Request) -> Fit:
+    given = request.spelling.header_line is not None
+    if given and request.spelling.columns:
+        head.top = int(head.has(1))
+        delimiter, row = head.first_row(len(request.spelling.columns))
+        return Fit(0, delimiter, list(request.spelling.columns), row)
+    fit = head.header(first=given) or head.alone(0 if given else head.top)
+    line = head.lines[fit.at].number
+    if any("\0" in name for name in fit.names):
+        raise DataError(f"{source}: this is not plain text; if it is UTF-16, give --encoding")
+    if not fit.row and head.has(fit.at + 1):
+        _explain_misfit(source, head, fit, request)
+    if given:
+        return fit
+    if fit.at:
+        request.note(f"{source}: taking line {line} as the header, and not what is above")
+    pairs = zip(fit.names, fit.row, strict=False)
+    if has_data(fit.names) and not any(_is_word(a) and looks_like_data(b) for a, b in pairs):
+        request.note(f"{source}: the header looks like a row; if it is data, give --no-header")
+    return fit
 
-    def __init__(self, cursor: Cursor, delimiters: str, newline: str, target: str | None) -> None:
-        self._ahead = islice(cursor.preview(delimiters, newline), MAX_PREAMBLE)
-        self._delimiters = delimiters
-        self._target = (target or "").strip().casefold()
-        self.records: list[Records] = []
-        self._cells: list[dict[str, list[str]]] = []
 
-    def extend(self) -> bool:
-        """Wait for one more record, and return whether it came."""
-        for record in self._ahead:
-            cells = {mark: _cells(record.text(0), mark) for mark in self._delimiters}
-            if any(map(any, cells.values())):
-                self.records.append(record)
-                self._cells.append(cells)
-                return True
+def _explain_misfit(source: str, head: Head, fit: Fit, request: Request) -> None:
+    line, below = head.lines[fit.at : fit.at + 2]
+    row = below.cells[fit.delimiter]
+    if len(row) > len(fit.names) > 1:
+        request.note(
+            f"{source}: line {line.number} has {len(fit.names)} names, and line {below.number} has "
+            f"{len(row)} fields; quote any cell that holds {fit.delimiter!r}, or name every field "
+            f"with --header-line {line.number} --columns A,B,..."
+        )
+    elif len(fit.names) == 1 and _is_word(row[0]) and request.columns.lacks_target():
+        problem = (
+            f"{source}: its first lines are a single column of text; give --delimiter if those "
+            "are several, or --header-line if the table starts further down"
+        )
+        if Role.TARGET in request.numeric:
+            raise DataError(problem)
+        request.note(problem)
+
+
+def _past_units(head: Head, fit: Fit, request: Request) -> int:
+    """Return the first line of data: the one under the header, or the one under its units."""
+    first = max(fit.at + 1, head.top)
+    target = (request.columns.meaning.target or "").strip().casefold()
+    named = [i for i, name in enumerate(fit.names) if name and target in ("", name.casefold())]
+    rows: list[list[str]] = []
+    while len(rows) <= MOST_UNIT_ROWS and named and head.has(first + len(rows)):
+        row = head.lines[first + len(rows)].cells[fit.delimiter]
+        if has_data(row):
+            pairs = zip(rows[0], row, strict=False) if rows else ()
+            over_numbers = any(_is_word(a) and looks_like_data(b) for a, b in pairs)
+            return first + len(rows) if over_numbers else fit.at + 1
+        # Words may as well be an event, which is not kept waiting unless it is of no use.
+        useless = Role.TARGET in request.numeric and any(map(_is_word, row[named[-1] :][:1]))
+        if not (rows or useless or are_units(row)):
+            break
+        rows.append(row)
+    return fit.at + 1
+
+
+def _named(source: str, fit: Fit, line: int, head: Head, request: Request) -> list[str]:
+    """Return the names. A column that has cells and no name is left out, unless it holds times."""
+    names = list(fit.names)
+    unnamed = [i for i, cell in enumerate(fit.row[: len(names)]) if cell and not names[i]]
+    first = fit.row[0] if unnamed[:1] == [0] else ""
+    if looks_like_data(first) and not is_number(undressed(first)):
+        names[unnamed.pop(0)] = name_for_times(names)
+        request.note(f"{source}: the first column has times and no name; calling it {names[0]!r}")
+    if unnamed:
+        shifted = len(names) > len(head.lines[fit.at].cells[fit.delimiter]) and unnamed == [0]
+        which = f"column {unnamed[0] + 1} has no name"
+        if shifted:
+            which = "the header is one name short, so the first column is taken for row names"
+        request.note(
+            f"{source}: {which}, and is left out; to keep it, name every column "
+            f"with --header-line {line} --columns A,B,..."
+        )
+    return names
+
+
+def _is_word(cell: str) -> bool:
+    return cell.casefold() not in MISSING and not looks_like_data(cell)
+
+
+def unrivalled(source: str, batches: Iterator[Records], heading: Heading) -> Iterator[Records]:
+    """Pass the records on, but stop and ask if one of the first could as well be the header.
+
+    Lines of keys and values above a table look like a table themselves, until it comes.
+    """
+    dialect, left = heading.dialect, MAX_PREAMBLE if heading.guessed_line else 0
+    rows: list[tuple[int, list[str]]] = []
+    for records in batches:
+        for i, line in enumerate(records.spots.lines[:left].tolist()):
+            left -= 1
+            blank = records.kinds[i] == Kind.BLANK
+            cells = [] if blank else cells_of(records.text(i), dialect.delimiter)
+            if line < heading.data_line or not any(cells) or dialect.is_header(cells):
+                continue
+            if rows and _starts_a_table(dialect.names, [row for _, row in rows], cells):
+                raise DataError(
+                    f"{source}: the header may be line {heading.guessed_line} or line "
+                    f"{rows[-1][0]}; say which with --header-line"
+                )
+            rows.append((line, cells))
+        yield records
+
+
+def _starts_a_table(names: list[str], above: list[list[str]], row: list[str]) -> bool:
+    *earlier, rival = above
+    width = _extent(names)
+    if len(row) != len(rival) or _extent(rival) < width:
         return False
-
-    def line(self, i: int) -> int:
-        return int(self.records[i].spots.lines[0])
-
-    def first_row(self, width: int) -> tuple[str, list[str]]:
-        """Return the delimiter and a row of data, for text without a header."""
-        while True:
-            cells = self._cells[-1]
-            # Commas come last, so that 1,5;2,5 is two numbers.
-            for mark, row in cells.items():
-                if len(row) == width or (not width and len(row) > 1):
-                    return mark, row
-            if not (width and self.extend()):
-                return self._widest(0), self._cells[0][self._widest(0)]
-
-    def find_header(self) -> tuple[int, str, list[str], list[str]]:
-        """Return the header's index, the delimiter, the names and the first row of data."""
-        doubtful = None
-        while self.extend():
-            row = len(self.records) - 1
-            fits = [
-                (at, mark, names, self._cells[row][mark])
-                for at in range(row)
-                for mark in sorted(self._delimiters, key=lambda mark: -len(self._cells[at][mark]))
-                if (names := self._names(at, row, mark))
-            ]
-            for fit in fits:
-                at, mark, _, cells = fit
-                # What may be a title gives way only to a header that has numbers under it.
-                outranks = doubtful is None or self._target or any(map(looks_like_data, cells))
-                if outranks and not self._may_be_title(at, mark):
-                    return fit
-            doubtful = doubtful or next(iter(fits), None)
-        mark = self._widest(0)
-        return doubtful or (0, mark, self._cells[0][mark], [])
-
-    def _widest(self, i: int) -> str:
-        return max(reversed(self._delimiters), key=lambda mark: len(self._cells[i][mark]))
-
-    def _names(self, at: int, row: int, mark: str) -> list[str] | None:
-        """Return a name for each field of `row`, if record `at` can be its header."""
-        names, cells = self._cells[at][mark], self._cells[row][mark]
-        if len(names) == 1:
-            alone = all(
-                len(self._cells[i][other]) <= 1 for i in (at, row) for other in self._delimiters
-            )
-            return (
-                names
-                if alone and looks_like_data(cells[0]) and not names[0].startswith("#")
-                else None
-            )
-        if sum(map(bool, names)) < min(2, len(names) - 1) or not any(names):
-            return None
-        # A title is seldom wider than its table, so these are short rows under the real header.
-        if any(map(looks_like_data, names)) and len(folded(self._cells[0][mark])) > len(names):
-            return None
-        if not any(names[len(cells) :]) and not any(cells[len(names) :]):
-            return [*names, *[""] * len(cells)][: len(cells)]
-        return (
-            ["", *names]
-            if len(cells) == len(names) + 1 and self._has_row_names(at, row, mark)
-            else None
-        )
-
-    def _has_row_names(self, at: int, row: int, mark: str) -> bool:
-        """R writes a name before each row, and none above it. One long row is no proof of that."""
-        first, cells = self._cells[at + 1][mark], self._cells[row][mark]
-        if row == at + 1:
-            return cells[0] == "1" and self.records[row].text(0).startswith('"')
-        distinct = len(first) == len(cells) and first[0] != cells[0]
-        return row == at + 2 and distinct and any(map(looks_like_data, first))
-
-    def _may_be_title(self, at: int, mark: str) -> bool:
-        """Whether a record that fits a row may yet be a title, with the header still to come."""
-        own, below = self._cells[at][mark], self._cells[at + 1][mark]
-        names = folded(own)
-        if self._target:
-            return self._target not in names
-        if len(names) == 1 < len(own) and not own[-1]:
-            return True
-        set_apart = self.line(at + 1) > self.records[at].spots.after(0)[1]
-        spans_columns = len(folded(below)) >= len(names) + 2
-        worded = names[0].startswith("#") or any(map(_reads_as_prose, names))
-        return (set_apart or spans_columns or worded) and not any(map(looks_like_data, below))
+    if min(_extent(rival), _extent(row)) > width:
+        return has_data(row) and (_extent(rival) > 2 * width or not has_data(rival))
+    if has_data(rival) or len(folded(row)) < 2 or not all(map(looks_like_data, folded(row))):
+        return False
+    keyed = all(_is_word(cells[0]) for cells in earlier) and all(map(_is_word, rival[:width]))
+    return keyed and any(map(has_data, earlier))
 
 
-def _reads_as_prose(name: str) -> bool:
-    return any(map(looks_like_data, name.split())) or ": " in name
-
-
-def _cells(text: str, delimiter: str) -> list[str]:
-    try:
-        return [cell.strip() for cell in split(text, delimiter)] or [""]
-    except csv.Error:
-        return [text.strip()]
+def _extent(cells: list[str]) -> int:
+    return max((i + 1 for i, cell in enumerate(cells) if cell), default=0)

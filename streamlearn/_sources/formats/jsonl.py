@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ from streamlearn._errors import DataError, SettingsError
 from streamlearn._sources.cells.columns import FEATURE_ROLES, Columns, Role, absent
 from streamlearn._sources.cells.rule import text_of
 from streamlearn._sources.formats.dialect import BOM, Dialect
+from streamlearn._sources.formats.lines import newline_of
 from streamlearn._sources.formats.records import Cursor, Records
 from streamlearn._sources.formats.request import Request
 from streamlearn._sources.formats.scan import Kind
-from streamlearn._sources.limits import MAX_COLUMNS, MAX_NESTING
+from streamlearn._sources.limits import MAX_COLUMNS, MAX_NESTED_NAME, MAX_NESTING
 from streamlearn._sources.table import Cell, Cells, Column, Fault, Table
 
 MOST_ROWS = 2048
@@ -28,8 +30,12 @@ def read(cursor: Cursor, dialect: Dialect | None, request: Request) -> Iterator[
     columns = request.columns
     if cursor.offset == 0 and (first := cursor.search(rb"[^\s\xef\xbb\xbf]")) and first[0] == b"[":
         raise DataError(f"{cursor.name} is a JSON array, not JSON Lines; `jq -c '.[]'` converts it")
+    newline = dialect.newline if dialect else newline_of(cursor)
+    if newline != "\n":  # The last line alone would not show it.
+        thousands = request.rule(None).thousands
+        dialect = Dialect([], "", newline, thousands, "", "jsonl")
     keys: dict[str, None] = {}
-    for records in cursor.batches("", "\n", [], MOST_ROWS):
+    for records in cursor.batches("", newline, [], MOST_ROWS):
         rows: dict[int, list[Cell]] = {}
         faults: list[Fault] = []
         for i in np.flatnonzero(records.kinds != Kind.BLANK).tolist():
@@ -39,7 +45,8 @@ def read(cursor: Cursor, dialect: Dialect | None, request: Request) -> Iterator[
                 rows[i] = [(*columns.of_field(key, fields), raw) for key, raw in fields.items()]
                 if len(keys) < 1000:
                     keys.update(dict.fromkeys(fields))
-        yield records.table(_cells(list(rows.values())), np.array(list(rows), np.intp), faults)
+        table = records.table(_cells(list(rows.values())), np.array(list(rows), np.intp), faults)
+        yield replace(table, dialect=dialect)
     # Without a header, a misspelt name shows only now.
     if keys and (unmet := columns.unmet()):
         raise SettingsError(absent(cursor.name, *unmet[0], keys))
@@ -48,7 +55,7 @@ def read(cursor: Cursor, dialect: Dialect | None, request: Request) -> Iterator[
 def _fields(records: Records, i: int, columns: Columns, faults: list[Fault]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     try:
-        event = json.loads(records.text(i).lstrip(BOM))
+        event = _decoded(records.text(i).lstrip(BOM))
         if not isinstance(event, dict) or not event:
             faults.append(records.skip(i, "this is not a JSON object with keys"))
             return {}
@@ -56,20 +63,28 @@ def _fields(records: Records, i: int, columns: Columns, faults: list[Fault]) -> 
         if len(fields) <= MAX_COLUMNS:
             return fields
         limit = f"{MAX_COLUMNS:,} keys"
-    except ValueError as error:
-        where = f" at character {error.colno}" if isinstance(error, json.JSONDecodeError) else ""
-        faults.append(records.skip(i, f"the JSON is broken{where}"))
+    except json.JSONDecodeError as error:
+        faults.append(records.skip(i, f"the JSON is broken at character {error.colno}"))
         return {}
     except (RecursionError, _PastLimit):
-        limit = f"{MAX_NESTING} levels of nesting"
+        limit = f"{MAX_NESTING} levels of nesting, or {MAX_NESTED_NAME:,} characters in their names"
     faults.append(records.spots.fault(i, f"this record is past the limit of {limit}", fatal=True))
     return {}
+
+
+def _decoded(text: str) -> object:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError:
+        raise
+    except ValueError:  # Python refuses to read a whole number of thousands of digits.
+        return json.loads(text, parse_int=str)
 
 
 def _flatten(
     event: dict[str, Any], prefix: str, depth: int, columns: Columns, fields: dict[str, Any]
 ) -> None:
-    if depth > MAX_NESTING:
+    if depth > MAX_NESTING or len(prefix) > MAX_NESTED_NAME:
         raise _PastLimit
     for key, value in event.items():
         name = prefix + text_of(key)

@@ -18,4 +18,5 @@ FORMATS = {
     "tsv": Format("delimited"),
     "jsonl": Format("jsonl", (".jsonl", ".ndjson"), rb'\{ *+(["}]|$)|\[ *+(\{|$)'),
     "parquet": Format("parquet", (".parquet",), magic=b"PAR1\x15"),
+    "arff": Format("arff", (".arff",), rb"(?i)@(relation|attribute)\s"),
 }

@@ -19,6 +19,6 @@ class Request:
     def rule(self, dialect: Dialect | None) -> CellRule:
         """Return the rule for the cells of a table."""
         if dialect:
-            return CellRule(self.columns.meaning, dialect.thousands)
+            return CellRule(self.columns.meaning, dialect.thousands, dialect.mark == "guessed")
         decimal = self.spelling.decimal
         return CellRule(self.columns.meaning, thousands_for(decimal) if decimal else None)

@@ -1,0 +1,87 @@
+"""Numbers as people and spreadsheets write them. Every pattern takes time linear in its text."""
+
+import re
+from decimal import Decimal
+
+from streamlearn._sources.limits import MAX_SPELLED
+
+NUMBER = re.compile(
+    r"[+-]?((\d++[.,]?\d*+|[.,]\d++)(e[+-]?\d++)?|inf|infinity|nan)", re.IGNORECASE | re.ASCII
+)
+_GROUPED = re.compile(
+    r"[+-]?[1-9]\d{0,2}([.,' \xa0\u202f])\d{3}(\1\d{3})*+((?!\1)[.,]\d++)?", re.ASCII
+)
+# 1,234 and 1.234: a decimal mark or a thousands separator, depending on who wrote it.
+_EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
+_MILLIONS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}\1\d{3}", re.ASCII)
+_LAKHS = re.compile(r"[1-9]\d?(,\d\d(?=,))++,\d{3}(\.\d++)?")  # 12,34,567
+_CURRENCY = (
+    r"(?:US|[ACRS]|AU|CA|HK|MX|NZ)?\$|[£¥₹₩€₽₺₪₫₴₦₱฿￥]|kr\.?|zł|Kč|Rs\.?|"
+    r"USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|ZAR"
+)
+_DRESSED = re.compile(
+    rf"([-+(]?)\s*+({_CURRENCY})?\s*+([-+(]??)\s*+"
+    r"([.,]?[0-9](?:[0-9.,'\u2019\s]*[0-9])?(?:[eE][-+]?[0-9]++)?|-$)"
+    rf"\s*+(\)?)\s*+({_CURRENCY}|%)?\s*+([-)]?)"
+)
+_OTHER_GROUPING = {0x2019: "'", 0x2009: " "}
+
+
+def is_number(text: str) -> bool:
+    return bool(NUMBER.fullmatch(text) or _GROUPED.fullmatch(text))
+
+
+def undressed(text: str) -> str:
+    """Return money, a percentage or an accountant's negative as a number, and all else as it is.
+
+    >>> [undressed(text) for text in ("$(1,200.50)", "-3 €", "12,5%", "$ -", "10-")]
+    ['-1,200.50', '-3', '12,5', '0', '10-']
+    """
+    if len(text) > MAX_SPELLED or not (found := _DRESSED.fullmatch(text)):
+        return text
+    first, currency, second, digits, third, unit, last = found.groups()
+    signs = first + second + third + last
+    if digits == "-":
+        return "0" if currency and not signs else text
+    digits = digits.translate(_OTHER_GROUPING)
+    # No dollar or pound is written with a decimal comma, but for Brazil's real.
+    point_money = currency and currency[-1] in "$£¥₹" and currency != "R$"
+    if _LAKHS.fullmatch(digits) or (point_money and _EITHER_MARK.fullmatch(digits)):
+        digits = digits.replace(",", "")
+    bare_code = last == "-" and digits.isdigit() and not (currency or unit)
+    if signs not in ("", "+", "-", "()") or bare_code or (currency and unit):
+        return text
+    return "-" * (signs in ("-", "()")) + digits if is_number(digits) else text
+
+
+def number_in(text: str, thousands: str | None) -> float | None:
+    """Return the number that a text is. `thousands` is what groups the digits of 1,234 or 1.234."""
+    if NUMBER.fullmatch(text) and not (thousands and doubtful_mark(text) == thousands):
+        return float(text.replace(",", "."))
+    if grouped := _GROUPED.fullmatch(text):
+        return float(text.replace(grouped[1], "").replace(",", "."))
+    return None
+
+
+def share_of(percent: float) -> float:
+    """Divide by 100 as on paper, so that 1.1% is the same float as 0.011."""
+    return float(Decimal(repr(percent)).scaleb(-2))
+
+
+def decimal_mark(number: str) -> str | None:
+    """Return the decimal mark that a number gives away, if it does."""
+    if NUMBER.fullmatch(number) and not doubtful_mark(number):
+        return next((mark for mark in ".," if mark in number), None)
+    grouped = _GROUPED.fullmatch(number)
+    return grouped[3][0] if grouped and grouped[3] else None
+
+
+def doubtful_mark(number: str) -> str | None:
+    return either[1] if (either := _EITHER_MARK.fullmatch(number)) else None
+
+
+def belies(number: str, thousands: str | None) -> bool:
+    """Whether a number suggests that `thousands` is really the decimal mark."""
+    if millions := _MILLIONS.fullmatch(number):
+        return millions[1] != thousands
+    return thousands in (decimal_mark(number), doubtful_mark(number))
