@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPILED := $(shell find streamlearn -name '*.pxd' -o -name '*.pyx')
 
-.PHONY: setup demo test test-spark lint bench bench-accuracy bench-endurance bench-spark
+.PHONY: setup demo test test-mutations test-spark lint bench bench-accuracy bench-endurance bench-spark
 
 setup: .venv/built
 
@@ -14,6 +14,9 @@ demo: setup
 
 test: .venv/with-dev
 	$(BIN)/pytest -n auto
+
+test-mutations: .venv/with-dev
+	MUTATIONS=10000 $(BIN)/pytest -n auto tests/test_mutations.py
 
 test-spark: .venv/with-dev .venv/with-spark
 	$(BIN)/pytest tests/spark

@@ -14,6 +14,18 @@ from support import as_csv, cli, lines, predictions, run
 from streamlearn import DataError, read_events
 
 NEW_YEAR = {"a.weekday": "Wed", "a.month": "01"}
+MIDNIGHTS = [
+    "2025-01-01 00:04:05 UTC",
+    "2025-01-01 00:04:05 +0100 CET",
+    "2025-01-01T00:04:05+01:00[Europe/Paris]",
+    "2024-12-31 24:00",
+    "2025-01-01 0:04",
+    "1 Jan 2025 00:00",
+    "Jan 1, 2025 12:04 AM",
+    "Wed, 01 Jan 2025 00:04:05 GMT",
+    "Wed Jan  1 00:04:05 EST 2025",
+    "01/Jan/2025:00:04:05 -0700",
+]
 
 
 def read(*cells, delimiter=",", **options):
@@ -40,12 +52,36 @@ def read(*cells, delimiter=",", **options):
         ("1,234.5", {"a": 1234.5}),
         ("1.234.567,5", {"a": 1234567.5}),
         ("1 234", {"a": 1234}),
+        ("12,34,567.5", {"a": 1234567.5}),
+        ("1\u2019234.5", {"a": 1234.5}),
+        *((text, {"a": 1200.5}) for text in (" $1,200.50 ", "1.200,50 €", "EUR 1200,5", "£1200.5")),
+        *((text, {"a": -300}) for text in ("$(300.00)", "($300)", "(300)", "-$300", "$-300")),
+        *((text, {"a": -300}) for text in ("300.00-", "\u2212300\xa0€", "(300 kr)")),
+        ("$1,200", {"a": 1200}),
+        ("$ -", {"a": 0}),
+        ("1.1%", {"a": 0.011}),
+        ("-12,5 %", {"a": -0.125}),
+        *(
+            (text, {"a": text})
+            for text in ("-", "18-", "65+", "(3", "$5%", "-$-5", "$5-10", "5 kg")
+        ),
         ("None", {"a": "None"}),
         ("red", {"a": "red"}),
         ("2025-01-01", NEW_YEAR),
         ("2025/01/01", NEW_YEAR),
         ("2025-01-01T09:30:00+02:00", NEW_YEAR | {"a.hour": "09"}),
         ("2025-01-01 23:59", NEW_YEAR | {"a.hour": "23"}),
+        *(
+            (text, NEW_YEAR)
+            for text in ("1 Jan 2025", "January 1st, 2025", "01-JAN-25", "2025-1-1")
+        ),
+        *((text, NEW_YEAR | {"a.hour": "00"}) for text in MIDNIGHTS),
+        ("Jan 2025", {"a.month": "01"}),
+        ("Feb 29 10:00:01", {"a.hour": "10", "a.month": "02"}),
+        ("9:30", {"a.hour": "09"}),
+        ("9:30:01 pm", {"a.hour": "21"}),
+        ("24:00", {"a.hour": "00"}),
+        *((text, {"a": text}) for text in ("May", "May 5", "45:10", "09:00-17:00", "1234-56-7")),
     ],
 )
 def test_one_cell(cell, expected):
@@ -76,6 +112,12 @@ def test_categorical_keeps_codes_as_written():
     [
         ("01/02/2025", "%d/%m/%Y", {"a.weekday": "Sat", "a.month": "02"}),
         ("01/02/2025", "%m/%d/%Y", {"a.weekday": "Thu", "a.month": "01"}),
+        ("31/12/2024 24:00", "%d/%m/%Y %H:%M", NEW_YEAR | {"a.hour": "00"}),
+        ("01/01/25 09 EST", "%d/%m/%y %H %Z", NEW_YEAR | {"a.hour": "09"}),
+        ("11/2023", "%m/%Y", {"a.month": "11"}),
+        ("02/29 10:00", "%m/%d %H:%M", {"a.hour": "10", "a.month": "02"}),
+        ("Sat 10:00", "%a %H:%M", {"a.hour": "10", "a.weekday": "Sat"}),
+        ("2025-W01-3", "%G-W%V-%u", NEW_YEAR),
         ("18.00.00", "%H.%M.%S", {"a.hour": "18"}),
         ("1735693200", "%s", NEW_YEAR | {"a.hour": "01"}),
     ],
@@ -84,6 +126,15 @@ def test_other_spellings_of_time(cell, pattern, expected):
     assert read(cell, time="a", time_format=pattern) == [expected]
     with pytest.raises(DataError, match="--time-format"):
         read(cell, time="a")
+
+
+@pytest.mark.parametrize("formatted", [False, True])
+def test_a_time_has_the_parts_that_it_holds_and_no_others(formatted):
+    for cell, pattern, expected in [
+        ("2023-11", "%Y-%m", {"a.month": "11"}),
+        ("Mar 05 10:00", "%b %d %H:%M", {"a.hour": "10", "a.month": "03"}),
+    ]:
+        assert read(cell, time="a", time_format=pattern if formatted else None) == [expected]
 
 
 def test_parquets_own_types():
@@ -123,6 +174,13 @@ def test_one_warning_for_a_doubtful_column(cells, advice):
         warnings.simplefilter("always")
         list(read_events("a.csv"))
     assert [advice in str(warning.message) for warning in caught] == [True] * bool(advice)
+
+
+def test_a_spreadsheets_day_numbers_get_a_warning():
+    Path("a.csv").write_text(lines("OrderDate,update,y / 45292,45292,1"))
+    with pytest.warns(UserWarning, match="'OrderDate' looks like a spreadsheet's") as caught:
+        list(read_events("a.csv"))
+    assert len(caught) == 1
 
 
 def test_numbers_are_read_and_written_exactly():

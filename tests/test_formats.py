@@ -84,6 +84,10 @@ SAVED = {
         {"target": "y"},
     ),
     "gzipped JSON Lines": gzip.compress(jsonl(ROWS).encode()),
+    "JSON Lines with CR": jsonl(ROWS).replace("\n", "\r"),
+    "ARFF": "@relation r\n@attribute b real\n@attribute a real\n@attribute colour string\n"
+    + "@attribute y real\n@data\n"
+    + "".join(",".join(repr(v).replace("None", "?") for v in r.values()) + "\n" for r in ROWS),
     "Parquet": parquet(pl.DataFrame(ROWS)),
 }
 each_way = pytest.mark.parametrize("way", SAVED)
@@ -104,7 +108,7 @@ def test_from_a_file(way):
 
 
 @each_way
-@pytest.mark.filterwarnings("ignore:.*as the header")
+@pytest.mark.filterwarnings("ignore:.*(as the header|is left out)")
 def test_dripped_through_a_pipe(way, monkeypatch):
     data, options = saved(way)
     os.mkfifo("pipe")

@@ -15,7 +15,11 @@ from streamlearn._sources.table import Cells
 ID_SAMPLE = 100  # This many values, nearly all different, make a column an id.
 MOST_WARNINGS = 20
 MOST_SPELLINGS = 10_000  # Of categories, to look for near twins among.
+SERIALS = 29_221, 54_789  # The years 1980 to 2050, in a spreadsheet's count of days.
 
+_DATE_NAME = re.compile(
+    r"(?<![a-z])(date|datetime|day|timestamp|when)(?![a-z])|[a-z](?-i:Date)", re.I
+)
 _ID_NAME = re.compile(r"(.*[\W_])?(?i:id|uid|uuid|index|row)|.*[a-z]I[Dd]")
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?", re.I)
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -44,6 +48,7 @@ class Advisor:
         for j, name in enumerate(cells.columns):
             if name not in self._numeric and not np.isnan(numbers[:, j]).all():
                 self._numeric.add(name)
+                self._judge_numbers(name, numbers[:, j])
             if sampling and _ID_NAME.fullmatch(name):
                 self._samples[name].update(n for n in numbers[:, j].tolist() if n.is_integer())
         for (name, role, _), pairs in zip(cells.cells, meanings, strict=True):
@@ -84,6 +89,11 @@ class Advisor:
             loose = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
             if (twin := self._spellings.setdefault((name, loose), text)) != text:
                 self._warn(name, f"has {twin!r} and {text!r}, which count as two categories")
+
+    def _judge_numbers(self, name: str, numbers: Floats) -> None:
+        serials = SERIALS[0] <= np.nanmin(numbers) and np.nanmax(numbers) <= SERIALS[1]
+        if serials and _DATE_NAME.search(name):
+            self._warn(name, "looks like a spreadsheet's day numbers; if so, save it as dates")
 
     def _judge_text(self, name: str, text: str) -> None:
         if _DATE_LIKE.match(text):

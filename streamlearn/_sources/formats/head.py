@@ -19,7 +19,8 @@ DELIMITERS = "\t;|,"  # A tie goes to the first, since commas also turn up in nu
 SPACE = " "  # The delimiter of last resort.
 
 _UNIT = re.compile(
-    r"\[.*\]|\(.*\)|.{0,3}[°%²³µ].{0,6}|\w{1,4}/(s2?|h|m2|m3|[lL]|kg|min|day)|deg ?[CF]?|"
+    r"\[.*\]|\(.*\)|.{0,3}[°%²³µ$€£¥].{0,6}|USD|EUR|GBP|(?i:[ymd]{2,4}[-/.][ymd]{2}.*)|"
+    r"\w{1,4}/(s2?|h|m2|m3|[lL]|kg|min|day)|deg ?[CF]?|"
     r"[kMG]?(Wh|Hz|Pa|VA)|[kMGm][WVAJN]|[kmc]m|[km]g|m[lLs]|hPa|m?bar|psi|pp[mb]|rpm|dB|sec|mph"
 )
 
@@ -45,8 +46,9 @@ class Head:
 
     def __init__(self, cursor: Cursor, newline: str, delimiter: str | None, target: str | None):
         self._marks = delimiter or DELIMITERS + SPACE
+        self._signs = delimiter or DELIMITERS  # Without a space that was not asked for.
         self._target = (target or "").strip().casefold()
-        self._ahead = self._arriving(cursor, delimiter or DELIMITERS, newline)
+        self._ahead = self._arriving(cursor, newline)
         self.lines: list[Line] = []
         self.top = 0  # The first line that is no comment.
         while self.has(self.top) and self.lines[self.top].text.startswith("#"):
@@ -54,12 +56,12 @@ class Head:
         if self.top == len(self.lines):
             self.top = 0
 
-    def _arriving(self, cursor: Cursor, delimiters: str, newline: str) -> Iterator[Line]:
-        for count, record in enumerate(cursor.preview(delimiters, newline), 1):
+    def _arriving(self, cursor: Cursor, newline: str) -> Iterator[Line]:
+        for count, record in enumerate(cursor.preview(self._signs, newline), 1):
             text, after = record.text(0).lstrip(BOM), record.spots.after(0)
             cells = {mark: cells_of(text, mark) for mark in self._marks}
-            if self._marks != SPACE and not _is_spaced(cells):
-                cells.update({SPACE: [text.strip()]} if SPACE in cells else {})
+            if self._marks != self._signs and not _is_spaced(cells):
+                cells[SPACE] = [text.strip()]
             if any(map(any, cells.values())):
                 yield Line(int(record.spots.lines[0]), after, text, cells)
             enough = MAX_COMMENTS if self.top == len(self.lines) else self.top + MAX_PREAMBLE
@@ -82,7 +84,7 @@ class Head:
             # Commas come last, so that 1,5;2,5 is two numbers.
             for mark in sorted(self._marks, key=lambda mark: mark == ","):
                 row = self.lines[i].cells[mark]
-                guess = len(row) > 1 and (mark != SPACE or self._marks == SPACE or has_data(row))
+                guess = len(row) > 1 and (mark in self._signs or has_data(row))
                 if len(row) == width or (not width and guess):
                     return mark, row
             if not width:
@@ -93,8 +95,7 @@ class Head:
 
     def alone(self, at: int) -> Fit:
         """Take a line for the header, though no row fits it."""
-        marks = reversed(self._marks.removesuffix(SPACE) or SPACE)
-        mark = max(marks, key=lambda mark: len(self.lines[at].cells[mark]))
+        mark = max(reversed(self._signs), key=lambda mark: len(self.lines[at].cells[mark]))
         return Fit(at, mark, self.lines[at].cells[mark], [])
 
     def header(self, first: bool) -> Fit | None:
@@ -127,7 +128,7 @@ class Head:
                 yield Fit(at, mark, ["", *names], cells)
 
     def _is_one_column(self, at: int, row: int) -> bool:
-        marks = self._marks.removesuffix(SPACE) or SPACE
+        marks = self._signs
         single = all(len(self.lines[i].cells[mark]) == 1 for i in (at, row) for mark in marks)
         cell = self.lines[row].cells[marks[0]][0]
         return single and at >= self.top and bool(is_number(cell) or ISO.fullmatch(cell))
@@ -136,12 +137,14 @@ class Head:
         names = self.lines[at].cells[mark]
         if len(folded(names)) < min(2, len(names) - 1):
             return False
-        if mark == SPACE != self._marks and not has_data(row):
+        if mark not in self._signs and not has_data(row):
             return False
         # Numbers right under a line of several cells are one of its rows, however ill they fit.
-        under_cells = at > self.top and len(folded(self.lines[at - 1].cells[mark])) > 1
-        if under_cells and not self._is_set_apart(at - 1) and has_data(names):
-            return self._target in folded(names)
+        if at > self.top and not self._is_set_apart(at - 1) and has_data(names):
+            above, own = self.lines[at - 1].cells, self.lines[at].cells
+            marks = {mark, *self._signs}
+            if any(len(folded(above[each])) > 1 < len(own[each]) for each in marks):
+                return self._target in folded(names)
         return True
 
     def _has_row_names(self, at: int, mark: str) -> bool:
@@ -169,7 +172,7 @@ class Head:
         names = folded(own)
         if self._target:
             return self._target not in names
-        if fit.delimiter == SPACE != self._marks and not _mostly_data(fit.row):
+        if fit.delimiter not in self._signs and not _mostly_data(fit.row):
             return True
         if len(names) == 1 < len(own) and not own[-1]:
             return True
@@ -208,7 +211,7 @@ def _is_spaced(cells: dict[str, list[str]]) -> bool:
     """Whether spaces part a line's cells: nothing else does, or they are such as 1,5 and 2,5."""
     if all(len(row) == 1 for mark, row in cells.items() if mark != SPACE):
         return True
-    return all(is_number(cell) and not cell.endswith(",") for cell in cells.get(SPACE, [""]))
+    return all(is_number(cell) and not cell.endswith(",") for cell in cells[SPACE])
 
 
 def _reads_as_prose(name: str) -> bool:
