@@ -5,7 +5,7 @@ The names in `__all__`, and those of `streamlearn.spark`, are the public interfa
 
 from importlib.util import find_spec as _find_spec
 
-if _find_spec("streamlearn._kernel.solver") is None:
+if _find_spec("streamlearn._kernel.head") is None:
     raise ImportError(
         "streamlearn's compiled kernel is not built. In the source folder, run `make setup` or "
         "`pip install -e .`; both need a C compiler."
@@ -18,10 +18,10 @@ from streamlearn._errors import (
     SettingsError,
     StreamlearnError,
 )
-from streamlearn._evaluation.pending import LateLabels
-from streamlearn._models.linear import LinearRegression
-from streamlearn._models.perceptron import Perceptron
-from streamlearn._models.saved import load
+from streamlearn._estimators.base import load
+from streamlearn._estimators.late import LateLabels
+from streamlearn._estimators.linear import LinearRegression
+from streamlearn._estimators.perceptron import Perceptron
 from streamlearn._sources.pairs import read_events
 
 __all__ = [

@@ -21,3 +21,7 @@ def factorise(values: Sequence[object]) -> tuple[Codes, list[object]]:
             distinct.append(value)
         codes.append(code)
     return np.array(codes, np.intc), distinct
+
+
+def first_appearances(codes: Codes) -> Indices:
+    return np.sort(np.unique(codes, return_index=True)[1])

@@ -19,3 +19,11 @@ class DivergenceError(StreamlearnError):
 
 class CheckpointError(StreamlearnError):
     """A saved file is damaged, foreign, too new, in use, or cannot be written."""
+
+
+class EventError(DataError):
+    """One event cannot be used, though the next may be."""
+
+
+class OutOfRoom(DataError):
+    """The models would outgrow the memory that this process may use."""

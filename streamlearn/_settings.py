@@ -12,6 +12,10 @@ from typing import Any, ClassVar, Self, TypeVar, get_args, get_origin, get_type_
 from streamlearn._errors import SettingsError
 
 T = TypeVar("T")
+Given = Mapping[str, Any]  # The settings that the user named, of whichever groups.
+
+_ALIKE: dict[type, type] = {int: Integral, float: Real}
+_BOOLEANS = {"true": True, "false": False}
 
 
 class OnResuming(Enum):
@@ -30,6 +34,7 @@ class Declaration:
     most: float | None = None
     above: float | None = None
     on_resuming: OnResuming = OnResuming.FREE
+    keyword: bool = False  # Whether the estimators take it as a keyword-only argument.
 
 
 def setting(default: T, help: str | None = None, metavar: str | None = None, **details: Any) -> T:
@@ -54,6 +59,22 @@ class Declared:
     default: Any
     how: Declaration
 
+    def read(self, text: str) -> Any:
+        """Return the value that some typed text stands for. Raises `ValueError`."""
+        if self.how.parse:
+            return self.how.parse(text)
+        try:
+            return _BOOLEANS[text.casefold()] if self.kind is bool else self.kind(text)
+        except (KeyError, ValueError):
+            raise SettingsError(f"{text!r} is not {self._wanted()}") from None
+
+    def coerced(self, value: Any) -> Any:
+        """Take a keyword as Python users write it: one name or any collection, for several."""
+        if not self.many:
+            return value
+        values = [] if value is None else [value] if isinstance(value, str | Real) else value
+        return tuple(map(str, values))
+
     def check(self, value: Any) -> None:
         if value is None and self.optional:
             return
@@ -65,7 +86,7 @@ class Declared:
 
     def _allows(self, value: Any) -> bool:
         how = self.how
-        is_of_kind = isinstance(value, {int: Integral, float: Real}.get(self.kind, self.kind))
+        is_of_kind = isinstance(value, _ALIKE.get(self.kind, self.kind))
         return (
             is_of_kind
             and (how.least is None or value >= how.least)
@@ -78,7 +99,7 @@ class Declared:
         how = self.how
         low = f" above {how.above:g}" if how.above is not None else ""
         low = f" from {how.least:g} up" if how.least is not None else low
-        high = "" if how.most is None else f", and at most {how.most:,.15g}"
+        high = "" if how.most is None else f", and at most {how.most}"
         return nouns.get(self.kind, f"a {self.kind.__name__}") + low + high
 
 
@@ -98,24 +119,31 @@ class Settings:
         return tuple(_declared(each, hints[each.name]) for each in fields(cls))
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> Self:
+    def of(cls, given: Given) -> Self:
         """Return the settings among `given`, which may hold others too."""
-        return cls(**{each.name: given[each.name] for each in fields(cls) if each.name in given})
+        return cls(**cls.among(given))
+
+    @classmethod
+    def among(cls, given: Given) -> dict[str, Any]:
+        return {each.name: given[each.name] for each in cls.declared() if each.name in given}
 
     def state(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @classmethod
     def restored(cls, state: Mapping[str, Any]) -> Self:
-        return cls(**{name: as_hashable(value) for name, value in state.items()})
+        try:
+            return cls(**{name: as_hashable(value) for name, value in state.items()})
+        except SettingsError as error:  # The file is at fault, and not the user.
+            raise ValueError(error) from None
 
     def changed(self) -> Iterator[tuple[str, Any]]:
         """Yield the settings that have a flag and are not at their defaults."""
         for each in self.declared():
-            if each.how.help and (value := getattr(self, each.name)) != each.default:
+            if each.how.help and (value := getattr(self, each.name)) not in (each.default, None):
                 yield each.name, value
 
-    def resumed_with(self, given: Mapping[str, Any], origin: object) -> Self:
+    def resumed_with(self, given: Given, origin: object) -> Self:
         """Return these saved settings, with the changes that they allow from those given."""
         changes = {}
         for each in self.declared():

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -11,12 +11,11 @@ from pyspark.sql import functions as sql
 from pyspark.sql.streaming.state import GroupState, GroupStateTimeout
 from pyspark.sql.types import LongType, StructType, TimestampType
 
-from streamlearn import _storage
 from streamlearn._errors import CheckpointError, DataError, SettingsError
-from streamlearn._evaluation.batches import Batches
-from streamlearn._models.linear import LinearRegression
-from streamlearn._models.perceptron import Perceptron
-from streamlearn._models.saved import AnyModel, pick_model
+from streamlearn._estimators.base import Estimator, estimator_for, learner_of
+from streamlearn._estimators.linear import LinearRegression
+from streamlearn._evaluation.batches import Batches, added_columns, first_state
+from streamlearn._learner.learner import Learner
 from streamlearn._output.figures import counted
 from streamlearn._sources.cells.columns import listing
 
@@ -28,7 +27,7 @@ _PART = "model binary, problems long, example string"
 
 
 def learn_by_key(
-    stream: DataFrame, model: AnyModel, *, key: str, order: str, target: str
+    stream: DataFrame, model: Estimator, *, key: str, order: str, target: str
 ) -> DataFrame:
     """Return a stream with a prediction for each row, from a copy of `model` for each key.
 
@@ -39,11 +38,11 @@ def learn_by_key(
     key, order, target = _find(stream, key=key, order=order, target=target)
     if not stream.isStreaming:
         raise SettingsError("learn_by_key needs a streaming DataFrame, such as from readStream")
-    classes = isinstance(model, Perceptron)
-    added = StructType().add("prediction", "string" if classes else "double")
-    added = added.add("score", "double") if classes else added
-    added.add("late", "boolean").add("labelled", "long")
-    added.add("accuracy" if classes else "mse", "double").add("problem", "string")
+    learner = learner_of(model)
+    classes = learner.task.labels is not None
+    added = StructType()
+    for name, sql_type in added_columns(learner).items():
+        added.add(name, sql_type)
     if clashes := {key.lower(), order.lower(), target.lower()} & set(added.names):
         raise SettingsError(f"the output has its own column {clashes.pop()!r}; rename the input's")
 
@@ -54,7 +53,9 @@ def learn_by_key(
     rows = stream.select(_column(key), rank, label, *map(_column, features))
     rows = rows.toDF(_KEY, _RANK, _LABEL, *aliases)
     learned = rows.groupBy(_KEY).applyInPandasWithState(
-        partial(_learn_batch, _saved(model), aliases | {_RANK: order, _LABEL: target}),
+        partial(
+            _learn_batch, first_state(learner, target), aliases | {_RANK: order, _LABEL: target}
+        ),
         StructType([*rows.schema.fields[:3], *added.fields]),
         StructType().add("checkpoint", "binary").add("newest", rows.schema[_RANK].dataType),
         "append",
@@ -75,27 +76,27 @@ def _learn_batch(
 ) -> Iterator[Any]:
     """Take one key's model through its rows in one batch, which come in pieces and in no order."""
     saved, newest = state.get if state.exists else (initial, None)
-    batches = Batches(bytes(saved), names[_LABEL])
+    batches = Batches(bytes(saved))
     rows = pl.concat(map(pl.from_pandas, pieces), how="vertical_relaxed")
     rows = rows.sort(pl.all())  # Other columns settle ties, so a replayed batch gives the same.
     late = pl.col(_RANK).is_null() | (False if newest is None else pl.col(_RANK) < newest)
     events = rows.with_columns(pl.when(~late).then(_LABEL)).drop(_KEY, _RANK)
     source = f"key {str(key[0])!r}, the batch from {names[_RANK]} {rows[_RANK][0]}"
-    results = batches.learn(events.rename(names, strict=False), source)
+    results = batches.learn(events.rename(names, strict=False), names[_LABEL], source)
     learned = rows[_RANK].filter(results["learned"])
     state.update((batches.saved(), learned[-1] if len(learned) else newest))
     output = rows.select(_KEY, _RANK, _LABEL, late=late).hstack(results.drop("learned"))
     yield output.to_pandas(use_pyarrow_extension_array=True)
 
 
-def model_for_key(spark: SparkSession, checkpoint: str, key: Any) -> AnyModel:
+def model_for_key(spark: SparkSession, checkpoint: str, key: Any) -> Any:
     """Return a key's model, as of the last batch in a `learn_by_key` query's checkpoint."""
     states = spark.read.format("statestore").load(checkpoint)
     own = states.where(sql.col(f"key.{_KEY}").eqNullSafe(key))
     row = own.select("value.groupState.checkpoint").first()
     if row is None:
         raise CheckpointError(f"{checkpoint} holds no model for the key {key!r}")
-    return pick_model(_storage.loads(bytes(row[0]), checkpoint), None, checkpoint)
+    return estimator_for(_opened(row[0]))
 
 
 def fit(frame: DataFrame, *, target: str) -> LinearRegression:
@@ -105,33 +106,38 @@ def fit(frame: DataFrame, *, target: str) -> LinearRegression:
     out. The model can go on learning online.
     """
     (target,) = _find(frame, target=target)
-    blank = _saved(LinearRegression(solver="exact"))
+    blank = first_state(learner_of(LinearRegression(solver="exact")), target)
 
     def fit_partition(chunks: Iterable[Any]) -> Iterator[Any]:
-        batches, count, example = Batches(blank, target), 0, None
+        batches, count, example = Batches(blank), 0, None
         for chunk in chunks:
             if len(chunk):
-                problems = batches.learn(pl.DataFrame(chunk), "a batch")["problem"].drop_nulls()
+                problems = batches.learn(pl.DataFrame(chunk), target, "a batch")["problem"]
+                problems = problems.drop_nulls()
                 count, example = count + len(problems), example or problems.first()
         yield _part(batches.saved(), count, example)
 
-    parts = frame.mapInArrow(fit_partition, _PART).repartition(1).mapInArrow(_merge, _PART)
+    parts = (
+        frame.mapInArrow(fit_partition, _PART)
+        .repartition(1)
+        .mapInArrow(partial(_merge, blank), _PART)
+    )
     saved, count, example = parts.first() or (blank, 0, None)
-    model = _opened(saved)
-    if not model._solver.events:
+    learner = _opened(saved)
+    if not learner.events:
         raise DataError(f"no row has a number in {target!r}" + (f"; {example}" if example else ""))
     if count:
         where = counted(count, "row")
         warnings.warn(f"a cell could not be used in {where}, such as {example}", stacklevel=2)
-    return model
+    return cast(LinearRegression, estimator_for(learner))
 
 
-def _merge(parts: Iterable[Any]) -> Iterator[Any]:
-    model, count, example = LinearRegression(solver="exact"), 0, None
+def _merge(blank: bytes, parts: Iterable[Any]) -> Iterator[Any]:
+    merged, count, example = Batches(blank), 0, None
     for part in (row for chunk in parts for row in chunk.to_pylist()):
-        model.merge(_opened(part["model"]))
+        merged.learner.merge(_opened(part["model"]))
         count, example = count + part["problems"], example or part["example"]
-    yield _part(_saved(model), count, example)
+    yield _part(merged.saved(), count, example)
 
 
 def _part(saved: bytes, problems: int, example: object) -> Any:
@@ -140,14 +146,8 @@ def _part(saved: bytes, problems: int, example: object) -> Any:
     return table.to_batches()[0]
 
 
-def _saved(model: AnyModel) -> bytes:
-    return _storage.dumps({"model": model._state()})
-
-
-def _opened(saved: bytes) -> LinearRegression:
-    model = pick_model(_storage.loads(bytes(saved), "a fit"), None, "a fit")
-    assert isinstance(model, LinearRegression)
-    return model
+def _opened(saved: bytes) -> Learner:
+    return Batches(bytes(saved)).learner
 
 
 def _find(frame: DataFrame, **asked: str) -> list[str]:

@@ -7,6 +7,7 @@ from river import linear_model
 from support import dicts, progressive
 
 from streamlearn import LinearRegression, Perceptron
+from streamlearn._estimators.base import learner_of
 
 RANDOM = np.random.default_rng(1)
 N = 4000
@@ -220,4 +221,7 @@ def test_the_state_stays_finite_whatever_the_values(classes):
         for x in dicts(random.choice(pool, size=(300, 3))):
             y = np.nan_to_num(random.choice(pool))
             model.learn_one(x, y > 0 if classes else y, random.choice([1, 1e-300, 1e70]))
-        assert all(np.isfinite(array).all() for array in model._solver.state()["arrays"].values())
+        assert all(
+            np.isfinite(array).all()
+            for array in learner_of(model).model.head.state()["arrays"].values()
+        )

@@ -1,6 +1,7 @@
 """Seeing the difference between the models: `compare`, `--trace` and `--plot`."""
 
 import os
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -127,5 +128,7 @@ def test_a_plot_of_one_event():
 def test_a_plot_that_cannot_be_made_is_refused_before_the_run():
     assert ".png or .svg" in run("--plot", "a.txt").error(2)
     Path("matplotlib.py").write_text("raise ModuleNotFoundError(name='matplotlib')")
-    result = run("--plot", "a.png", env=os.environ | {"PYTHONPATH": "."})
+    result = run(
+        "--plot", "a.png", env=os.environ | {"PYTHONPATH": os.pathsep.join([".", *sys.path])}
+    )
     assert "`plot` extra" in result.error(2)

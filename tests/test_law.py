@@ -1,5 +1,6 @@
 """However a stream is cut, the predictions and the state are the same to the bit."""
 
+import json
 import tempfile
 from itertools import pairwise
 from pathlib import Path
@@ -55,6 +56,12 @@ def test_any_mix_of_dicts_frames_and_restarts(kind, solver, data, random):
     assert state_of(model) == state_of(whole)
 
 
+def learned_by(model):
+    """Without what the columns mean, which a run knows more of."""
+    state = json.loads(state_of(model))["content"]["model"]
+    return {name: part for name, part in state.items() if name not in ("meaning", "columns")}
+
+
 def state_of(model):
     with tempfile.TemporaryDirectory() as folder:
         model.save(Path(folder, "model.json"))
@@ -74,7 +81,7 @@ def test_the_command_line_equals_learn_one(kind, solver):
         assert list(map(float, said)) == expected
     else:
         assert said[1:] == [label or "" for label in expected[1:]]
-    assert state_of(load("run.json")) == state_of(model)
+    assert learned_by(load("run.json")) == learned_by(model)
 
 
 @pytest.mark.parametrize(("kind", "solver"), SOLVERS)

@@ -8,7 +8,10 @@ from pathlib import Path
 
 from support import ROOT, lines
 
-LAYERS = ["_kernel", "_models", "_sources", "_evaluation", "_output", "_cli"]
+LAYERS = [
+    *("_storage", "_kernel", "_sources", "_learner", "_estimators"),
+    *("_evaluation", "_output", "_running", "_cli"),
+]
 
 
 def python(*arguments, stdin=""):

@@ -15,7 +15,8 @@ from stored.streams import LEARNED, rows_of
 from support import ROOT, SOLVERS, as_csv, cli, features, lines, make, progressive, run
 
 from streamlearn import CheckpointError, LinearRegression, Perceptron, load
-from streamlearn._kernel.solver import MAX_FEATURES
+from streamlearn._estimators.base import learner_of
+from streamlearn._kernel.part import MAX_FEATURES
 from streamlearn._storage import VERSION
 
 MODELS = sorted(
@@ -137,10 +138,11 @@ def test_names_and_labels_keep_their_types():
 
 
 def test_a_state_with_more_features_than_the_solver_holds_is_refused():
-    solver = make("linear", "sgd")._solver
-    arrays = solver.state()["arrays"] | {"weights": np.ones(MAX_FEATURES + 1)}
+    model = learner_of(make("linear", "sgd")).model
+    state = model.state() | {"features": list(range(MAX_FEATURES + 1))}
+    state["head"]["arrays"]["weights"] = np.ones(MAX_FEATURES + 1)
     with pytest.raises(ValueError, match=str(MAX_FEATURES)):
-        solver.restore({"features": list(range(MAX_FEATURES + 1)), "arrays": arrays})
+        model.restore(state)
 
 
 @pytest.mark.parametrize(
@@ -148,7 +150,7 @@ def test_a_state_with_more_features_than_the_solver_holds_is_refused():
     [
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: text.replace('"a"', '"b"'), "checksum"),
-        (lambda text: text.replace('"version":1', '"version":99'), "upgrade streamlearn"),
+        (lambda text: text.replace(f'"version":{VERSION}', '"version":99'), "upgrade streamlearn"),
         (lambda _: '{"my": "notes"}', "not a streamlearn file"),
         (lambda _: "a,y\n1,2\n", "not a streamlearn file"),
     ],

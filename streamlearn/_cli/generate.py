@@ -7,7 +7,6 @@ from itertools import islice
 
 import click
 
-from streamlearn._cli.options import COUNT, option
 from streamlearn._errors import SettingsError
 from streamlearn._sources.examples import BUNDLED, SEEDED, bundled, seeded
 
@@ -18,15 +17,15 @@ DEFAULT_EVENTS = 1000
 @click.argument(
     "name", type=click.Choice([*SEEDED, *BUNDLED], case_sensitive=False), metavar="NAME"
 )
-@option(
+@click.option(
     "-n",
     "--events",
-    type=COUNT,
+    type=click.IntRange(min=1),
     metavar="N",
     help=f"How many.  [default: {DEFAULT_EVENTS}, or all of a real data set]",
 )
-@option("--seed", type=int, metavar="N", help="For a made-up stream.  [default: 0]")
-@option(
+@click.option("--seed", type=int, metavar="N", help="For a made-up stream.  [default: 0]")
+@click.option(
     "--rate",
     type=click.FloatRange(min=1e-6),
     metavar="N",

@@ -8,11 +8,8 @@ from contextlib import suppress
 
 import click
 
-from streamlearn._cli.compare import compare
+from streamlearn._cli.commands import compare, inspect, predict, run
 from streamlearn._cli.generate import generate
-from streamlearn._cli.inspect import inspect
-from streamlearn._cli.predict import predict
-from streamlearn._cli.run import run
 from streamlearn._errors import SettingsError, StreamlearnError
 from streamlearn._output.screen import plain
 

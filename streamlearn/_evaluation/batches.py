@@ -5,37 +5,60 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from streamlearn import _storage
 from streamlearn._errors import DataError
-from streamlearn._evaluation import checkpoint
-from streamlearn._evaluation.checkpoint import RunRecord
-from streamlearn._evaluation.validation import Outcome, Protocol
-from streamlearn._sources.block import Block
+from streamlearn._evaluation.checkpoint import Checkpoint
+from streamlearn._evaluation.protocol import Protocol
+from streamlearn._evaluation.validation import Outcome, Validation
+from streamlearn._learner.learner import Learner
+from streamlearn._learner.said import REST, Said
+from streamlearn._learner.tasks import Column
+from streamlearn._sources.block import Block, Coded
 from streamlearn._sources.cells.advice import Advisor
-from streamlearn._sources.cells.columns import Role
-from streamlearn._sources.cells.interpret import Interpreter, Target
+from streamlearn._sources.cells.columns import Columns
+from streamlearn._sources.cells.interpret import Interpreter
 from streamlearn._sources.cells.rule import CellRule
 from streamlearn._sources.formats.typed import flattened, table_of
-from streamlearn._sources.options import ReadOptions
+from streamlearn._sources.spelling import Spelling
 from streamlearn._sources.transports.places import Place
+from streamlearn._storage import document, interpreting
+
+
+def first_state(learner: Learner, target: str) -> bytes:
+    """Return the state that a copy of the learner starts from. It keeps what its columns mean."""
+    learner, meaning = learner.copy(), learner.meaning
+    unused = (*meaning.drop, *filter(None, (meaning.target, meaning.weight, meaning.id)))
+    drop = tuple(name for name in unused if name.casefold() != target.casefold())
+    learner.turn_to_files({"target": target, "drop": drop, "weight": None, "id": None})
+    return document.dumps(Checkpoint(Validation(learner, Protocol(window=1)), Spelling()).content())
+
+
+def added_columns(learner: Learner) -> dict[str, str]:
+    """Return the SQL type of each column that is added to a stream's rows."""
+    scorecard = Validation(learner, Protocol(window=1)).scorecard
+    columns = learner.task.columns(Said(np.empty((0, REST + learner.task.outputs))))
+    said = {name: "string" if isinstance(own, Coded) else "double" for name, own in columns.items()}
+    del said["y"]
+    running = {"labelled": "long", scorecard.main.name: "double"}
+    return said | {"late": "boolean"} | running | {"problem": "string"}
 
 
 class Batches:
-    """Goes on from a saved model or checkpoint, and reads cells as `run` reads Parquet's."""
+    """Goes on from a saved state, and reads cells as `run` reads Parquet's."""
 
-    def __init__(self, saved: bytes, target: str) -> None:
-        self._target = target
-        self._record = RunRecord(ReadOptions(target=target), Protocol(window=1))
-        content = _storage.loads(saved, "the model's state")
-        self.validation = checkpoint.resume(content, self._record.protocol)
+    def __init__(self, saved: bytes) -> None:
+        with interpreting(origin := "the model's state"):
+            self._checkpoint = Checkpoint.resumed(document.loads(saved, origin), {}, origin)
+        self._validation = self._checkpoint.validation
+        self.learner = self._validation.learner
 
     def saved(self) -> bytes:
-        return _storage.dumps(checkpoint.content_of(self.validation, self._record))
+        return document.dumps(self._checkpoint.content())
 
-    def learn(self, frame: pl.DataFrame, source: str) -> pl.DataFrame:
+    def learn(self, frame: pl.DataFrame, target: str, source: str) -> pl.DataFrame:
         """Return each row's prediction and the metric so far. A row without a usable target is
         only predicted, and `problem` says what was wrong with it or with one of its cells.
         """
+        self.learner.mean(replace(self.learner.meaning, target=target))
         block = self._block(frame, source)
         problems: list[str | None] = [None] * len(frame)
         for fault in block.faults:
@@ -44,40 +67,49 @@ class Batches:
             problems[fault.line - 1] = f"{fault.column}: {fault.reason}"
         if len(block) < len(frame):
             usable = pl.Series(np.isin(np.arange(len(frame)), block.rows))
-            labels = pl.when(usable).then(frame[self._target])
-            block = self._block(frame.with_columns(labels), source)
+            block = self._block(frame.with_columns(pl.when(usable).then(frame[target])), source)
 
-        metrics = self.validation.metrics
-        count, total = metrics.count, metrics.total
-        outcome = self.validation.step(replace(block, faults=()))
+        scorecard = self._validation.scorecard
+        count, total = scorecard.count, scorecard.main.total
+        outcome = self._validation.step(replace(block, faults=()))
         if outcome.error:
             raise outcome.error
-        labelled = ~np.isnan(outcome.y)
-        scores = np.zeros(len(frame))
-        scores[labelled] = metrics.main_scores(outcome.replayed.scored)
+        for fault in outcome.block.faults if outcome.block else ():
+            problems[fault.line - 1] = fault.reason
+        answers = outcome.answers
+        labelled, scores = np.zeros(len(frame), bool), np.zeros(len(frame))
+        labelled[answers.rows] = True
+        estimates = self.learner.task.estimates(answers)
+        scores[answers.rows] = scorecard.weighted_scores(answers.y, estimates, answers.weights)
         counts = count + np.cumsum(labelled)
         means = np.cumsum(np.append(total, scores))[1:] / np.where(counts, counts, np.nan)
-        return pl.DataFrame(self._predictions(outcome)).with_columns(
+        return self._predictions(outcome, len(frame)).with_columns(
             pl.Series("learned", labelled),
             pl.Series("labelled", counts),
-            pl.Series(metrics.main, means, nan_to_null=True),
+            pl.Series(scorecard.main.name, means, nan_to_null=True),
             pl.Series("problem", problems, pl.String),
         )
 
     def _block(self, frame: pl.DataFrame, source: str) -> Block:
-        frame, options = flattened(frame.lazy()).collect(), self._record.options
-        layout = [
-            (name, Role.TARGET if name == self._target else Role.FEATURE) for name in frame.columns
-        ]
-        target = Target.LABEL if self.validation.classes else Target.NUMBER
-        is_new = not self.validation.metrics.count
-        interpreter = Interpreter(options, target, Advisor(lambda _: None), is_new)
+        frame, learner = flattened(frame.lazy()).collect(), self.learner
+        columns = Columns(learner.meaning, learner.columns, (), lambda _: None)
+        layout = [columns.of_field(name, frame.columns) for name in frame.columns]
+        is_new = not self._validation.scorecard.count
+        advisor = Advisor(lambda _: None)
+        interpreter = Interpreter(learner.meaning, learner.task.target, advisor, is_new)
         table = table_of(frame, layout, interpreter.numeric)
-        return interpreter.block(source, table, CellRule(options, None), Place())
+        return interpreter.block(source, table, CellRule(learner.meaning, None), Place())
 
-    def _predictions(self, outcome: Outcome) -> list[pl.Series]:
-        scores = outcome.replayed.scores
-        if spelled := self.validation.spelled(outcome):
-            texts = pl.Series("prediction", [text or None for text in spelled[1].values], pl.String)
-            return [texts.gather(spelled[1].codes), pl.Series("score", scores)]
-        return [pl.Series("prediction", scores)]
+    def _predictions(self, outcome: Outcome, count: int) -> pl.DataFrame:
+        """Return a row for each of the frame's. One that the model refused is all null."""
+        columns = self.learner.task.columns(outcome.arrivals)
+        said = pl.DataFrame([_series(*each) for each in columns.items() if each[0] != "y"])
+        places = np.full(count, np.nan)
+        places[outcome.arrivals.rows] = np.arange(len(said))
+        return said.select(pl.all().gather(pl.Series(places, nan_to_null=True).cast(pl.UInt32)))
+
+
+def _series(name: str, column: Column) -> pl.Series:
+    if not isinstance(column, Coded):
+        return pl.Series(name, np.ascontiguousarray(column), nan_to_null=True)
+    return pl.Series(name, [text or None for text in column.values], pl.String).gather(column.codes)

@@ -1,79 +1,60 @@
-"""A run's checkpoint: who may use it, and what it holds besides the model."""
+"""All that a run saves: its learner, its validation, and how far it has read and written."""
 
-import fcntl
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Self
 
-from streamlearn import _storage
-from streamlearn._errors import CheckpointError
-from streamlearn._evaluation.validation import Protocol, Validation
-from streamlearn._models.saved import restore_model
+from streamlearn._evaluation.protocol import Protocol
+from streamlearn._evaluation.validation import Validation
+from streamlearn._learner.learner import Learner
+from streamlearn._settings import Given
 from streamlearn._sources.formats.dialect import Dialect
-from streamlearn._sources.options import ReadOptions
+from streamlearn._sources.spelling import Spelling
 from streamlearn._sources.transports.places import Place
-from streamlearn._storage import State
+from streamlearn._storage import State, of_tag
+
+TAG = "run/1"
 
 
 @dataclass
-class RunRecord:
-    """How a run reads and scores, and how far it has read and written."""
-
-    options: ReadOptions = field(default_factory=ReadOptions)
-    protocol: Protocol = field(default_factory=Protocol)
-    columns: list[str] = field(default_factory=list)
+class Checkpoint:
+    validation: Validation
+    spelling: Spelling
     places: dict[str, Place] = field(default_factory=dict)
     outputs: State = field(default_factory=dict)
 
     @classmethod
-    def of(cls, content: State) -> Self:
-        """Return the record in a saved file. A model saved from Python has an empty one."""
-        if "run" not in content:
-            return cls()
-        run = content["run"]
-        options = {name: _storage.as_hashable(value) for name, value in run["options"].items()}
+    def begun(cls, learner: Learner, given: Given) -> Self:
+        validation = Validation(learner, Protocol.of(given), strict=given.get("strict", False))
+        return cls(validation, Spelling.of(given))
+
+    @classmethod
+    def resumed(cls, content: State, given: Given, origin: object) -> Self:
+        """Settings that are not given are taken from the file, and none may contradict it."""
+        learner = Learner.restored(content)
+        learner.check_recipe(given, origin)
+        if "run" not in content:  # A model saved from Python.
+            learner.turn_to_files(given)
+            return cls.begun(learner, given)
+        run = of_tag(content["run"], TAG)
+        learner.mean(learner.meaning.resumed_with(given, origin))
+        protocol = Protocol.restored(run["protocol"]).resumed_with(given, origin)
+        validation = Validation(learner, protocol, strict=given.get("strict", False))
+        validation.restore(run["validation"])
         places = {
             path: Place(**place | {"dialect": place["dialect"] and Dialect(**place["dialect"])})
             for path, place in run["places"].items()
         }
-        protocol = Protocol(**run["protocol"])
-        return cls(ReadOptions(**options), protocol, run["columns"], places, run["outputs"])
+        spelling = Spelling.restored(run["spelling"]).resumed_with(given, origin)
+        return cls(validation, spelling, places, dict(run["outputs"]))
 
-
-def content_of(validation: Validation, record: RunRecord) -> State:
-    record.places = {name: place.narrowed() for name, place in record.places.items()}
-    run = asdict(record) | {"validation": validation.state()}
-    return validation.fleet.state() | {"run": run}
-
-
-def resume(content: State, protocol: Protocol) -> Validation:
-    validation = Validation(restore_model(content["model"]), protocol, keyed="keyed" in content)
-    validation.restore(content)
-    return validation
-
-
-@contextmanager
-def exclusive(path: Path) -> Iterator[None]:
-    """Keep other processes off a checkpoint. The system frees the lock if this one is killed."""
-    path = path.resolve()
-    lock = path.with_name(f".{path.name}.lock")
-    try:
-        file = lock.open("ab")
-    except OSError as error:
-        raise CheckpointError(f"cannot save {path}: {error.strerror}") from None
-    with file:
-        held = False
-        with suppress(BlockingIOError, FileNotFoundError):
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # The last holder may have removed the file between our opening and locking it.
-            held = os.path.samestat(os.fstat(file.fileno()), lock.stat())
-        if not held:
-            raise CheckpointError(f"{path} is in use by another streamlearn process")
-        try:
-            _storage.remove_drafts(path)
-            yield
-        finally:
-            lock.unlink(missing_ok=True)
+    def content(self) -> State:
+        self.places = {name: place.narrowed() for name, place in self.places.items()}
+        run = {
+            "tag": TAG,
+            "spelling": self.spelling.state(),
+            "protocol": self.validation.protocol.state(),
+            "places": {name: asdict(place) for name, place in self.places.items()},
+            "outputs": self.outputs,
+            "validation": self.validation.state(),
+        }
+        return self.validation.learner.state() | {"run": run}

@@ -1,31 +1,27 @@
 """Several models on the same events. One that fails drops out, and the rest go on."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
+from typing import cast
 
 from streamlearn._errors import DivergenceError, StreamlearnError
-from streamlearn._evaluation.validation import Protocol, Report, Validation
-from streamlearn._models.saved import AnyModel
+from streamlearn._evaluation.protocol import Protocol
+from streamlearn._evaluation.report import Candidate, Report, Scores
+from streamlearn._evaluation.validation import Validation
+from streamlearn._learner.learner import Learner
 from streamlearn._sources.block import Block
 
 
 class Contest:
-    def __init__(
-        self,
-        models: Mapping[str, AnyModel],
-        protocol: Protocol,
-        keyed: bool,
-        classes: bool,
-        positive: Hashable = None,
-    ) -> None:
-        self.classes = classes
+    def __init__(self, learners: Mapping[str, Learner], protocol: Protocol) -> None:
+        # Each must be shown every row that the others are, so none may skip one that it refuses.
         self.entrants = {
-            name: Validation(model, protocol, keyed, classes, positive)
-            for name, model in models.items()
+            name: Validation(learner, protocol, strict=True) for name, learner in learners.items()
         }
+        self.labels = next(iter(learners.values())).task.labels
         self.failures: dict[str, StreamlearnError] = {}
         self._converged: set[str] = set()
         for validation in self.entrants.values():
-            validation.fleet.effects.measure_moves = not (protocol.delay or protocol.join_labels)
+            validation.effects.measure_moves = not protocol.is_late
 
     @property
     def sound(self) -> dict[str, Validation]:
@@ -49,42 +45,25 @@ class Contest:
                 validation.next_epoch()
 
     def report(self) -> Report:
-        """Return what the entrants share, with a row for each and for each baseline."""
-        furthest = min(self.sound.values(), key=lambda validation: validation.epoch).report(
-            final=True
-        )
-        own = (
-            "model",
-            "solver",
-            "epoch",
-            "validation",
-            "updates",
-            "metrics",
-            "recent",
-            "drift_alarms",
-        )
-        rows = []
-        for name, validation in self.entrants.items():
-            report, effects = validation.report(final=True), validation.fleet.effects
-            row = {"name": name} | {field: report[field] for field in own if field in report}
-            row["update_share"] = (
-                effects.updates / report["labelled"] if report["labelled"] else None
-            )
-            row["mean_update"] = effects.moved / effects.updates if effects.moved else None
-            failure = self.failures.get(name)
-            row |= {
-                "diverged": isinstance(failure, DivergenceError),
-                "error": failure and str(failure),
-            }
-            if failure:
-                row |= {field: dict.fromkeys(row[field]) for field in ("metrics", "recent")}
-                row |= {
-                    "update_share": None,
-                    "mean_update": None,
-                    "failed_at": report["events"] + 1,
-                }
-            rows.append(row)
-        shared = {
-            field: value for field, value in furthest.items() if field not in (*own, "worst_keys")
+        """Return what the entrants share, with a row for each."""
+        first = min(self.sound.values(), key=lambda validation: validation.epoch)
+        own = {*Scores.__annotations__, "worst_keys"}
+        shared = {field: value for field, value in first.report(True).items() if field not in own}
+        return cast(Report, shared | {"candidates": list(map(self._row, self.entrants))})
+
+    def _row(self, name: str) -> Candidate:
+        validation, failure = self.entrants[name], self.failures.get(name)
+        report, effects = validation.report(final=True), validation.effects
+        scores = {
+            field: value for field, value in report.items() if field in Scores.__annotations__
         }
-        return shared | {"candidates": rows}
+        row = cast(Candidate, {"name": name} | scores)
+        sound = not failure and report["labelled"]
+        row["update_share"] = effects.updates / report["labelled"] if sound else None
+        row["mean_update"] = effects.moved / effects.updates if sound and effects.moved else None
+        row["diverged"] = isinstance(failure, DivergenceError)
+        row["error"] = str(failure) if failure else None
+        if failure:
+            row["metrics"], row["recent"] = map(dict.fromkeys, (row["metrics"], row["recent"]))
+            row["failed_at"] = report["events"] + 1
+        return row

@@ -6,11 +6,13 @@ from statistics import fmean
 import numpy as np
 
 from streamlearn._arrays import Floats
-from streamlearn._storage import State
+from streamlearn._storage import State, as_count, of_tag
 
+TAG = "drift/1"
 WARM_UP = 100  # The first errors of a new model say nothing about the stream.
 CALIBRATION = 50  # ADWIN's test depends on scale, so errors are put in units of this many.
 CEILING = 10.0  # In those units. One spike is not a change.
+HUGE = 1e300  # Larger errors count as this, so that their sum fits in a float.
 # ADWIN's state is opaque, so a checkpoint holds its inputs. To bound them, it is rebuilt
 # from the last KEPT whenever there are MOST.
 KEPT, MOST = 5_000, 20_000
@@ -33,12 +35,9 @@ class Drift:
     def _scaled(self, error: float) -> float:
         return min(error / self._unit, CEILING) if self._unit else CEILING * (error > 0)
 
-    def rises(self, y: Floats, prediction: Floats) -> Iterator[int]:
+    def rises(self, errors: Floats) -> Iterator[int]:
         """Yield the index of each event at which the error is found to have risen."""
-        errors = (
-            ((prediction >= 0.5) != y).astype(float) if self._classes else np.abs(y - prediction)
-        )
-        for i, error in enumerate(errors.tolist()):
+        for i, error in enumerate(np.fmin(errors, HUGE).tolist()):
             self._seen += 1
             if self._seen <= WARM_UP:
                 continue
@@ -57,8 +56,14 @@ class Drift:
                 self._begin(self._errors[-KEPT:], self._unit)
 
     def state(self) -> State:
-        return {"seen": self._seen, "errors": np.array(self._errors), "unit": self._unit}
+        return {
+            "tag": TAG,
+            "seen": self._seen,
+            "errors": np.array(self._errors),
+            "unit": self._unit,
+        }
 
     def restore(self, state: State) -> None:
-        self._seen = state["seen"]
-        self._begin(state["errors"].tolist(), state["unit"])
+        self._seen = as_count(of_tag(state, TAG)["seen"])
+        unit = state["unit"]
+        self._begin(state["errors"].tolist(), None if unit is None else float(unit))

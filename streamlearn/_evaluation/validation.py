@@ -1,46 +1,28 @@
-"""One model's progressive validation over a stream of blocks."""
+"""One learner's progressive validation over a stream of blocks."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from streamlearn._arrays import Floats
-from streamlearn._errors import SettingsError, StreamlearnError
+from streamlearn._errors import StreamlearnError
 from streamlearn._evaluation.drift import Drift
-from streamlearn._evaluation.fleet import Fleet
-from streamlearn._evaluation.metrics import Metrics
-from streamlearn._evaluation.pending import MAX_PENDING
-from streamlearn._evaluation.tally import Baselines
-from streamlearn._evaluation.timing import AtOnce, Late, Replayed
-from streamlearn._models.labels import Labels
-from streamlearn._models.perceptron import Perceptron
-from streamlearn._models.saved import AnyModel
-from streamlearn._sources.block import Block, Coded
-from streamlearn._storage import State
+from streamlearn._evaluation.protocol import Protocol
+from streamlearn._evaluation.report import Report
+from streamlearn._evaluation.scorecard import Scorecard
+from streamlearn._kernel.waiting import Waiting
+from streamlearn._learner.blocks import Pass, replay
+from streamlearn._learner.learner import Learner
+from streamlearn._learner.said import Said
+from streamlearn._sources.block import Block
+from streamlearn._storage import State, as_count, of_tag
 
-Report = dict[str, Any]
-
-WORST_KEYS = 5
+TAG = "validation/1"
 ALARMS_KEPT = 100
-
-
-@dataclass(frozen=True)
-class Protocol:
-    """How predictions are set against labels."""
-
-    window: int = 1000
-    delay: int = 0
-    join_labels: bool = False
-    max_pending: int = MAX_PENDING
-    drift: bool = False
-
-    def __post_init__(self) -> None:
-        if self.delay and self.join_labels:
-            raise SettingsError("labels come late either by --delay or by --join-labels, not both")
-        if self.delay > self.max_pending:
-            raise SettingsError(f"--delay {self.delay} needs a --max-pending at least as large")
+MOST_OUTPUTS = 1 << 20
+# An event that the model refuses this early points to wrong settings. Later it is a bad row.
+SETTLED_EVENTS = 100
 
 
 @dataclass(frozen=True)
@@ -48,159 +30,139 @@ class Outcome:
     """What came of a block. After an error, `block` is the part before it, if there is one."""
 
     block: Block | None
-    first_event: int
-    y: Floats  # Of each event: its number or class, or NaN.
-    replayed: Replayed
+    arrivals: Said  # Its events.
+    answers: Said  # The events whose labels it brought.
     alarms: list[int]
     error: StreamlearnError | None
 
 
 class Validation:
-    """With `classes`, linear regression learns two labels as 0 and 1, as a perceptron does."""
-
     def __init__(
-        self,
-        model: AnyModel,
-        protocol: Protocol,
-        keyed: bool = False,
-        classes: bool = False,
-        positive: Hashable = None,
-        learning: bool = True,
+        self, learner: Learner, protocol: Protocol, learning: bool = True, strict: bool = False
     ) -> None:
-        if isinstance(model, Perceptron):
-            classes, positive = True, model.positive
-        self.protocol, self.classes = protocol, classes
-        self.fleet = Fleet(model, keyed, Labels(positive) if classes else None)
+        self.learner, self.protocol = learner, protocol
         self.epoch = 1
         self.alarms: list[int] = []
-        self._learning = learning
-        self._drift = Drift(classes) if protocol.drift else None
-        self._begin_pass(Baselines())
+        self._learning, self._strict = learning, strict
+        self._drift = Drift(learner.task.labels is not None) if protocol.drift else None
+        self._begin_pass()
 
-    def _begin_pass(self, baselines: Baselines) -> None:
-        protocol, fleet = self.protocol, self.fleet
-        self.events = self.skipped = self.bad_cells = 0
-        fleet.effects.updates, fleet.effects.moved = 0, 0.0
-        self.metrics = Metrics(self.classes, protocol.window, fleet.keyed)
-        self._baselines = baselines
-        self._timing: AtOnce | Late = (
-            Late(fleet, baselines, protocol.delay or None, protocol.max_pending)
-            if protocol.delay or protocol.join_labels
-            else AtOnce(fleet, baselines, self._learning)
-        )
+    def _begin_pass(self) -> None:
+        protocol, task = self.protocol, self.learner.task
+        baselines = task.baselines()
+        waiting = Waiting(protocol.max_pending) if protocol.is_late else None
+        forgiving_after = None if self._strict else SETTLED_EVENTS
+        self._pass = Pass(baselines, self._learning, waiting, protocol.delay, forgiving_after)
+        self.effects = self._pass.effects
+        self.skipped = self.bad_cells = 0
+        self.scorecard = Scorecard(task, baselines.names, protocol.window, self.learner.keyed)
+
+    @property
+    def events(self) -> int:
+        return self._pass.events
+
+    @property
+    def room(self) -> int:
+        """The most events for one step, so that what is said of them takes bounded memory."""
+        return MOST_OUTPUTS // max(1, self.learner.task.outputs)
 
     def step(self, block: Block) -> Outcome:
-        self.fleet.check_size()
-        y, error = self.fleet.targets(block)
-        replayed = self._timing.replay(block, y, self.events)
-        first_event, scored = self.events + 1, replayed.scored
-        self.events += len(replayed.rows)
-        self.metrics.add(scored)
-        rises = self._drift.rises(scored.y, scored.prediction) if self._drift else ()
-        alarms = [int(scored.events[i]) for i in rises]
+        replayed = replay(self.learner, block, self._pass)
+        answers = replayed.answers
+        estimates = self.learner.task.estimates(answers)
+        self.scorecard.add(answers, estimates)
+        rises = self._drift.rises(self._misses(answers, estimates)) if self._drift else ()
+        alarms = [int(answers.answered[i]) for i in rises]
         self.alarms = (self.alarms + alarms)[-ALARMS_KEPT:]
 
+        block = block.rejecting(replayed.refusals) if replayed.refusals else block
         done: Block | None = block
-        if failure := replayed.error or error:
-            column = f", column {block.target!r}" if failure is error else ""
-            failure = type(failure)(f"{block.where(replayed.used)}{column}: {failure}")
+        if replayed.error:
             done = block.split(replayed.used)[0] if replayed.used else None
         for fault in () if done is None else done.faults:
             self.skipped += fault.row is not None
             self.bad_cells += fault.row is None
-        return Outcome(done, first_event, y[replayed.rows], replayed, alarms, failure)
+        return Outcome(done, replayed.arrivals, answers, alarms, replayed.error)
 
-    def spelled(self, outcome: Outcome) -> tuple[Coded[str], Coded[str]] | None:
-        """Return a perceptron's labels and predictions as the input spells them."""
-        fleet, replayed = self.fleet, outcome.replayed
-        if fleet.labels is None:
-            return None
-        labels = Coded(np.nan_to_num(outcome.y, nan=2).astype(np.intc), [*fleet.labels.texts, ""])
-        return labels, fleet.spell(replayed.scores, replayed.keys, replayed.met)
+    def _misses(self, answers: Said, estimates: Floats) -> Floats:
+        if self.learner.task.labels:
+            return 1 - self.scorecard.main.scores(answers.y, estimates)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.abs(answers.y - estimates)
 
     def end_epoch(self) -> None:
-        for solver in self.fleet.solvers:
-            updates = solver.updates
-            solver.end_epoch()
-            self.fleet.effects.updates += solver.updates - updates
+        self.effects.updates += self.learner.end_epoch()
 
     def next_epoch(self) -> None:
         self.epoch += 1
         self._drift = None  # Training error says nothing about the stream.
-        self._begin_pass(Baselines())
+        measures_moves = self.effects.measure_moves
+        self._begin_pass()
+        self.effects.measure_moves = measures_moves
 
     @property
     def converged(self) -> bool:
         """Whether a perceptron has made no mistake in this pass, nor stepped for its margin."""
-        model = self.fleet.template
         return (
-            isinstance(model, Perceptron)
-            and self.metrics.report()["metrics"]["accuracy"] == 1
-            and (model.margin is None or self.fleet.effects.updates == 0)
+            self.learner.task.converges
+            and self.scorecard.main.figures()["accuracy"] == 1
+            and (self.learner.recipe.margin is None or self.effects.updates == 0)
         )
 
     def report(self, final: bool) -> Report:
-        fleet = self.fleet
-        report = {
-            "final": final,
-            "model": fleet.template._KIND,
-            "solver": fleet.template._solver_name,
-            "epoch": self.epoch,
-            "validation": "progressive" if self.epoch == 1 else "training",
-            "events": self.events,
-            "labelled": self.metrics.count,
-            "skipped": self.skipped,
-            "bad_cells": self.bad_cells,
-            "updates": fleet.effects.updates,
-            **self.metrics.report(),
-        }
-        if fleet.labels:
-            report["positive"] = fleet.labels.texts[1] if 1 in fleet.labels.sides.values() else None
-        if isinstance(self._timing, Late):
-            report |= self._timing.pending.counts()
+        learner, labels = self.learner, self.learner.task.labels
+        report = Report(
+            final=final,
+            model=learner.recipe.model,
+            solver=learner.solver_name,
+            epoch=self.epoch,
+            validation="progressive" if self.epoch == 1 else "training",
+            events=self.events,
+            labelled=self.scorecard.count,
+            skipped=self.skipped,
+            bad_cells=self.bad_cells,
+            updates=self.effects.updates,
+        )
+        self.scorecard.extend(report, final)
+        if labels:
+            report["positive"] = labels.texts[1] if 1 in labels.codes.values() else None
+        if self._pass.waiting:
+            report |= cast(Report, self._pass.waiting.counts())
         if self.protocol.drift:
             report["drift_alarms"] = self.alarms
-        if fleet.keyed:
-            report["keys"] = len(fleet.index)
-        if fleet.keyed and final:
-            names = list(fleet.index)
-            report["worst_keys"] = [
-                {"key": names[key], "labelled": count, self.metrics.main: figure}
-                for key, count, figure in self.metrics.worst_keys(WORST_KEYS)
-            ]
+        if learner.keyed:
+            report["keys"] = len(learner.keys.index)
+        if learner.keyed and final:
+            report["worst_keys"] = self.scorecard.worst_keys(list(learner.keys.index))
+        report["target"] = learner.meaning.target
         return report
 
     def state(self) -> State:
-        fleet = self.fleet
+        waiting = self._pass.waiting
         return {
+            "tag": TAG,
             "epoch": self.epoch,
             "events": self.events,
             "skipped": self.skipped,
             "bad_cells": self.bad_cells,
-            "updates": fleet.effects.updates,
-            "labels": fleet.labels and fleet.labels.state(),
-            "metrics": self.metrics.state(),
-            "baselines": self._baselines.state(len(fleet.models)),
-            "pending": self._timing.pending.state() if isinstance(self._timing, Late) else None,
+            "updates": self.effects.updates,
+            "scorecard": self.scorecard.state(),
+            "baselines": self._pass.baselines.state(),
+            "pending": waiting and waiting.state(self.learner.keys.models),
             "drift": self._drift and self._drift.state(),
             "alarms": self.alarms,
         }
 
-    def restore(self, content: State, counts: bool = True) -> None:
-        """Take up a saved file's keys and labels, and with `counts` all else that `state` holds."""
-        fleet, state = self.fleet, content.get("run", {}).get("validation")
-        if state and fleet.labels:
-            fleet.labels.restore(state["labels"])
-        fleet.restore_keys(content)
-        if not (state and counts):
-            return
-        self._begin_pass(Baselines(state["baselines"]))
-        self.epoch, self.events, self.alarms = state["epoch"], state["events"], state["alarms"]
-        self.skipped, self.bad_cells = state["skipped"], state["bad_cells"]
-        fleet.effects.updates = state["updates"]
-        self.metrics.restore(state["metrics"])
-        if isinstance(self._timing, Late):
-            self._timing.restore(state["pending"])
+    def restore(self, state: State) -> None:
+        counts = ("epoch", "events", "skipped", "bad_cells", "updates")
+        self.epoch, self._pass.events, self.skipped, self.bad_cells, self.effects.updates = (
+            as_count(of_tag(state, TAG)[name]) for name in counts
+        )
+        self.alarms = list(map(as_count, state["alarms"]))
+        self.scorecard.restore(state["scorecard"])
+        self._pass.baselines.restore(state["baselines"])
+        if waiting := self._pass.waiting:
+            waiting.restore(state["pending"], self.learner.keys.models, self.learner.task.is_target)
         if self.epoch > 1:
             self._drift = None
         elif self._drift and state["drift"]:

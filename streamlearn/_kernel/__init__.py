@@ -1,1 +1,1 @@
-"""The compiled part: a module for each solver, and the two doors that lead to them."""
+"""The compiled part: terms go through steps, become a row, and reach a head."""

@@ -1,35 +1,31 @@
-"""One event as the solvers see it: (slot, value) entries in order of slot."""
+"""One event as a head sees it: (slot, value) entries in order of slot."""
 
-from cpython.mem cimport PyMem_Free, PyMem_Realloc
-from libc.math cimport NAN, isinf
-from libc.stdlib cimport qsort
-
-from numbers import Real
-
-import numpy as np
-
-from streamlearn._errors import DataError
+cimport cython
+from libc.stdlib cimport free, qsort, realloc
 
 
 cdef int by_slot(const void* left, const void* right) noexcept nogil:
     return (<Entry*>left).slot - (<Entry*>right).slot
 
 
+cdef void* grown(void* memory, size_t size) except NULL nogil:
+    memory = realloc(memory, size)
+    if memory == NULL:
+        with gil:
+            raise MemoryError
+    return memory
+
+
+@cython.final
 cdef class Row:
     def __dealloc__(self):
-        PyMem_Free(self.entries)
+        free(self.entries)
 
-    cdef int reserve(self, Py_ssize_t capacity) except -1:
-        cdef void* grown
-        if capacity > self.capacity:
-            grown = PyMem_Realloc(self.entries, capacity * sizeof(Entry))
-            if grown == NULL:
-                raise MemoryError
-            self.entries, self.capacity = <Entry*>grown, capacity
-        return 0
+    cdef bint sort(self) noexcept nogil:
+        """Order by slot, so that sums round alike whatever the order of keys or columns.
 
-    cdef void sort(self) noexcept nogil:
-        """Order by slot, so that sums round alike whatever the order of keys or columns."""
+        Returns whether the entries were in order already.
+        """
         cdef Entry* entries = self.entries
         cdef Entry entry
         cdef Py_ssize_t i, j, kept = 0, moves = 0
@@ -58,29 +54,4 @@ cdef class Row:
                     kept += 1
                     entries[kept] = entries[i]
             self.count = kept + 1
-
-
-cdef double number_of(object value, str role, object name) except? -1:
-    """Return a number or a boolean as a float, and a missing value as NaN."""
-    cdef double number
-    if value is None:
-        return NAN
-    if not isinstance(value, (float, int, Real, np.bool_)):
-        fault = f"a {type(value).__name__}, not a number"
-    else:
-        try:
-            number = value
-            if not isinf(number):
-                return number
-            fault = "not finite"
-        except OverflowError:
-            fault = "not finite"
-    subject = role if name is None else f"{role} {name!r}"
-    raise DataError(f"{subject} is {value!r:.60}, which is {fault}")
-
-
-cdef tuple feature_of(object name, object value):
-    """Return the feature that a value stands for, and its number."""
-    if isinstance(value, str):
-        return f"{name}={value}", 1.0
-    return name, number_of(value, "feature", name)
+        return not (moves or repeated)

@@ -1,6 +1,6 @@
 """The table that `compare` prints."""
 
-from streamlearn._evaluation.validation import Report
+from streamlearn._evaluation.report import Report
 from streamlearn._output.figures import BASELINES, figure, table, title
 from streamlearn._output.reports import accounting
 

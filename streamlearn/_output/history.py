@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn._evaluation.validation import Report, Validation
+from streamlearn._evaluation.report import Report
+from streamlearn._evaluation.validation import Validation
 from streamlearn._sources.block import Block
 
 MOST_POINTS = 400

@@ -15,7 +15,6 @@ from matplotlib.ticker import EngFormatter, LogLocator, PercentFormatter
 from streamlearn._arrays import Floats
 from streamlearn._errors import SettingsError
 from streamlearn._evaluation.validation import Validation
-from streamlearn._models.perceptron import Perceptron
 from streamlearn._output.figures import BASELINES, title
 from streamlearn._output.history import History
 from streamlearn._output.screen import plain
@@ -46,11 +45,12 @@ class Plot(History):
             raise SettingsError(f"--plot cannot write into {path.parent}: no such folder")
         self._path = path
 
-    def draw(self, entrants: Entrants, target: str | None) -> None:
+    def draw(self, entrants: Entrants) -> None:
         for validation in entrants.values():
             self.add_point(validation)
-        first = next(iter(entrants.values()))
-        features = self._drawable_features() if not first.fleet.keyed else []
+        learner = next(iter(entrants.values())).learner
+        target = learner.meaning.target
+        features = self._drawable_features() if not learner.keyed else []
         with matplotlib.rc_context(STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
             panels = 3 if features else 2
@@ -72,7 +72,7 @@ class Plot(History):
 
     def _curves(self, overall: Axes, recent: Axes, entrants: Entrants) -> None:
         longest = max(entrants.values(), key=lambda validation: self.curves[validation][-1][0])
-        metric = longest.metrics.main
+        metric = longest.scorecard.main.name
         settled = []
         for name, validation in entrants.items():
             events, reports = zip(*self.curves[validation], strict=True)
@@ -109,8 +109,8 @@ class Plot(History):
     def _fit(self, axes: Axes, entrants: Entrants, features: list[str], target: str) -> None:
         events = [(x, y) for x, y in self.sample if len(x) == len(features)]
         points = np.array([[x[name] for name in features] for x, _ in events])
-        labels = next(iter(entrants.values())).fleet.labels
-        y = np.array([labels.side_for(labels.match(y)) if labels else y for _, y in events], float)
+        labels = next(iter(entrants.values())).learner.task.labels
+        y = np.array([labels.codes.get(labels.match(y)) if labels else y for _, y in events], float)
         heights = points[:, 1] if len(features) == 2 else y
         if labels:
             for side, marker, colour in ((0, "o", "0.72"), (1, "^", "0.3")):
@@ -130,14 +130,11 @@ class Plot(History):
 
         across = np.array(axes.get_xlim())
         for validation in entrants.values():
-            model = validation.fleet.template
-            weights = [model.weights.get(name, 0.0) for name in features]
-            threshold = (
-                0 if isinstance(model, Perceptron) else 0.5 if labels else float(np.median(y))
-            )
-            gap = threshold - model.intercept
-            if len(features) == 1 and not isinstance(model, Perceptron):
-                axes.plot(across, weights[0] * across + model.intercept)
+            fit, boundary = validation.learner.fit(), validation.learner.task.boundary
+            weights = [fit.weights.get(name, 0.0) for name in features]
+            gap = (float(np.median(y)) if boundary is None else boundary) - fit.intercept
+            if len(features) == 1 and boundary != 0:  # Then z is on the scale of y.
+                axes.plot(across, weights[0] * across + fit.intercept)
             elif len(features) == 2 and weights[1]:
                 axes.plot(across, (gap - weights[0] * across) / weights[1])
             else:

@@ -1,10 +1,10 @@
 """A run's reports, as a table for people or as JSON Lines."""
 
-from streamlearn._evaluation.validation import Report
+from streamlearn._evaluation.report import Report
+from streamlearn._learner.catalogue import MODELS
 from streamlearn._output.figures import BASELINES, counted, figure, table, title
 from streamlearn._output.screen import Screen
 
-MODEL_NAMES = {"linear": "Linear regression", "perceptron": "Perceptron"}
 SHOWN = {"mse": ("mse", "rmse", "mae", "r2"), "accuracy": ("accuracy", "precision", "recall", "f1")}
 WIDTHS = {"mse": (10, 9, 9, 9, 9, 9, 9, 9), "accuracy": (10, 8, 9, 6, 6, 9, 7, 8, 7)}
 
@@ -15,7 +15,7 @@ def main_metric(report: Report) -> str:
 
 def heading(report: Report) -> str:
     target = f", predicting {report['target']!r}" if report.get("target") else ""
-    return f"{MODEL_NAMES[report['model']]}, {report['solver']} solver{target}"
+    return f"{MODELS[report['model']].title}, {report['solver']} solver{target}"
 
 
 def accounting(report: Report) -> str:
@@ -24,8 +24,8 @@ def accounting(report: Report) -> str:
     parts.append(f"{counted(report['skipped'], 'row')} skipped")
     if report["bad_cells"]:
         parts.append(counted(report["bad_cells"], "bad cell"))
-    late = ("pending", "expired", "unmatched", "repeated")
-    parts += [f"{report[name]:,} {name}" for name in late if report.get(name)]
+    late = {name: report.get(name) for name in ("pending", "expired", "unmatched", "repeated")}
+    parts += [f"{count:,} {name}" for name, count in late.items() if count]
     return ", ".join(parts) + "."
 
 
@@ -54,7 +54,7 @@ def summary(report: Report) -> list[str]:
         lines.append(f"{verdict} in pass {report['epoch']}.")
     if report.get("worst_keys"):
         rows = [
-            [w["key"], f"{w['labelled']:,}", figure(w[metric], metric)]
+            [w["key"], f"{w['labelled']:,}", figure(w.get("mse", w.get("accuracy")), metric)]
             for w in report["worst_keys"]
         ]
         lines += [

@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from collections.abc import Mapping
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
@@ -73,7 +74,7 @@ class Screen:
     def line(self, text: str = "", style: str = "") -> None:
         self._write(self._reports, plain(text), style)
 
-    def json(self, document: dict[str, Any]) -> None:
+    def json(self, document: Mapping[str, Any]) -> None:
         self._write(self._reports, json.dumps(document), "")
 
     def note(self, text: str) -> None:

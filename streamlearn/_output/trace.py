@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from streamlearn._evaluation.validation import Outcome, Validation
+from streamlearn._learner.learner import Learner
+from streamlearn._learner.said import Said
 from streamlearn._output.figures import figure
 from streamlearn._output.screen import Screen
 from streamlearn._sources.block import Block
@@ -12,39 +13,37 @@ VERDICTS = {0: "correct", -1: "false positive", 1: "false negative"}
 
 
 class Trace:
-    def __init__(self, screen: Screen, as_json: bool) -> None:
-        self._screen, self._as_json = screen, as_json
+    def __init__(self, learner: Learner, screen: Screen, as_json: bool) -> None:
+        self._learner, self._screen, self._as_json = learner, screen, as_json
         self._headed = False
 
-    def step(self, validation: Validation, block: Block) -> Outcome:
-        """Take the validation through a block of at most one event, and show what it did."""
-        fleet = validation.fleet
-        key = fleet.index.get(block.keys.at(0) if block.keys and len(block) else "")
-        before, bias_before = ({}, 0.0) if key is None else fleet.solvers[key].coefficients()
-        outcome = validation.step(block)
-        if not len(outcome.y):
-            return outcome
-        keys, z = outcome.replayed.keys, float(outcome.replayed.scores[0])
-        after, bias_after = fleet.solvers[keys[0]].coefficients()
-        y = float(fleet.own_targets(outcome.y, keys)[0])
-        prediction = int(z >= 0) if validation.classes else z
+    def note_weights(self, block: Block) -> None:
+        """Call this before a block of at most one event, and `show` after it."""
+        self._key = block.keys.at(0) if block.keys and len(block) else ""
+        self._before = self._learner.fit(self._key)
+
+    def show(self, said: Said) -> None:
+        if not len(said):
+            return
+        task, before, after = self._learner.task, self._before, self._learner.fit(self._key)
+        prediction, y = task.by_hand(said)
         error = None if math.isnan(y) else y - prediction
-        row = {
-            "event": outcome.first_event,
-            "z": z,
+        changes = {name: w - before.weights.get(name, 0.0) for name, w in after.weights.items()}
+        row: dict[str, Any] = {
+            "event": int(said.events[0]),
+            "z": float(said.z[0]),
             "prediction": prediction,
             "y": None if error is None else y,
             "error": error,
-            "weight_changes": {name: w - before.get(name, 0.0) for name, w in after.items()},
-            "intercept_change": bias_after - bias_before,
+            "weight_changes": changes,
+            "intercept_change": after.intercept - before.intercept,
         }
-        if validation.classes:
+        if isinstance(prediction, int):
             row["verdict"] = None if error is None else VERDICTS[int(error)]
         if self._as_json:
             self._screen.json(row)
         else:
             self._show(row)
-        return outcome
 
     def _show(self, row: dict[str, Any]) -> None:
         widths = (5, 9, 2, 2, 5) if "verdict" in row else (5, 9, 9, 9, 9)

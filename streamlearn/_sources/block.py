@@ -1,14 +1,14 @@
 """A block of events: whatever whole records had arrived."""
 
 from bisect import bisect_right
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from streamlearn._arrays import Codes, Floats, Indices
-from streamlearn._kernel.block import Features
+from streamlearn._kernel.features import Features
 from streamlearn._sources.table import Fault, Spots
 from streamlearn._sources.transports.places import Place
 
@@ -51,6 +51,7 @@ class Block:
     spots: Spots
     faults: Sequence[Fault]  # In order, from the end of the block before up to `place`.
     place: Place
+    text: Callable[[int], str]  # Of a row of `features`, for the rejects.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -60,6 +61,14 @@ class Block:
 
     def where(self, i: int) -> str:
         return f"{self.source}, line {self.spots.lines[i]}"
+
+    def rejecting(self, refusals: Iterable[tuple[int, str | None, str]]) -> "Block":
+        """Return the block with a skipped row among its faults for each (event, column, reason)."""
+        skipped = [
+            self.spots.fault(i, reason, column, self.text(self.rows[i]))
+            for i, column, reason in refusals
+        ]
+        return replace(self, faults=sorted([*self.faults, *skipped], key=lambda fault: fault.end))
 
     def split(self, count: int) -> tuple["Block", "Block"]:
         """Return the first `count` events, at least one, and the rest."""
@@ -83,4 +92,5 @@ class Block:
             self.spots[events],
             faults,
             place,
+            self.text,
         )

@@ -5,8 +5,8 @@ from enum import Enum, auto
 import numpy as np
 
 from streamlearn._arrays import Codes, Floats
-from streamlearn._kernel.block import Features
-from streamlearn._kernel.solver import MAX_VALUE
+from streamlearn._kernel.features import Features
+from streamlearn._kernel.head import MAX_VALUE
 from streamlearn._sources.block import Block, Coded, Label
 from streamlearn._sources.cells.advice import Advisor
 from streamlearn._sources.cells.columns import Role
@@ -67,6 +67,7 @@ class Interpreter:
             table.spots[kept],
             sorted(reading.faults, key=lambda fault: fault.end),
             place,
+            table.text,
         )
 
     def _targets(self, reading: "_Reading") -> tuple[Floats, Coded[Label | None] | None]:

@@ -11,16 +11,18 @@ class Meaning(Settings):
     target: str | None = fixed(
         None, "What to predict.  [default: the last column]", "COL", short="-t"
     )
-    drop: tuple[str, ...] = fixed((), "Leave a column out.", "COL")
-    categorical: tuple[str, ...] = fixed((), "Read codes as categories.", "COL")
+    drop: tuple[str, ...] = fixed((), "Leave a column out.", "COL", keyword=True)
+    categorical: tuple[str, ...] = fixed((), "Read codes as categories.", "COL", keyword=True)
     missing: tuple[str, ...] = setting(
-        (), "A mark for a missing cell.", "TEXT", on_resuming=OnResuming.GROWS
+        (), "A mark for a missing cell.", "TEXT", on_resuming=OnResuming.GROWS, keyword=True
     )
-    time: str | None = fixed(None, "A column of dates or times.", "COL")
-    time_format: str | None = fixed(None, "Its spelling, such as %d/%m/%Y.", "FORMAT")
+    time: str | None = fixed(None, "A column of dates or times.", "COL", keyword=True)
+    time_format: str | None = fixed(None, "Its spelling, such as %d/%m/%Y.", "FORMAT", keyword=True)
     weight: str | None = fixed(None, "How much each event counts.", "COL")
     id: str | None = fixed(None, "Each event's id, copied to the predictions.", "COL")
     by: str | None = fixed(None, "Keep a model for each value of this column.", "COL")
+    # Whether a string may be a number, a date or a mark for missing, as a file's cell may.
+    parse_strings: bool = fixed(False, keyword=True)
     # The categorical columns in which a model has learned 9.0 as a code of its own, and not as 9.
     verbatim: tuple[str, ...] = fixed(())
     # For a model that has learned $5, 10% or 1 Jan 2025 as categories, and NA as no code at all.

@@ -71,7 +71,7 @@ class CellRule:
         self._plain = meaning.plain_cells
         self._time_format = meaning.time_format and times.TimeFormat(meaning.time_format)
         self._verbatim = {name.casefold() for name in meaning.verbatim}
-        marks = {text.strip().casefold() for text in meaning.missing}
+        marks = self._marks = {text.strip().casefold() for text in meaning.missing}
         self._missing = MISSING | marks
         # Among codes, NA is Namibia or North America.
         self._missing_codes = self._missing if self._plain else MISSING - {"na"} | marks
@@ -161,6 +161,10 @@ class CellRule:
         except ValueError:
             raise BadCell("is not a real date") from None
         raise BadCell("is not a date that reads only one way; give its spelling with --time-format")
+
+    def is_marked(self, text: str) -> bool:
+        """Whether the user has named this text as a mark for a missing cell."""
+        return text.strip().casefold() in self._marks
 
     def _is_missing(self, text: str, marks: set[str]) -> bool:
         return text.casefold() in marks or bool(

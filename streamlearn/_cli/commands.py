@@ -1,0 +1,86 @@
+"""The commands that work with models: their options and their help."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from streamlearn._cli.options import FILE, given, options, sources
+from streamlearn._evaluation.protocol import Protocol
+from streamlearn._learner.catalogue import shared_settings
+from streamlearn._learner.recipe import Recipe
+from streamlearn._running import compare as comparing
+from streamlearn._running import inspect as inspecting
+from streamlearn._running import predict as predicting
+from streamlearn._running import run as running
+from streamlearn._running.settings import Intake, Keeping, Passes, Showing, Writing
+from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._sources.spelling import Spelling
+
+READING = Meaning, Spelling, Intake
+
+
+@click.command(short_help="Learn from a stream, with progressive validation.")
+@sources
+@options(Recipe, *READING, Passes, Protocol, Showing, Writing, Keeping)
+def run(**parameters: Any) -> None:
+    """Learn from files or stdin. Each event is predicted, scored, and then learned.
+
+    \b
+    Examples:
+      streamlearn run streams/sensors.csv --target power
+      streamlearn generate phishing | streamlearn run --model perceptron
+    """
+    running.run(given(parameters))
+
+
+@click.command(short_help="Run several models on the same events, in one pass.")
+@sources
+@options(comparing.Entry)
+@options(Recipe, only=shared_settings())
+@options(*READING, Passes, Protocol)
+@options(Showing, only=["json", "plot"])
+def compare(**parameters: Any) -> None:
+    """Feed the same events to several models, and print one table.
+
+    On two labels the default set is the perceptron and linear regression, each as the textbook
+    rule (sgd) and as auto. On a numeric target it is linear regression's solvers.
+
+    \b
+    Examples:
+      streamlearn generate phishing | streamlearn compare
+      streamlearn compare streams/linear.csv -c linear -c linear,learning-rate=0.1
+    """
+    comparing.compare(given(parameters))
+
+
+@click.command(short_help="Score events with a saved model, without learning.")
+@click.argument("model_file", type=FILE, metavar="MODEL")
+@sources
+@options(predicting.Scoring, *READING)
+@options(Showing, only=["json"])
+def predict(model_file: Path, **parameters: Any) -> None:
+    """Write a saved model's prediction for each event, by default to stdout. Nothing is learned.
+
+    The columns are read as in the run that saved the model. If the target is among them, the
+    predictions are scored too.
+
+    \b
+    Example:
+      streamlearn predict model.json streams/sensors.csv --long-run
+    """
+    predicting.predict(model_file, given(parameters))
+
+
+@click.command(short_help="Show a saved model's settings, metrics and weights.")
+@click.argument("path", type=FILE, metavar="MODEL")
+@click.option("--key", help="Show this key's model, from a run with --by.")
+@options(Showing, only=["json"])
+def inspect(path: Path, key: str | None, json: bool) -> None:
+    """Show what a checkpoint or a saved model holds. Weights are in the input's units.
+
+    \b
+    Example:
+      streamlearn inspect model.json
+    """
+    inspecting.inspect(path, key, json)

@@ -1,0 +1,194 @@
+"""What the estimators share: settings, weights, and state."""
+
+import inspect
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from river import base
+
+from streamlearn._errors import SettingsError
+from streamlearn._learner.catalogue import choose_solver
+from streamlearn._learner.learner import Learner
+from streamlearn._learner.recipe import Recipe
+from streamlearn._settings import Declared
+from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._storage import State, files, interpreting, pickles
+from streamlearn._storage.upgrade import upgraded_model_pickle
+
+if TYPE_CHECKING:
+    from streamlearn._estimators.frames import Frame
+
+Event = Mapping[Any, Any]
+
+KEYWORDS = {
+    each.name: each for each in (*Recipe.declared(), *Meaning.declared()) if each.how.keyword
+}
+ESTIMATORS: dict[str, type["Estimator"]] = {}  # By model. Each registers itself.
+
+
+def _shown(keyword: Declared, value: Any) -> Any:
+    """river's `clone` mistakes a tuple for a class and its arguments, so give a list."""
+    return list(value) or None if keyword.many else value
+
+
+class Estimator(base.Estimator):
+    _MODEL: ClassVar[str]
+    _SETTINGS: ClassVar[set[str]]
+    _learner: Learner
+
+    def __init_subclass__(cls) -> None:
+        """river finds a model's settings in its signature, so spell `**options` out there."""
+        if "_MODEL" in vars(cls):
+            *own, _ = inspect.signature(cls.__init__).parameters.values()
+            keywords = [
+                inspect.Parameter(
+                    name, inspect.Parameter.KEYWORD_ONLY, default=_shown(each, each.default)
+                )
+                for name, each in KEYWORDS.items()
+                if name not in [parameter.name for parameter in own]
+            ]
+            vars(cls.__init__)["__signature__"] = inspect.Signature([*own, *keywords])
+            cls._SETTINGS = {parameter.name for parameter in (*own[1:], *keywords)}
+            ESTIMATORS[cls._MODEL] = cls
+
+    def _configure(self, options: Mapping[str, Any], **settings: Any) -> None:
+        for name in options.keys() - KEYWORDS.keys():
+            raise TypeError(f"{type(self).__name__}() got an unexpected keyword argument {name!r}")
+        given = {name: KEYWORDS[name].coerced(value) for name, value in options.items()}
+        given |= settings | {"model": self._MODEL}
+        self._learner = Learner(Recipe.of(given), Meaning.of(given))
+
+    @property
+    def weights(self) -> dict[Any, float]:
+        """The weight of each feature, in the input's own units."""
+        return self._learner.fit().weights
+
+    @property
+    def intercept(self) -> float:
+        """The `b` in `z = w·x + b`."""
+        return self._learner.fit().intercept
+
+    def end_epoch(self) -> None:
+        """Mark the end of a pass: `batch` takes its step, and `minibatch` uses up a short batch."""
+        self._learner.end_epoch()
+
+    def debug_one(self, x: Event) -> str:
+        """Return a table of what each feature adds to the score."""
+        learner = self._learner
+        fit, score = learner.fit(), learner.door.score_one(x)
+        spoken = [(learner.spoken(name), value) for name, value in learner.door.terms_of(x)]
+        terms = [(str(name), value, fit.weights.get(name, 0.0)) for name, value in spoken]
+        terms.append(("intercept", 1.0, fit.intercept))
+        terms.sort(key=lambda term: -abs(term[1] * term[2]))
+        rest = score - math.fsum(value * weight for _, value, weight in terms)
+        if abs(rest) > 1e-9 * abs(terms[0][1] * terms[0][2]):
+            terms.append(("missing or clipped", 1.0, rest))
+        width = max(len(name) for name, _, _ in terms)
+        lines = [f"{'feature':{width}} {'value':>12} {'weight':>12} {'adds':>12}"]
+        lines += [f"{name:{width}} {v:12.6g} {w:12.6g} {v * w:12.6g}" for name, v, w in terms]
+        return "\n".join([*lines, f"{'score':{width}} {score:38.6g}"])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model for `streamlearn.load`, atomically, and never over a foreign file."""
+        target = Path(path)
+        if target.exists() and target.stat().st_size:
+            with files.opened(target):
+                pass
+        with self._learner.door:
+            files.write(target, self._learner.state())
+
+    def _frame(self, native: Any) -> "Frame":
+        from streamlearn._estimators.frames import Frame  # narwhals is slow to import.
+
+        return Frame(native, self._learner)
+
+    # Copies
+
+    def __getstate__(self) -> bytes:
+        with self._learner.door:
+            return pickles.sealed(self._learner.state())
+
+    def __setstate__(self, stored: bytes | State) -> None:
+        with interpreting(origin := "the pickled model"):
+            learner = Learner.restored(pickles.unsealed(stored, origin, upgraded_model_pickle))
+            if learner.recipe.model != self._MODEL:
+                raise ValueError(f"it is a {learner.recipe.model} model")
+            self._learner = learner
+
+    def __deepcopy__(self, _memo: object) -> Self:
+        return self._around(self._learner.copy())
+
+    @classmethod
+    def _around(cls, learner: Learner) -> Self:
+        estimator = cls.__new__(cls)
+        estimator._learner = learner
+        return estimator
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """Return a model with the same settings, and with `include_attributes` the same state."""
+        twin, ours = super().clone(new_params), self._learner
+        keywords = {name: getattr(twin._learner.meaning, name, None) for name in KEYWORDS}
+        meaning = replace(ours.meaning, **Meaning.among(keywords))
+        if include_attributes:
+            twin._learner = ours.copy(twin._learner.recipe, meaning)
+        else:
+            twin._learner.mean(meaning, ours.columns)
+        return twin
+
+    # Settings, which the learner holds
+
+    def __repr__(self) -> str:
+        unset = [
+            name
+            for name, each in KEYWORDS.items()
+            if getattr(self, name) == _shown(each, each.default)
+        ]
+        lines = super().__repr__().split("\n")
+        return "\n".join(line for line in lines if line.strip().partition("=")[0] not in unset)
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return set(self._learner.solver.takes) - {"batch_size"}
+
+    def _is_setting(self, name: str) -> bool:
+        return name in self._SETTINGS and "_learner" in vars(self)
+
+    def __getattr__(self, name: str) -> Any:
+        if not self._is_setting(name):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        recipe = self._learner.recipe
+        value = getattr(recipe if hasattr(recipe, name) else self._learner.meaning, name)
+        return _shown(KEYWORDS[name], value) if name in KEYWORDS else value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not self._is_setting(name):
+            super().__setattr__(name, value)
+            return
+        learner = self._learner
+        if name not in self._mutable_attributes:
+            raise SettingsError(f"{name} cannot change under the {learner.solver_name} solver")
+        recipe = replace(learner.recipe, **{name: value})
+        if choose_solver(recipe) != learner.solver_name:
+            recipe = replace(recipe, solver=learner.solver_name)
+        learner.retune(recipe)
+
+
+def learner_of(estimator: Estimator) -> Learner:
+    return estimator._learner
+
+
+def estimator_for(learner: Learner) -> Any:
+    return ESTIMATORS[learner.recipe.model]._around(learner)
+
+
+def load(path: str | os.PathLike[str], key: str | None = None) -> Any:
+    """Open what `save` or `--checkpoint` wrote. `key` picks a model from a run with `--by`."""
+    with files.opened(Path(path)) as content:
+        learner = Learner.restored(content).of_key(None if key is None else str(key), path)
+    return estimator_for(learner)

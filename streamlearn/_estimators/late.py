@@ -1,0 +1,81 @@
+"""Events that wait for their labels."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from streamlearn._arrays import Floats
+from streamlearn._estimators.base import Event, learner_of
+from streamlearn._kernel.waiting import MAX_PENDING, Waiting
+from streamlearn._learner.said import Said
+from streamlearn._storage import State, interpreting, pickles
+from streamlearn._storage.upgrade import upgraded_late_pickle
+
+
+class LateLabels:
+    """Predicts events as they come, and learns each when its label follows, matched by id.
+
+    Use it whenever labels lag: `auto` then judges its members by what they predicted on arrival,
+    which a late `learn_one` cannot know. At most `max_pending` events wait; the oldest expires.
+
+    >>> from streamlearn import LinearRegression
+    >>> late = LateLabels(LinearRegression())
+    >>> late.predict_one("order-1", {"km": 5})
+    0.0
+    >>> late.learn_one("order-1", 12.5)  # Returns the prediction to score.
+    0.0
+    >>> late.learn_one("order-9", 3.0)
+    >>> late.counts
+    {'pending': 0, 'expired': 0, 'unmatched': 1, 'repeated': 0}
+    """
+
+    __module__ = "streamlearn"
+
+    def __init__(self, model: Any, max_pending: int = MAX_PENDING) -> None:
+        self._model, self._waiting = model, Waiting(max_pending)
+
+    @property
+    def model(self) -> Any:
+        """The estimator that predicts and learns."""
+        return self._model
+
+    @model.setter
+    def model(self, model: Any) -> None:
+        self._restore(self._state() | {"model": model})
+
+    def predict_one(self, id: Hashable, x: Event) -> Any:
+        """Return the prediction, and keep the event. It replaces a waiting one with its id."""
+        learner = learner_of(self._model)
+        return self._prediction(learner.door.hold(self._waiting, id, x, learner.task.outputs))
+
+    def learn_one(self, id: Hashable, y: Any, w: float = 1.0) -> Any:
+        """Learn the event with this id. Return its prediction on arrival, or None if none waits."""
+        line = learner_of(self._model).door.answer(self._waiting, id, y, w)
+        return None if line is None else self._prediction(line)
+
+    def _prediction(self, line: Floats) -> Any:
+        return learner_of(self._model).task.predictions(Said(line[None]))[0]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The events `pending`, and how many ids have `expired`, been `unmatched` or `repeated`."""
+        return self._waiting.counts()
+
+    def _state(self) -> State:
+        learner = learner_of(self._model)
+        with learner.door:
+            pending = self._waiting.state([learner.model])
+            pending["events"] = list(pending["events"])
+        return {"max_pending": self._waiting.most, "pending": pending}
+
+    def _restore(self, state: State) -> None:
+        waiting = Waiting(state["max_pending"])
+        waiting.restore(state["pending"], [learner_of(state["model"]).model], lambda _: False)
+        self._model, self._waiting = state["model"], waiting
+
+    def __getstate__(self) -> tuple[Any, bytes]:
+        return self._model, pickles.sealed(self._state())
+
+    def __setstate__(self, stored: tuple[Any, bytes] | State) -> None:
+        with interpreting(origin := "the pickled buffer"):
+            model, own = stored if isinstance(stored, tuple) else (stored["model"], stored)
+            self._restore(pickles.unsealed(own, origin, upgraded_late_pickle) | {"model": model})

@@ -1,0 +1,85 @@
+"""Online linear regression."""
+
+from typing import Any
+
+from river import base
+
+from streamlearn._estimators.base import Estimator, Event
+
+
+class LinearRegression(Estimator, base.MiniBatchRegressor):
+    """Predicts `ŷ = z = w·x + b`, and learns by `w ← w + η (y − ŷ) x`.
+
+    Parameters
+    ----------
+    learning_rate
+        η, by default 0.01. Given without a solver, it selects `sgd`.
+    solver
+        `auto` (the default) needs no scaling and no rate. `sgd` steps after each event,
+        `minibatch` after each `batch_size` events, and `batch` at each `end_epoch()`.
+        `exact` is least squares over all events so far.
+    batch_size
+        The events in a step of `minibatch`, by default 32.
+    l2
+        Adds `l2 / 2 · ‖w‖²` to the mean loss. Not for `auto`.
+    options
+        What the columns mean, such as `categorical`, as docs/python.md lists them.
+
+    Examples
+    --------
+    >>> model = LinearRegression(solver="exact")
+    >>> for rooms, price in [(1, 150), (2, 200), (4, 300)]:
+    ...     model.learn_one({"rooms": rooms}, price)
+    >>> round(model.predict_one({"rooms": 5}))
+    350
+    """
+
+    __module__ = "streamlearn"  # Pickles name the public path, so the private one may move.
+
+    _MODEL = "linear"
+
+    learning_rate: float | None
+    solver: str | None
+    batch_size: int | None
+    l2: float
+
+    def __init__(
+        self,
+        learning_rate: float | None = None,
+        solver: str | None = None,
+        batch_size: int | None = None,
+        l2: float = 0.0,
+        **options: Any,
+    ) -> None:
+        self._configure(
+            options, learning_rate=learning_rate, solver=solver, batch_size=batch_size, l2=l2
+        )
+
+    def learn_one(self, x: Event, y: float, w: float = 1.0) -> None:
+        """Learn from one event, which counts `w` times."""
+        self._learner.door.learn_one(x, y, w)
+
+    def predict_one(self, x: Event) -> float:
+        """Return `w·x + b`."""
+        return self._learner.door.score_one(x)
+
+    def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
+        """Learn from each row of a data frame in turn, exactly as `learn_one` would."""
+        self._frame(X).learn(y, w)
+
+    def predict_many(self, X: Any) -> Any:
+        """Return a series with the prediction for each row of a data frame."""
+        frame = self._frame(X)
+        return frame.series(frame.said().z)
+
+    def merge(self, other: "LinearRegression") -> None:
+        """Become the `exact` fit to the events of both models. `other` is left as it is.
+
+        >>> left, right = LinearRegression(solver="exact"), LinearRegression(solver="exact")
+        >>> left.learn_one({"a": 1}, 10)
+        >>> right.learn_one({"a": 3}, 30)
+        >>> left.merge(right)
+        >>> left.weights
+        {'a': 10.0}
+        """
+        self._learner.merge(other._learner)

@@ -1,0 +1,8 @@
+"""Each metric is a class in a file here, and an entry in `METRICS`."""
+
+from streamlearn._evaluation.metrics.errors import Errors, Explained
+from streamlearn._evaluation.metrics.hits import Hits
+from streamlearn._evaluation.metrics.metric import Metric
+
+# In the order of the report. The first that applies to a task is its main metric.
+METRICS: list[type[Metric]] = [Errors, Explained, Hits]

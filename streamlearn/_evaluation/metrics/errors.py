@@ -1,0 +1,57 @@
+"""How far predictions of a number miss."""
+
+import math
+
+import numpy as np
+
+from streamlearn._arrays import Floats
+from streamlearn._evaluation.metrics.metric import MainMetric, Metric, ratio
+from streamlearn._evaluation.metrics.tally import add_errors, add_spread
+from streamlearn._evaluation.report import Figures
+from streamlearn._learner.said import Said
+from streamlearn._learner.tasks import Task
+
+
+class Errors(MainMetric):
+    tag = "errors/1"
+    name, higher_is_better, brief = "mse", False, ("mse",)
+
+    def __init__(self, task: Task) -> None:
+        self.arrays = {"sums": np.zeros(3)}
+
+    @staticmethod
+    def applies(task: Task) -> bool:
+        return task.labels is None
+
+    def add(self, said: Said, estimates: Floats) -> None:
+        add_errors(self.arrays["sums"], said.y, estimates, said.weights)
+
+    def figures(self) -> Figures:
+        weight, squared, absolute = self.arrays["sums"].tolist()
+        mse = ratio(squared, weight)
+        rmse = None if mse is None else math.sqrt(abs(mse))
+        return {"mse": mse, "rmse": rmse, "mae": ratio(absolute, weight)}
+
+    @property
+    def total(self) -> float:
+        return float(self.arrays["sums"][1])
+
+    def scores(self, y: Floats, estimates: Floats) -> Floats:
+        return (y - estimates) ** 2
+
+
+class Explained(Metric):
+    tag = "explained/1"
+
+    def __init__(self, task: Task) -> None:
+        self.arrays = {"sums": np.zeros(3), "spread": np.zeros(3)}
+
+    applies = staticmethod(Errors.applies)
+
+    def add(self, said: Said, estimates: Floats) -> None:
+        add_errors(self.arrays["sums"], said.y, estimates, said.weights)
+        add_spread(self.arrays["spread"], said.y, said.weights)
+
+    def figures(self) -> Figures:
+        unexplained = ratio(float(self.arrays["sums"][1]), float(self.arrays["spread"][2]))
+        return {"r2": None if unexplained is None else 1 - unexplained}

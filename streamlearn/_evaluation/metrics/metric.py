@@ -1,0 +1,61 @@
+"""What a metric is."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from streamlearn._arrays import Floats
+from streamlearn._evaluation.report import Figures, Report
+from streamlearn._learner.said import Said
+from streamlearn._learner.tasks import Task
+from streamlearn._storage import State
+
+
+class Metric(ABC):
+    """All that it has counted is in `arrays`, and must not depend on where blocks end."""
+
+    tag: ClassVar[str]
+    arrays: dict[str, Floats]
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+    @staticmethod
+    @abstractmethod
+    def applies(task: Task) -> bool: ...
+
+    @abstractmethod
+    def add(self, said: Said, estimates: Floats) -> None:
+        """Count labelled events, given the ŷ of each."""
+
+    @abstractmethod
+    def figures(self) -> Figures:
+        """Return what goes under `metrics` in a report."""
+
+    def extend(self, report: Report, final: bool) -> None:  # noqa: B027
+        """Add any other fields to a report."""
+
+    def restore(self, state: State) -> None:
+        for name, array in self.arrays.items():
+            array[:] = state[name].reshape(array.shape)
+
+
+class MainMetric(Metric):
+    """One that is a mean over events, and so is also kept of late, by key and for the baselines."""
+
+    name: ClassVar[str]
+    higher_is_better: ClassVar[bool]
+    brief: ClassVar[tuple[str, ...]]  # The figures to report of a baseline.
+
+    @property
+    @abstractmethod
+    def total(self) -> float:
+        """The weighted sum of the `scores` so far."""
+
+    @abstractmethod
+    def scores(self, y: Floats, estimates: Floats) -> Floats: ...
+
+
+def ratio(part: float, whole: float) -> float | None:
+    """None when there is nothing to measure, or when the sum has outgrown a float."""
+    return part / whole if whole and math.isfinite(part / whole) else None

@@ -1,0 +1,53 @@
+"""The fields of a report. docs/command-line.md says what each means."""
+
+from typing import TypedDict
+
+Figures = dict[str, float | None]
+
+
+class Scores(TypedDict, total=False):
+    """What a run of one model and a row of `compare` both have."""
+
+    model: str
+    solver: str
+    epoch: int
+    validation: str
+    updates: int
+    metrics: Figures
+    recent: Figures
+    drift_alarms: list[int]
+
+
+class Candidate(Scores, total=False):
+    name: str
+    update_share: float | None
+    mean_update: float | None
+    diverged: bool
+    error: str | None
+    failed_at: int
+
+
+class WorstKey(TypedDict, total=False):
+    key: str
+    labelled: int
+    mse: float | None
+    accuracy: float | None
+
+
+class Report(Scores, total=False):
+    final: bool
+    target: str | None
+    events: int
+    labelled: int
+    skipped: int
+    bad_cells: int
+    baselines: dict[str, Figures]
+    positive: str | None
+    converged: bool
+    pending: int
+    expired: int
+    unmatched: int
+    repeated: int
+    keys: int
+    worst_keys: list[WorstKey]
+    candidates: list[Candidate]

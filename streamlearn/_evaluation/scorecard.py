@@ -1,0 +1,102 @@
+"""The running metrics of a model and of the naive baselines, overall, of late and by key."""
+
+from typing import cast
+
+import numpy as np
+
+from streamlearn._arrays import Floats
+from streamlearn._evaluation.metrics import METRICS
+from streamlearn._evaluation.metrics.metric import MainMetric, ratio
+from streamlearn._evaluation.report import Report, WorstKey
+from streamlearn._learner.said import Said
+from streamlearn._learner.tasks import Task
+from streamlearn._storage import State, as_count, of_tag
+
+TAG = "scorecard/1"
+WORST_KEYS = 5
+
+
+class Scorecard:
+    def __init__(self, task: Task, baselines: tuple[str, ...], window: int, keyed: bool) -> None:
+        self._metrics = [metric(task) for metric in METRICS if metric.applies(task)]
+        self.main = cast(MainMetric, self._metrics[0])
+        self.count = 0
+        self._keyed = keyed
+        self._baselines = {name: type(self.main)(task) for name in baselines}
+        self._recent = np.zeros((2, window))  # A ring of weighted scores, and one of weights.
+        self._by_key = np.zeros((0, 3))  # Weighted scores, weights, labelled events.
+
+    def add(self, said: Said, estimates: Floats) -> None:
+        for metric in self._metrics:
+            metric.add(said, estimates)
+        for metric, guesses in zip(self._baselines.values(), said.guesses.T, strict=True):
+            metric.add(said, guesses)
+        self.count += len(said)
+
+        window = self._recent.shape[1]
+        tail = slice(None) if self._keyed else slice(-window, None)
+        weights = said.weights[tail]
+        scores = self.weighted_scores(said.y[tail], estimates[tail], weights)
+        ring = np.arange(self.count - min(len(said), window), self.count) % window
+        self._recent[:, ring] = scores[-window:], weights[-window:]
+        if self._keyed and len(said):
+            if (lacking := said.keys.max() + 1 - len(self._by_key)) > 0:
+                self._by_key = np.pad(self._by_key, [(0, lacking), (0, 0)])
+            for column, terms in enumerate((scores, weights, np.ones(len(said)))):
+                with np.errstate(over="ignore", invalid="ignore"):
+                    np.add.at(self._by_key[:, column], said.keys, terms)
+
+    def weighted_scores(self, y: Floats, estimates: Floats, weights: Floats) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.where(weights > 0, weights * self.main.scores(y, estimates), 0)
+
+    def extend(self, report: Report, final: bool) -> None:
+        report["metrics"] = {}
+        for metric in self._metrics:
+            report["metrics"] |= metric.figures()
+        with np.errstate(over="ignore", invalid="ignore"):
+            report["recent"] = {self.main.name: ratio(*self._recent.sum(axis=1).tolist())}
+        report["baselines"] = {
+            name: {figure: value for figure, value in own.figures().items() if figure in own.brief}
+            for name, own in self._baselines.items()
+        }
+        for metric in self._metrics:
+            metric.extend(report, final)
+
+    def worst_keys(self, names: list[str]) -> list[WorstKey]:
+        scores, weights, events = self._by_key[: len(names)].T
+        keys = np.flatnonzero(weights)
+        with np.errstate(over="ignore", invalid="ignore"):
+            means = scores[keys] / weights[keys] * (1 if self.main.higher_is_better else -1)
+        rows = [
+            {
+                "key": names[key],
+                "labelled": int(events[key]),
+                self.main.name: ratio(float(scores[key]), float(weights[key])),
+            }
+            for key in keys[np.argsort(means, kind="stable")[:WORST_KEYS]]
+        ]
+        return cast(list[WorstKey], rows)
+
+    def state(self) -> State:
+        return {
+            "tag": TAG,
+            "count": self.count,
+            "metrics": {metric.tag: metric.arrays for metric in self._metrics},
+            "baselines": {name: metric.arrays for name, metric in self._baselines.items()},
+            "recent": self._recent,
+            "by_key": self._by_key,
+        }
+
+    def restore(self, state: State) -> None:
+        """A metric that is newer than the file counts from here on."""
+        self.count = as_count(of_tag(state, TAG)["count"])
+        for metric in self._metrics:
+            if metric is self.main or metric.tag in state["metrics"]:
+                metric.restore(state["metrics"][metric.tag])
+        for name, metric in self._baselines.items():
+            metric.restore(state["baselines"][name])
+        self._recent[:] = state["recent"].reshape(self._recent.shape)
+        self._by_key = state["by_key"].reshape(-1, 3).copy()
+        if not np.isfinite(self._by_key[:, 2]).all():
+            raise ValueError("a key's events are not a count")

@@ -1,0 +1,61 @@
+cimport cython
+from libc.math cimport fabs, isnan
+
+from streamlearn._kernel.names cimport Id
+from streamlearn._kernel.row cimport Entry, Row
+from streamlearn._kernel.terms cimport Term, Terms
+
+
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)
+
+
+cdef struct Column:
+    const char* start
+    Py_ssize_t stride
+
+
+cdef struct Feature:
+    Id id, group
+    double value
+
+
+cdef inline double number_at(const Column* column, Py_ssize_t r) noexcept nogil:
+    return (<const double*>(column.start + r * column.stride))[0]
+
+
+@cython.final
+cdef class Features:
+    cdef list arrays, cells
+    cdef Column* columns
+    cdef Py_ssize_t width
+    cdef const Py_ssize_t[::1] starts
+    cdef const int[::1] codes
+    cdef const double[::1] scales
+    cdef bint scaled
+    # The columns, then the features of all cells. Cell c has those from spans[c] on.
+    cdef readonly list names
+    cdef Feature* features
+    cdef Py_ssize_t[::1] spans
+
+    cdef int gather(self, Py_ssize_t r, Terms terms) except -1 nogil
+
+    cdef inline void expect(self, Py_ssize_t r) noexcept nogil:
+        """Start fetching a row. A cache line holds 8 numbers, so each 8th column in turn will do."""
+        cdef Py_ssize_t i
+        for i in range(r % 8, self.width, 8):
+            prefetch(self.columns[i].start + r * self.columns[i].stride)
+
+    cdef inline bint has_cells(self, Py_ssize_t r) noexcept nogil:
+        return self.starts[r] != self.starts[r + 1]
+
+    cdef inline bint refill(self, Py_ssize_t r, Row row, double max_value) noexcept nogil:
+        """Put new numbers in a row that holds each column in turn, unless one is unusual."""
+        cdef Entry* entries = row.entries
+        cdef const Column* columns = self.columns
+        cdef double value, total = 0
+        cdef Py_ssize_t i
+        for i in range(self.width):
+            entries[i].value = value = number_at(columns + i, r)
+            total += fabs(value)
+        return total <= max_value and not self.has_cells(r)  # False after a NaN, too.

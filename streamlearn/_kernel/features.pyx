@@ -1,0 +1,102 @@
+"""The features of many events, in the form that the loop over a block reads without the GIL."""
+
+cimport cython
+from libc.stdlib cimport free
+
+from streamlearn._kernel.names cimport feature_of, id_of
+from streamlearn._kernel.row cimport grown
+
+import numpy as np
+
+from streamlearn._kernel.names import registration_order
+
+
+@cython.final
+cdef class Features:
+    """Columns of numbers, and coded cells for everything else. They never change.
+
+    `numbers` has an array for each of `columns`, with NaN for missing. Row r also holds the cells
+    `cells[code]` for each code in `codes[starts[r]:starts[r + 1]]`, each times its entry in
+    `scales` if there are any. A cell is a sequence of what `feature_of` takes: none if it is
+    missing, one for a category, several for a date.
+    """
+
+    def __init__(self, columns, numbers, cells, starts, codes, scales=None):
+        cdef const double[:] array
+        cdef Py_ssize_t j
+        # In order of name, rows come out nearly sorted.
+        pairs = sorted(zip(columns, numbers), key=lambda pair: registration_order(pair[0]))
+        self.arrays, self.width = [each for _, each in pairs], len(pairs)
+        self.columns = <Column*>grown(NULL, (self.width + 1) * sizeof(Column))
+        for j, array in enumerate(self.arrays):
+            self.columns[j] = Column(<const char*>&array[0], array.strides[0])
+        self.cells, self.starts, self.codes = cells, starts, codes
+        self.scales, self.scaled = scales, scales is not None
+
+        features, spans = [(name, name, 0.0) for name, _ in pairs], [self.width]
+        for cell in cells:
+            for pair in cell:
+                features.append(feature_of(pair))
+            spans.append(len(features))
+        self.names, self.spans = [name for _, name, _ in features], np.array(spans, np.intp)
+        self.features = <Feature*>grown(NULL, (len(features) + 1) * sizeof(Feature))
+        for j, (group, name, value) in enumerate(features):
+            self.features[j] = Feature(id_of(name), id_of(group), value)
+
+    def __dealloc__(self):
+        free(self.columns)
+        free(self.features)
+
+    cdef int gather(self, Py_ssize_t r, Terms terms) except -1 nogil:
+        """Make terms of what a row holds. Their `names` must be ours."""
+        cdef Py_ssize_t i, f, first, last
+        terms.count = 0
+        terms.reserve(self.width)
+        for f in range(self.width):
+            add(terms, self.features + f, f, number_at(self.columns + f, r))
+        for i in range(self.starts[r], self.starts[r + 1]):
+            first, last = self.spans[self.codes[i]], self.spans[self.codes[i] + 1]
+            terms.reserve(terms.count + last - first)
+            for f in range(first, last):
+                add(
+                    terms,
+                    self.features + f,
+                    f,
+                    self.features[f].value * (self.scales[i] if self.scaled else 1),
+                )
+        return 0
+
+    def event(self, Py_ssize_t r):
+        """Return a row as the dict that `learn_one` takes."""
+        cdef Py_ssize_t i
+        x = {}
+        for i in range(self.width):
+            value = number_at(self.columns + i, r)
+            if not isnan(value):
+                x[self.names[i]] = value
+        for i in range(self.starts[r], self.starts[r + 1]):
+            for pair in self.cells[self.codes[i]]:
+                if len(pair) == 2 and not self.scaled:
+                    x[pair[0]] = pair[1]
+                else:
+                    _, name, number = feature_of(pair)
+                    x[name] = x.get(name, 0.0) + number * (self.scales[i] if self.scaled else 1)
+        return x
+
+    def are_within(self, const Py_ssize_t[::1] rows, double limit):
+        """Whether no value of these rows is beyond ±limit. It may say no when in doubt."""
+        cdef Py_ssize_t i, f
+        cdef double largest_scale = np.abs(self.scales).max(initial=0) if self.scaled else 1
+        cdef bint beyond = False
+        for f in range(self.width, len(self.names)):
+            beyond |= fabs(self.features[f].value) * largest_scale > limit
+        with nogil:
+            for i in range(rows.shape[0]):
+                for f in range(self.width):
+                    beyond |= fabs(number_at(self.columns + f, rows[i])) > limit
+        return not beyond
+
+
+cdef inline void add(Terms terms, const Feature* feature, int index, double value) noexcept nogil:
+    if not isnan(value):
+        terms.push(Term(feature.id, feature.group, value, NULL, index, 0))

@@ -1,0 +1,74 @@
+from streamlearn._kernel.part cimport Part
+from streamlearn._kernel.row cimport Entry, Row
+
+
+cdef struct Counts:
+    double events
+    double updates
+
+
+cdef class Head(Part):
+    cdef Counts* counts
+    cdef readonly double max_value
+    cdef bint diverged
+    cdef public bint long_run
+
+    # What the last `score` or `learn` said besides z, such as a probability for each label.
+    cdef double* outputs
+    cdef Py_ssize_t output_count
+    # What the last `score` wants back if its label comes late, such as an ensemble's votes.
+    cdef double* memo
+    cdef Py_ssize_t memo_size
+    cdef double* memo_on_arrival  # NULL unless `learn` is given a late label.
+
+    cdef double score(self, Row row) noexcept nogil
+    cdef double learn(self, Row row, double y, double w) noexcept nogil
+    cdef double weight(self, Py_ssize_t slot) noexcept nogil
+    cdef double bias(self) noexcept nogil
+    cdef int take_labels(self, Py_ssize_t count) except -1
+
+
+cdef class Plain(Head):
+    cdef double* weights
+    cdef double* intercept
+
+
+cdef inline double dot(const double* weights, Row row) noexcept nogil:
+    """Two sums in turn, as a single one would wait on each addition."""
+    cdef const Entry* entries = row.entries
+    cdef double even = 0, odd = 0
+    cdef Py_ssize_t i, count = row.count
+    for i in range(0, count - 1, 2):
+        even += weights[entries[i].slot] * entries[i].value
+        odd += weights[entries[i + 1].slot] * entries[i + 1].value
+    if count % 2:
+        even += weights[entries[count - 1].slot] * entries[count - 1].value
+    return even + odd
+
+
+cdef inline void add_scaled(double* weights, double step, Row row) noexcept nogil:
+    cdef const Entry* entries = row.entries
+    cdef Py_ssize_t i
+    if row.count and entries[row.count - 1].slot == row.count - 1:  # No gaps, so it vectorises.
+        for i in range(row.count):
+            weights[i] += step * entries[i].value
+    else:
+        for i in range(row.count):
+            weights[entries[i].slot] += step * entries[i].value
+
+
+cdef inline double larger(double a, double b) noexcept nogil:
+    return a if a > b else b
+
+
+cdef inline double smaller(double a, double b) noexcept nogil:
+    return a if a < b else b
+
+
+cdef inline double clamp(double value, double low, double high) noexcept nogil:
+    return smaller(larger(value, low), high)
+
+
+cdef inline Py_ssize_t triangle(Py_ssize_t rows) noexcept nogil:
+    """Where a row starts in a packed lower triangle, which grows by appending."""
+    return rows * (rows + 1) // 2

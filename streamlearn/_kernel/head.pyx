@@ -1,0 +1,83 @@
+"""A head scores a row and learns from it. It knows slots and numbers, and no names."""
+
+from streamlearn._kernel.part cimport is_count
+
+# A product of a rate, a weight, an error and a value of this size still fits in a float.
+MAX_VALUE = 1e75
+cdef double MOST_EVENTS = 2.0**53
+
+
+cdef class Head(Part):
+    def __cinit__(self, *args, **kwargs):
+        self.max_value = MAX_VALUE
+
+    cdef dict sizes(self, Py_ssize_t features):
+        return {"counts": sizeof(Counts) // sizeof(double)}
+
+    cdef int bind(self) except -1:
+        self.counts = <Counts*>self.array("counts")
+        return 0
+
+    cdef bint is_sound(self) except -1:
+        cdef Counts* counts = self.counts
+        return is_count(counts.events, MOST_EVENTS) and is_count(counts.updates, MOST_EVENTS)
+
+    cdef double score(self, Row row) noexcept nogil:
+        return 0
+
+    cdef double learn(self, Row row, double y, double w) noexcept nogil:
+        """Return the score before the update. To refuse, set `diverged` and change nothing."""
+        return 0
+
+    cdef double weight(self, Py_ssize_t slot) noexcept nogil:
+        return 0
+
+    cdef double bias(self) noexcept nogil:
+        return 0
+
+    cdef int take_labels(self, Py_ssize_t count) except -1:
+        """Get ready for any `y` below this count. A classifier starts with 0 and 1."""
+        return 0
+
+    def end_epoch(self):
+        pass
+
+    def typical_score(self):
+        """The size of score that counts as fairly sure."""
+        return 1.0
+
+    def spreads(self):
+        """Return each slot's standard deviation, if the head keeps them."""
+        return None
+
+    def coefficients(self):
+        """Return each slot's weight, and the intercept."""
+        return [self.weight(slot) for slot in range(self.size)], self.bias()
+
+    @property
+    def events(self):
+        return int(self.counts.events)
+
+    @property
+    def updates(self):
+        return int(self.counts.updates)
+
+
+cdef class Plain(Head):
+    """A head that keeps its weights and intercept as they are."""
+
+    cdef dict sizes(self, Py_ssize_t features):
+        return Head.sizes(self, features) | {"weights": features, "intercept": 1}
+
+    cdef int bind(self) except -1:
+        self.weights, self.intercept = self.array("weights"), self.array("intercept")
+        return Head.bind(self)
+
+    cdef double score(self, Row row) noexcept nogil:
+        return dot(self.weights, row) + self.intercept[0]
+
+    cdef double weight(self, Py_ssize_t slot) noexcept nogil:
+        return self.weights[slot]
+
+    cdef double bias(self) noexcept nogil:
+        return self.intercept[0]

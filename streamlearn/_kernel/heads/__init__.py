@@ -1,0 +1,1 @@
+"""The solvers. Each scores a row, and learns from it."""

@@ -1,0 +1,3 @@
+from streamlearn._kernel.head import Head
+
+class AutoLinear(Head): ...

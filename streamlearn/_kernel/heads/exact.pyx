@@ -1,0 +1,148 @@
+"""Least squares over all events so far, in O(features²) for each.
+
+The centred data are held as a triangular factor and updated by Givens rotations without square
+roots (Gentleman's form). Centring makes offsets harmless, and a factor loses half as many digits
+as the normal equations. Column 0 is the target, and column j + 1 the feature in slot j.
+"""
+
+from libc.math cimport fabs, sqrt
+from libc.string cimport memset
+
+from streamlearn._kernel.row cimport Row
+from streamlearn._kernel.head cimport Plain, triangle
+
+import numpy as np
+
+# What is left of a column after the others explain it is rounding noise below these shares of
+# its spread and of its mean.
+cdef double COLLINEAR = 1e-9, ROUNDING = 4e-15
+
+
+cdef class Exact(Plain):
+    tag = "exact/1"
+
+    cdef double l2
+    cdef double* total_weight
+    cdef double* means
+    cdef double* squares  # Of each column, about its mean.
+    cdef double* penalised  # How many events' shares of l2 each column has had.
+    cdef double* factor  # Row j: its multipliers for columns 0 to j − 1, then its pivot.
+    cdef double[::1] scratch
+
+    def __init__(self, l2):
+        self.l2, self.max_features = l2, 1000
+        super().__init__()
+
+    cdef dict sizes(self, Py_ssize_t features):
+        columns = features + 1
+        own = dict.fromkeys(["means", "squares", "penalised"], columns)
+        return Plain.sizes(self, features) | own | {"total_weight": 1, "factor": triangle(columns)}
+
+    cdef int bind(self) except -1:
+        self.total_weight, self.means = self.array("total_weight"), self.array("means")
+        self.squares, self.factor = self.array("squares"), self.array("factor")
+        self.penalised = self.array("penalised")
+        self.scratch = np.zeros(self.capacity + 1)
+        return Plain.bind(self)
+
+    cdef double learn(self, Row row, double y, double w) noexcept nogil:
+        cdef double z = self.score(row)
+        cdef double* point = self.blank()
+        cdef Py_ssize_t i
+        point[0] = y
+        for i in range(row.count):
+            point[row.entries[i].slot + 1] = row.entries[i].value
+        self.add_point(point, w)
+        self.counts.events += 1
+        self.counts.updates += y != z
+        self.solve()
+        return z
+
+    cdef double* blank(self) noexcept nogil:
+        return <double*>memset(&self.scratch[0], 0, (self.size + 1) * sizeof(double))
+
+    cdef void add_point(self, double* point, double w) noexcept nogil:
+        """Welford's update: move the means, and add the deviation from the old ones."""
+        cdef double before = self.total_weight[0], share = w / (before + w)
+        cdef Py_ssize_t j
+        self.total_weight[0] += w
+        for j in range(self.size + 1):
+            point[j] -= self.means[j]
+            self.means[j] += share * point[j]
+        self.rotate_in(point, before * share)
+
+    cdef void rotate_in(self, double* row, double w) noexcept nogil:
+        cdef double* line
+        cdef double lead, pivot, keep, take, value, noise
+        cdef Py_ssize_t j, k
+        for j in range(self.size + 1):
+            self.squares[j] += w * row[j] * row[j]
+        for j in range(self.size, 0, -1):
+            line, lead = self.factor + triangle(j), row[j]
+            if lead == 0:
+                continue
+            pivot = line[j] + w * lead * lead
+            if line[j] == 0:
+                noise = COLLINEAR * sqrt(self.squares[j]) + ROUNDING * sqrt(w) * fabs(self.means[j])
+                if pivot <= noise * noise:
+                    continue
+            keep, take = line[j] / pivot, w * lead / pivot
+            line[j] = pivot
+            for k in range(j):
+                value = row[k]
+                row[k] = value - lead * line[k]
+                line[k] = keep * line[k] + take * value
+            w *= keep
+            if w == 0:
+                return
+
+    cdef void penalise(self) noexcept nogil:
+        """l2 is set against the mean loss, so every event owes every feature one share of it."""
+        cdef double* row
+        cdef Py_ssize_t j
+        for j in range(1, self.size + 1):
+            row = self.blank()
+            row[j] = 1
+            self.rotate_in(row, self.l2 * (self.counts.events - self.penalised[j]))
+            self.penalised[j] = self.counts.events
+
+    cdef void solve(self) noexcept nogil:
+        cdef double* line
+        cdef double weight, intercept = self.means[0]
+        cdef Py_ssize_t j, k
+        if self.l2:
+            self.penalise()
+        for j in range(1, self.size + 1):
+            line = self.factor + triangle(j)
+            weight = line[0]
+            for k in range(1, j):
+                weight -= line[k] * self.weights[k - 1]
+            self.weights[j - 1] = weight
+            intercept -= weight * self.means[j]
+        self.intercept[0] = intercept
+
+    def spreads(self):
+        return [sqrt(self.squares[slot + 1] / self.total_weight[0]) for slot in range(self.size)]
+
+    def merge(self, Exact other, slots):
+        """Become the solution for the events of both. `slots` has ours for each of the other's."""
+        cdef double* row
+        cdef double* line
+        cdef Py_ssize_t j, k
+        if not other.total_weight[0]:
+            return
+        cdef Py_ssize_t[::1] columns = np.array([-1, *slots], np.intp) + 1
+        for j in range(1, other.size + 1):
+            row, line = self.blank(), other.factor + triangle(j)
+            for k in range(j):
+                row[columns[k]] = line[k]
+            row[columns[j]] = 1
+            self.rotate_in(row, line[j])
+            self.penalised[columns[j]] += other.penalised[j]
+        row = self.blank()
+        for j in range(other.size + 1):
+            row[columns[j]] = other.means[j]
+        self.add_point(row, other.total_weight[0])
+        self.counts.events += other.counts.events
+        self.counts.updates += other.counts.updates
+        self.solve()

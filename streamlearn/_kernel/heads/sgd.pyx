@@ -1,0 +1,206 @@
+"""The rule that both models share, after each event:  w ← w + η (y − ŷ) x,  b ← b + η (y − ŷ)."""
+
+from libc.math cimport NAN, fabs, isnan
+
+from streamlearn._kernel.row cimport Row
+from streamlearn._kernel.head cimport Plain, add_scaled, dot, larger
+
+# An error this many times the largest target means that the weights are running away.
+cdef double RUNAWAY = 1e6
+
+
+cdef inline double regression_error(double y, double z) noexcept nogil:
+    """y − ŷ with ŷ = z: any real number."""
+    return y - z
+
+
+cdef inline double perceptron_error(double y, double z) noexcept nogil:
+    """y − ŷ with ŷ = step(z): −1, 0 or +1."""
+    return y - (z >= 0)
+
+
+cdef struct Descent:
+    double largest_target
+    # The share by which l2 has shrunk all weights since it was last applied to the array.
+    # Deferring it keeps the cost of an event to its non-zeros.
+    double shrinkage
+
+
+cdef class Regression(Plain):
+    tag = "sgd-regression/1"
+
+    cdef double rate, l2
+    cdef Descent* descent
+
+    def __init__(self, rate, l2):
+        self.rate, self.l2 = rate, l2
+        super().__init__()
+
+    cdef dict sizes(self, Py_ssize_t features):
+        return Plain.sizes(self, features) | {"descent": sizeof(Descent) // sizeof(double)}
+
+    cdef int bind(self) except -1:
+        self.descent = <Descent*>self.array("descent")
+        return Plain.bind(self)
+
+    cdef double score(self, Row row) noexcept nogil:
+        return dot(self.weights, row) * (1 - self.descent.shrinkage) + self.intercept[0]
+
+    cdef double weight(self, Py_ssize_t slot) noexcept nogil:
+        return self.weights[slot] * (1 - self.descent.shrinkage)
+
+    cdef double learn(self, Row row, double y, double w) noexcept nogil:
+        cdef double z = self.score(row), error = regression_error(y, z)
+        cdef double largest = larger(self.descent.largest_target, fabs(y))
+        if not fabs(error) <= RUNAWAY * largest:
+            self.diverged = True
+            return z
+        self.descent.largest_target = largest
+        self.counts.events += 1
+        self.follow(row, w * error)
+        return z
+
+    cdef void follow(self, Row row, double error) noexcept nogil:
+        cdef double step = self.rate * error
+        self.intercept[0] += step
+        if self.l2 or self.descent.shrinkage:
+            step /= self.shrink()
+        add_scaled(self.weights, step, row)
+        self.counts.updates += error != 0
+
+    cdef double shrink(self) noexcept nogil:
+        """Multiply the weights by 1 − η·l2, and return the factor on the stored ones."""
+        cdef double factor = (1 - self.descent.shrinkage) * larger(0, 1 - self.rate * self.l2)
+        cdef Py_ssize_t slot
+        if factor < 0.5:
+            for slot in range(self.size):
+                self.weights[slot] *= factor
+            factor = 1
+        self.descent.shrinkage = 1 - factor
+        return factor
+
+
+cdef struct Batch:
+    double events
+    double error
+
+
+cdef class BatchRegression(Regression):
+    """The same step along the mean gradient of `batch_size` events, or with 0 of a whole epoch."""
+
+    tag = "batch-regression/1"
+
+    cdef double batch_size
+    cdef Batch* batch
+    cdef double* gradient
+
+    def __init__(self, rate, l2, batch_size):
+        self.batch_size = batch_size
+        super().__init__(rate, l2)
+
+    cdef dict sizes(self, Py_ssize_t features):
+        own = {"batch": sizeof(Batch) // sizeof(double), "gradient": features}
+        return Regression.sizes(self, features) | own
+
+    cdef int bind(self) except -1:
+        self.batch, self.gradient = <Batch*>self.array("batch"), self.array("gradient")
+        return Regression.bind(self)
+
+    cdef void follow(self, Row row, double error) noexcept nogil:
+        add_scaled(self.gradient, error, row)
+        self.batch.error += error
+        self.batch.events += 1
+        if self.batch.events == self.batch_size:
+            self.step()
+
+    cdef void step(self) noexcept nogil:
+        cdef double rate = self.rate / self.batch.events, factor = self.shrink()
+        cdef Py_ssize_t slot
+        for slot in range(self.size):
+            self.weights[slot] += rate / factor * self.gradient[slot]
+            self.gradient[slot] = 0
+        self.intercept[0] += rate * self.batch.error
+        self.batch[0] = Batch(0, 0)
+        self.counts.updates += 1
+
+    def end_epoch(self):
+        if self.batch.events:
+            self.step()
+
+
+cdef class Perceptron(Plain):
+    tag = "perceptron/1"
+
+    cdef double rate
+    cdef double margin
+    cdef double* score_sum
+
+    def __init__(self, rate, margin):
+        self.rate, self.margin = rate, NAN if margin is None else margin
+        super().__init__()
+
+    cdef dict sizes(self, Py_ssize_t features):
+        return Plain.sizes(self, features) | {"score_sum": 1}
+
+    cdef int bind(self) except -1:
+        self.score_sum = self.array("score_sum")
+        return Plain.bind(self)
+
+    cdef double learn(self, Row row, double y, double w) noexcept nogil:
+        cdef double z = Plain.score(self, row), side = 2 * y - 1
+        cdef double error = (
+            perceptron_error(y, z) if isnan(self.margin) else side * (side * z <= self.margin)
+        )
+        if error:
+            self.move(row, self.rate * w * error)
+            self.counts.updates += 1
+        self.score_sum[0] += fabs(Plain.score(self, row) if error else z)
+        self.counts.events += 1
+        return z
+
+    cdef void move(self, Row row, double step) noexcept nogil:
+        add_scaled(self.weights, step, row)
+        self.intercept[0] += step
+
+    def typical_score(self):
+        return self.score_sum[0] / larger(1, self.counts.events) if self.score_sum[0] > 0 else 1.0
+
+
+cdef class AveragedPerceptron(Perceptron):
+    """Learns like the perceptron, and predicts with the mean of its weights after each event.
+
+    A step taken after t events is absent from t of the terms in that mean, so the mean is
+    weights − Σ t·step / events, and an event without a mistake costs nothing.
+    """
+
+    tag = "averaged-perceptron/1"
+
+    cdef double* lags
+    cdef double* intercept_lag
+
+    cdef dict sizes(self, Py_ssize_t features):
+        return Perceptron.sizes(self, features) | {"lags": features, "intercept_lag": 1}
+
+    cdef int bind(self) except -1:
+        self.lags, self.intercept_lag = self.array("lags"), self.array("intercept_lag")
+        return Perceptron.bind(self)
+
+    cdef double score(self, Row row) noexcept nogil:
+        cdef double lag = dot(self.lags, row) + self.intercept_lag[0]
+        return Plain.score(self, row) - lag / larger(1, self.counts.events)
+
+    cdef double learn(self, Row row, double y, double w) noexcept nogil:
+        cdef double z = self.score(row)
+        Perceptron.learn(self, row, y, w)
+        return z
+
+    cdef void move(self, Row row, double step) noexcept nogil:
+        Perceptron.move(self, row, step)
+        add_scaled(self.lags, self.counts.events * step, row)
+        self.intercept_lag[0] += self.counts.events * step
+
+    cdef double weight(self, Py_ssize_t slot) noexcept nogil:
+        return self.weights[slot] - self.lags[slot] / larger(1, self.counts.events)
+
+    cdef double bias(self) noexcept nogil:
+        return self.intercept[0] - self.intercept_lag[0] / larger(1, self.counts.events)

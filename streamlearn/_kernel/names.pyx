@@ -1,0 +1,73 @@
+"""A feature's name, and the 64-bit id that stands for it where Python objects cannot go.
+
+An id depends on the name alone, so finding one changes nothing and any thread may do it. The
+chance that two of a model's 2,000,000 features share an id is one in ten million.
+"""
+
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
+from libc.math cimport NAN, isinf
+
+from decimal import Decimal
+from numbers import Real
+
+import numpy as np
+
+from streamlearn._errors import EventError
+
+cdef dict serial_numbers = {}  # Of names that are not text, whole numbers, or tuples of them.
+
+
+cdef Id id_of(object name) except? 0:
+    cdef Py_ssize_t length
+    cdef const char* text
+    cdef Id id = 0
+    if isinstance(name, str):
+        try:
+            text = PyUnicode_AsUTF8AndSize(name, &length)
+        except UnicodeEncodeError:
+            spelled = name.encode(errors="surrogatepass")
+            text, length = spelled, len(spelled)
+        return id_of_text(<const unsigned char*>text, length)
+    if isinstance(name, tuple):
+        for item in name:
+            id = id_with(id, id_of(item))
+        return id
+    if isinstance(name, (int, Real)) and abs(name) < 9e18 and name == int(name):
+        return id_of_integer(int(name))
+    return ~id_of_integer(serial_numbers.setdefault(name, len(serial_numbers)))
+
+
+cdef double number_of(object value, str role, object name) except? -1:
+    """Return a number or a boolean as a float, and a missing value as NaN."""
+    cdef double number
+    if value is None:
+        return NAN
+    if not isinstance(value, (float, int, Real, np.bool_, Decimal)):
+        fault = f"a {type(value).__name__}, not a number"
+    else:
+        try:
+            number = value
+            if not isinf(number):
+                return number
+            fault = "not finite"
+        except (OverflowError, ValueError):
+            fault = "not finite"
+    subject = role if name is None else f"{role} {name!r}"
+    raise EventError(f"{subject} is {value!r:.60}, which is {fault}")
+
+
+cpdef tuple feature_of(tuple pair):
+    """Return the group, the name and the number that a column's value stands for.
+
+    A cell with features of its own naming, such as words, gives all three in place of a pair.
+    """
+    if len(pair) == 3:
+        return pair
+    column, value = pair
+    if isinstance(value, str):
+        return column, f"{column}={value}", 1.0
+    return column, column, number_of(value, "feature", column)
+
+
+def registration_order(name):
+    return str(name), type(name).__name__

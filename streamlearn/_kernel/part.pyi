@@ -1,0 +1,13 @@
+from typing import ClassVar
+
+from streamlearn._storage import State
+
+MAX_FEATURES: int
+
+class Part:
+    tag: ClassVar[str]
+    @property
+    def max_features(self) -> int: ...
+    def footprint(self, features: int) -> int: ...
+    def state(self) -> State: ...
+    def restore(self, state: State) -> None: ...

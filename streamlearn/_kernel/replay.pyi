@@ -1,0 +1,41 @@
+from collections.abc import Callable, Hashable
+
+from streamlearn._arrays import Codes, Floats, Indices
+from streamlearn._errors import StreamlearnError
+from streamlearn._kernel.baselines import Baselines
+from streamlearn._kernel.features import Features
+from streamlearn._kernel.model import Model
+from streamlearn._kernel.waiting import Waiting
+
+class Effects:
+    measure_moves: bool
+    updates: int
+    features: int
+    moved: float
+
+class Replay:
+    def __init__(
+        self,
+        features: Features,
+        rows: Indices,
+        y: Floats,
+        weights: Floats,
+        keys: Codes,
+        models: list[Model],
+        find_key: Callable[[int], int] | None,
+        effects: Effects,
+    ) -> None: ...
+    @property
+    def lines(self) -> Floats: ...
+    @property
+    def answers(self) -> Floats: ...
+    @property
+    def refusals(self) -> list[tuple[int, str]]: ...
+    def record(
+        self, baselines: Baselines | None, outputs: int, events: int, learning: bool
+    ) -> None: ...
+    def forgive_after(self, events: int) -> None: ...
+    def hold_labels(
+        self, waiting: Waiting, delay: int, id_of: Callable[[int], Hashable] | None
+    ) -> None: ...
+    def run(self, order: Indices) -> tuple[int, StreamlearnError | None]: ...

@@ -1,0 +1,302 @@
+"""The door for blocks: many events, taken through their models without the GIL."""
+
+cimport cython
+from cpython.object cimport PyObject
+from libc.math cimport NAN, isnan, sqrt
+from libc.string cimport memcpy
+
+from streamlearn._kernel.baselines cimport Baselines
+from streamlearn._kernel.features cimport Features
+from streamlearn._kernel.model cimport Model
+from streamlearn._kernel.row cimport Row
+from streamlearn._kernel.said cimport Line, after, line_width
+from streamlearn._kernel.terms cimport Event, Terms
+from streamlearn._kernel.waiting cimport Held, Waiting, line_of
+
+import numpy as np
+
+from streamlearn._errors import EventError, StreamlearnError
+
+
+cdef extern from "Python.h" nogil:
+    PyObject* item_of "PyList_GET_ITEM"(PyObject* sequence, Py_ssize_t index)
+
+
+cdef enum:
+    ROWS_AHEAD = 16
+
+
+cdef inline double own_or_code(Model model, double y) noexcept nogil:
+    return y if model.is_new(y) else model.own(y)
+
+
+cdef class Effects:
+    """What replays have done to their models, added up."""
+
+    cdef public bint measure_moves
+    cdef public long long updates, features
+    cdef public double moved
+
+
+@cython.final
+cdef class Replay:
+    """Event i is row `rows[i]` of the features. Its model is `models[keys[i]]` or, if that key is
+    −1, at the index that `find_key(i)` gives. It is scored, and learned unless its `y` is NaN.
+
+    Afterwards `lines` has a line for each row, whose event is NaN if it was none. With joined
+    labels, `answers` has a line for each label learned.
+    """
+
+    cdef Features features
+    cdef const Py_ssize_t[::1] rows
+    cdef const double[:] y, weights
+    cdef const int[:] keys
+    cdef list models
+    cdef object find_key
+    cdef Effects effects
+
+    cdef bint learning
+    cdef long long events  # So far.
+    cdef long long forgiving_after
+    cdef readonly list refusals
+
+    cdef Baselines baselines
+    cdef Py_ssize_t guesses, outputs, width
+    cdef double[:, :] table, answered
+    cdef readonly object lines
+    cdef Py_ssize_t answer_count
+
+    cdef Waiting waiting
+    cdef long long delay
+    cdef object id_of
+
+    cdef Terms terms
+    cdef Row row, before
+    cdef PyObject* same_slots  # The model for which `row` holds each column in turn, and no more.
+
+    def __init__(self, Features features, rows, y, weights, keys, models, find_key, effects):
+        self.features, self.rows, self.y, self.weights = features, rows, y, weights
+        self.keys, self.models, self.find_key, self.effects = keys, models, find_key, effects
+        self.terms, self.row, self.before = Terms(), Row(), Row()
+        self.terms.names = features.names
+        self.learning, self.forgiving_after, self.refusals = True, 2**62, []
+        # Unless it is recorded, each line is written over the last.
+        self.table = np.lib.stride_tricks.as_strided(
+            np.empty(line_width()), (len(rows), line_width()), (0, sizeof(double))
+        )
+
+    def record(self, Baselines baselines, outputs, events, learning):
+        """Keep what is said, numbering the events after this many."""
+        self.baselines, self.outputs, self.events = baselines, outputs, events
+        self.guesses, self.learning = len(baselines.names) if baselines else 0, learning
+        self.width = line_width() + self.guesses + outputs
+        self.table = self.lines = np.empty((self.rows.shape[0], self.width))
+
+    def forgive_after(self, events):
+        """From then on, an event that its model cannot take goes to `refusals`."""
+        self.forgiving_after = events
+
+    def hold_labels(self, Waiting waiting, delay, id_of):
+        """Hold each label back for `delay` events, or without one join labels by `id_of(i)`."""
+        self.waiting, self.delay, self.id_of = waiting, delay, id_of
+        self.answered = np.empty_like(self.lines[: 0 if delay else None])
+
+    @property
+    def answers(self):
+        return np.asarray(self.answered)[: self.answer_count]
+
+    def run(self, const Py_ssize_t[::1] order):
+        """Take events in this order. Return how many were dealt with, and what stopped the rest."""
+        cdef Py_ssize_t done = 0, count = order.shape[0]
+        while True:
+            self.same_slots = NULL
+            try:
+                with nogil:
+                    while done < count:
+                        if done + ROWS_AHEAD < count:
+                            self.features.expect(self.rows[order[done + ROWS_AHEAD]])
+                        self.take(order[done])
+                        done += 1
+                return count, None
+            except StreamlearnError as error:
+                if not isinstance(error, EventError) or self.events < self.forgiving_after:
+                    return done, error
+                self.refusals.append((order[done], str(error)))
+                done += 1
+
+    cdef inline int take(self, Py_ssize_t i) except -1 nogil:
+        cdef Event event = Event(self.y[i], self.weights[i], self.keys[i])
+        cdef Line* line = <Line*>&self.table[i, 0]
+        line.event = NAN
+        if self.waiting is not None and not self.delay and not isnan(event.y):
+            with gil:
+                if self.is_label(i):
+                    return 0
+        if event.key < 0:
+            with gil:
+                event.key = self.find_key(i)
+        self.arrive(i, <Model>item_of(<PyObject*>self.models, event.key), &event, line)
+        self.events += 1
+        return 0
+
+    cdef inline int arrive(self, Py_ssize_t i, Model model, Event* event, Line* line) except -1 nogil:
+        cdef bint labelled = not isnan(event.y)
+        if labelled and (self.learning or model.number is not None):
+            model.check(event)
+        cdef Py_ssize_t strangers = self.fill(self.rows[i], model, event)
+        line[0] = Line(i, self.events + 1, self.events + 1, event.key, event.w, event.y, event.y, 0)
+        if self.baselines is not None:
+            self.baselines.guess(event, after(line))
+        if labelled and self.learning and not self.delay:
+            self.learn_now(model, event, line, strangers)
+        else:
+            line.z = model.head.score(self.row)
+            self.say(model, line)
+        if self.delay:
+            return self.wait_a_while(model, event, line, strangers)
+        if labelled:
+            self.tell_baselines(event)
+            line.own_y = own_or_code(model, event.y)
+        if self.waiting is not None:
+            with gil:
+                self.wait_for_id(i, model, line, strangers)
+        return 0
+
+    cdef inline Py_ssize_t fill(self, Py_ssize_t r, Model model, Event* event) except -1 nogil:
+        """Fill `row`, and return how many of `terms` have no slot."""
+        if self.same_slots == <PyObject*>model:
+            if self.features.refill(r, self.row, model.head.max_value):
+                return 0
+        self.same_slots = NULL
+        self.features.gather(r, self.terms)
+        cdef Py_ssize_t strangers = model.fill(self.terms, event, self.row)
+        if model.in_order and self.row.count == self.features.width:
+            if not (model.step_count or self.features.has_cells(r)):
+                self.same_slots = <PyObject*>model
+        return strangers
+
+    cdef inline void say(self, Model model, Line* line) noexcept nogil:
+        if self.outputs:
+            model.say(line.z, after(line) + self.guesses, self.outputs)
+
+    cdef inline int tell_baselines(self, const Event* event) except -1 nogil:
+        return self.baselines.learn(event) if self.baselines is not None else 0
+
+    # A label that comes with its event
+
+    cdef inline int learn_now(
+        self, Model model, Event* event, Line* line, Py_ssize_t strangers
+    ) except -1 nogil:
+        cdef Py_ssize_t size = model.head.size
+        cdef double updates = model.head.counts.updates, z
+        # Learning gives the score from before for nothing, but that must not know a new label.
+        cdef bint said = model.is_new(event.y)
+        if said:
+            line.z = model.head.score(self.row)
+            self.say(model, line)
+        if strangers and event.w:
+            with gil:
+                self.enrol(model)
+        if self.effects.measure_moves:
+            self.note_weights(model)
+        model.learn(self.row, event, size, &z)
+        if not said:
+            line.z = z
+            self.say(model, line)
+        if self.effects.measure_moves and model.head.counts.updates > updates:
+            self.effects.moved += self.distance_moved(model)
+        self.count_effects(model, size, updates)
+        return 0
+
+    cdef int enrol(self, Model model) except -1:
+        return model.enrol(model.strangers(self.terms), self.row)
+
+    cdef inline void count_effects(self, Model model, Py_ssize_t size, double updates) noexcept nogil:
+        self.effects.updates += <long long>(model.head.counts.updates - updates)
+        self.effects.features += model.head.size - size
+
+    cdef int note_weights(self, Model model) except -1 nogil:
+        cdef Py_ssize_t i
+        self.before.reserve(self.row.count + 1)
+        for i in range(self.row.count):
+            self.before.entries[i].value = model.head.weight(self.row.entries[i].slot)
+        self.before.entries[self.row.count].value = model.head.bias()
+        return 0
+
+    cdef double distance_moved(self, Model model) noexcept nogil:
+        """By the intercept and the row's own weights."""
+        cdef double squares = (model.head.bias() - self.before.entries[self.row.count].value) ** 2
+        cdef Py_ssize_t i
+        for i in range(self.row.count):
+            squares += (model.head.weight(self.row.entries[i].slot) - self.before.entries[i].value) ** 2
+        return sqrt(squares)
+
+    # A label that comes late
+
+    cdef int wait_a_while(
+        self, Model model, const Event* event, Line* line, Py_ssize_t strangers
+    ) except -1 nogil:
+        """Keep an event that has just been scored, and learn the one that is due."""
+        cdef Held* due = self.waiting.oldest
+        cdef Held* held = NULL
+        cdef bint settled = False
+        if not isnan(event.y):
+            held = self.waiting.hold(model, self.row, line, self.width)
+        try:
+            if held and strangers:
+                with gil:
+                    self.name_strangers(held, model)
+            if due and line_of(due).event + self.delay <= line.event:
+                self.learn_late(due, line_of(due).y, NULL)
+            settled = True
+        finally:
+            if held and not settled:  # The row will be read again.
+                self.waiting.release(held, False)
+        if held:
+            # Without probabilities, meeting a label early changes only how predictions are spelled.
+            if model.is_new(event.y) and not model.head.output_count:
+                with gil:
+                    model.meet(<Py_ssize_t>event.y)
+            line.own_y = own_or_code(model, event.y)
+        return 0
+
+    cdef int name_strangers(self, Held* held, Model model) except -1:
+        return self.waiting.note(held, None, model.strangers(self.terms))
+
+    cdef int wait_for_id(self, Py_ssize_t i, Model model, Line* line, bint strangers) except -1:
+        cdef Held* held
+        if not isnan(line.y):  # It brought its own label.
+            self.answered[self.answer_count, :] = self.table[i, :]
+            self.answer_count += 1
+        elif id := self.id_of(i):
+            held = self.waiting.hold(model, self.row, line, self.width)
+            self.waiting.note(held, (id,), model.strangers(self.terms) if strangers else None)
+        return self.waiting.trim()
+
+    cdef bint is_label(self, Py_ssize_t i) except -1:
+        """Deal with a row that has a target, unless it is an event of its own."""
+        id = (self.id_of(i),)
+        cdef Held* held = self.waiting.find(id)
+        if not held:
+            self.features.gather(self.rows[i], self.terms)
+            return self.waiting.dismiss(id, self.terms.count)
+        cdef Line* line = <Line*>&self.answered[self.answer_count, 0]
+        self.answered[self.answer_count, :] = NAN  # For the labels that have turned up since.
+        memcpy(line, line_of(held), min(held.line, self.width) * sizeof(double))
+        line.row, line.y, line.answered = i, self.y[i], self.events
+        self.learn_late(held, line.y, &line.own_y)
+        self.answer_count += 1
+        return True
+
+    cdef int learn_late(self, Held* held, double y, double* own_y) except -1 nogil:
+        cdef Event event = Event(y, line_of(held).w, <Py_ssize_t>line_of(held).key)
+        cdef PyObject* model = item_of(<PyObject*>self.models, event.key)
+        cdef Py_ssize_t size = (<Model>model).head.size
+        cdef double updates = (<Model>model).head.counts.updates
+        (<Model>model).check(&event)
+        self.waiting.teach(held, <Model>model, &event)
+        self.count_effects(<Model>model, size, updates)
+        self.tell_baselines(&event)
+        if own_y:
+            own_y[0] = (<Model>model).own(y)
+        return self.waiting.release(held, True)

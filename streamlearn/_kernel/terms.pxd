@@ -1,0 +1,45 @@
+cimport cython
+from cpython.object cimport PyObject
+
+from streamlearn._kernel.names cimport Id
+from streamlearn._kernel.part cimport Part
+from streamlearn._kernel.row cimport grown
+
+
+cdef struct Event:
+    double y  # A number or a label's code, or NaN.
+    double w
+    Py_ssize_t key
+
+
+cdef struct Term:
+    Id id  # Always `id_of` its name.
+    Id group  # The id of its column, which for a plain number is its own.
+    double value
+    PyObject* maker  # The step that can name it. If NULL, its name is `names[left]`.
+    int left, right  # For the maker, such as the places of the terms that it came from.
+
+
+@cython.final
+cdef class Terms:
+    cdef Term* items
+    cdef Py_ssize_t count, capacity
+    cdef list names
+
+    cdef object name(self, const Term* term)
+
+    cdef inline int reserve(self, Py_ssize_t capacity) except -1 nogil:
+        if capacity > self.capacity:
+            self.items = <Term*>grown(self.items, 2 * capacity * sizeof(Term))
+            self.capacity = 2 * capacity
+        return 0
+
+    cdef inline void push(self, Term term) noexcept nogil:
+        self.items[self.count] = term
+        self.count += 1
+
+
+cdef class Step(Part):
+    cdef int expand(self, Terms terms, const Event* event) except -1 nogil
+    cdef int observe(self, const Event* event) except -1 nogil
+    cdef object name(self, Terms terms, const Term* term)

@@ -1,0 +1,120 @@
+"""Every model, solver and step, by the settings that choose it. New ones are registered here."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from streamlearn._errors import SettingsError
+from streamlearn._kernel.head import Head
+from streamlearn._kernel.heads import auto_linear, auto_perceptron, exact, sgd
+from streamlearn._kernel.terms import Step
+from streamlearn._learner.recipe import Recipe
+from streamlearn._learner.tasks import Sides, Task
+from streamlearn._settings import flag
+
+
+@dataclass(frozen=True)
+class Solver:
+    head: Callable[[Recipe], Head]
+    takes: Collection[str] = ()  # The settings that it uses, of those that some solvers do not.
+    has_long_run: bool = False
+    steps_each_pass: bool = False
+
+
+@dataclass(frozen=True)
+class Kind:
+    title: str
+    task: Callable[[Recipe], Task]
+    default_solver: str  # In Python. Files come with no scaler in front, so there it is auto.
+    solvers: dict[str, Solver]
+    takes: Collection[str] = ()  # The settings that it uses with any solver.
+
+
+def _descent(recipe: Recipe) -> tuple[float, float]:
+    return recipe.learning_rate or 0.01, recipe.l2 or 0.0
+
+
+def _mistakes(recipe: Recipe) -> tuple[float, float | None]:
+    return recipe.learning_rate or 1.0, recipe.margin
+
+
+_DESCENT, _MISTAKES = ("learning_rate", "l2"), ("learning_rate", "margin")
+
+MODELS = {
+    "linear": Kind(
+        "Linear regression",
+        lambda _: Task(),
+        "auto",
+        {
+            "auto": Solver(lambda _: auto_linear.AutoLinear(), has_long_run=True),
+            "sgd": Solver(lambda r: sgd.Regression(*_descent(r)), _DESCENT),
+            "minibatch": Solver(
+                lambda r: sgd.BatchRegression(*_descent(r), r.batch_size or 32),
+                (*_DESCENT, "batch_size"),
+            ),
+            "batch": Solver(
+                lambda r: sgd.BatchRegression(*_descent(r), 0), _DESCENT, steps_each_pass=True
+            ),
+            "exact": Solver(lambda r: exact.Exact(r.l2 or 0.0), ["l2"]),
+        },
+    ),
+    "perceptron": Kind(
+        "Perceptron",
+        lambda r: Sides(r.positive),
+        "sgd",
+        {
+            "auto": Solver(lambda _: auto_perceptron.AutoPerceptron(), has_long_run=True),
+            "sgd": Solver(lambda r: sgd.Perceptron(*_mistakes(r)), _MISTAKES),
+            "averaged": Solver(lambda r: sgd.AveragedPerceptron(*_mistakes(r)), _MISTAKES),
+        },
+        takes=["positive"],
+    ),
+}
+
+# In the order that they run. Each gives a step for one key's model, or None if it is not asked for.
+STEPS: list[Callable[[Recipe], Step | None]] = []
+
+
+def settings_of(kind: Kind) -> set[str]:
+    return {*kind.takes, *(name for solver in kind.solvers.values() for name in solver.takes)}
+
+
+def foreign_settings(model: str) -> set[str]:
+    """Return the settings that are for other models alone."""
+    return set().union(*map(settings_of, MODELS.values())) - settings_of(MODELS[model])
+
+
+def shared_settings() -> set[str]:
+    """Return the settings that do not depend on the solver."""
+    solvers = [solver for kind in MODELS.values() for solver in kind.solvers.values()]
+    own = {"model", "solver"}.union(*(solver.takes for solver in solvers))
+    return {each.name for each in Recipe.declared()} - own
+
+
+def choose_solver(recipe: Recipe) -> str:
+    """Return the solver's name. A setting that would be ignored is an error."""
+    if recipe.model not in MODELS:
+        raise SettingsError(f"--model is one of {', '.join(MODELS)}, not {recipe.model!r}")
+    kind, name = MODELS[recipe.model], recipe.solver
+    if name is None:
+        name = kind.default_solver if recipe.learning_rate is None else "sgd"
+    if name not in kind.solvers:
+        raise SettingsError(f"this model has no solver {name!r}; it has {', '.join(kind.solvers)}")
+    for setting, _ in recipe.changed():
+        users = [user for user, solver in kind.solvers.items() if setting in solver.takes]
+        if users and name not in users:
+            raise SettingsError(
+                f"the {name} solver would ignore {setting}; choose a solver that uses it: "
+                + ", ".join(users)
+            )
+        if setting in foreign_settings(recipe.model):
+            raise SettingsError(
+                f"the {recipe.model} model would ignore {flag(setting)}; see --model"
+            )
+    return name
+
+
+def help_words() -> dict[str, str]:
+    """Return what the flags' help says of the catalogue."""
+    others = {model: [*kind.solvers][2:] for model, kind in MODELS.items()}
+    solvers = [f"for {model} also {', '.join(names)}" for model, names in others.items() if names]
+    return {"models": ", ".join(MODELS), "solvers": "; ".join(solvers)}

@@ -1,0 +1,102 @@
+"""The caller's labels, each with a code. Of the first two, class 1 has code 1."""
+
+from collections.abc import Hashable
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from streamlearn._errors import DataError, EventError
+from streamlearn._settings import as_hashable
+from streamlearn._storage import as_text
+
+
+class Labels:
+    """Class 1 is `positive`, or else 1, true or yes. Any other label that comes first is class 0.
+
+    `names[code]` is the label to predict, and `texts[code]` the way to write it. Until both
+    classes have come, those of the other are a guess.
+    """
+
+    def __init__(self, positive: Hashable = None) -> None:
+        self.positive = positive
+        self.codes: dict[Hashable, int] = {}
+        self.restore([])
+
+    def code_for(self, label: Hashable) -> int:
+        """Return the code that a label has or would get, without taking it in."""
+        if label in self.codes:
+            return self.codes[label]
+        if label is None or label != label:
+            raise EventError("the label is missing, so there is nothing to learn")
+        if self.positive is None:
+            free = {0, 1} - set(self.codes.values())
+            code = int(_affirms(label)) if len(free) == 2 else min(free, default=0)
+        else:
+            code = int(label == self.positive)
+        return self._further_code(label) if code in self.codes.values() else code
+
+    def _further_code(self, label: Hashable) -> int:
+        labels = f"{', '.join(map(repr, self.codes))} and {label!r:.60}"
+        if len(self.codes) == 2:
+            raise EventError(f"a perceptron tells two labels apart, but got {labels}")
+        raise DataError(f"the positive label is {self.positive!r}, but the labels are {labels}")
+
+    def add(self, label: Hashable, text: str | None = None) -> int:
+        """Take in a label, with the text that spelled it, and return its code."""
+        code = self.code_for(label)
+        if label not in self.codes:
+            self._name(code, label, str(label) if text is None else text)
+            self.codes[label] = code
+        return code
+
+    def match(self, label: Hashable) -> Hashable:
+        """Return the known label that differs from this one in letter case alone, or this one."""
+        if isinstance(label, str) and label not in self.codes:
+            for known in (*self.codes, self.positive):
+                if isinstance(known, str) and known.casefold() == label.casefold():
+                    return known
+        return label
+
+    def among(self, codes: list[int]) -> Self:
+        """Return the labels as they would be, had only these come, and in this order."""
+        few = type(self)(self.positive)
+        for code in codes:
+            if code not in self.codes.values():
+                raise ValueError(f"no label has the code {code}")
+            few.add(self.names[code], self.texts[code])
+        return few
+
+    def class_after(self, met: list[int], code: int) -> int:
+        """Return the class that a label gets in a model which has met only those before."""
+        return self.among([*met, code]).codes[self.names[code]]
+
+    def state(self) -> list[Any]:
+        return [[label, self.texts[code]] for label, code in self.codes.items()]
+
+    def restore(self, state: list[Any]) -> None:
+        self.codes.clear()
+        self.names: list[Any] = [False, True]
+        self.texts = ["0", "1"]
+        if self.positive is not None:
+            self._name(1, self.positive, str(self.positive))
+        for label, text in state:
+            self.add(as_hashable(label), as_text(text))
+
+    def _name(self, code: int, label: Hashable, text: str) -> None:
+        self.names[code], self.texts[code] = label, text
+        if not self.codes and (code == 1 or self.positive is None):
+            twin = self.names[1 - code] = _twin(label)
+            self.texts[1 - code] = "" if twin is None else str(twin).lower()
+
+
+def _affirms(label: Hashable) -> bool:
+    return (
+        label.strip().casefold() in ("1", "true", "yes") if isinstance(label, str) else label == 1
+    )
+
+
+def _twin(label: Any) -> Any:
+    """Guess the other label before it has come: a number's or a boolean's opposite, else None."""
+    kind = type(label)
+    return kind(label != 1) if isinstance(label, Real | np.bool_) else None

@@ -1,0 +1,241 @@
+"""The learner, which every door leads to."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Self
+
+from streamlearn._errors import CheckpointError, SettingsError
+from streamlearn._kernel.door import Door
+from streamlearn._kernel.heads.exact import Exact
+from streamlearn._kernel.model import Model
+from streamlearn._learner.catalogue import MODELS, STEPS, choose_solver
+from streamlearn._learner.keys import Keys
+from streamlearn._learner.recipe import Recipe
+from streamlearn._learner.tasks import Task
+from streamlearn._settings import Given
+from streamlearn._sources.cells.columns import Columns
+from streamlearn._sources.cells.dicts import DictReader, coded_columns
+from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._storage import State, as_text, of_tag
+
+TAG = "learner/1"
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One linear score, in the input's units."""
+
+    weights: dict[Hashable, float]
+    intercept: float
+    spreads: dict[Hashable, float] | None  # Each feature's standard deviation, if they are kept.
+
+
+class Learner:
+    """What the columns mean, a task, and a model for each key.
+
+    `door` takes dicts to `model`, and `blocks.replay` takes blocks. With keys, `model` learns
+    nothing, and speaks for the keys that have no model.
+    """
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        meaning: Meaning,
+        columns: Sequence[str] = (),
+        task: Task | None = None,
+    ) -> None:
+        self.recipe, self.solver_name = recipe, choose_solver(recipe)
+        self.kind = MODELS[recipe.model]
+        self.solver = self.kind.solvers[self.solver_name]
+        self.task = task or self.kind.task(recipe)
+        self.keyed = meaning.by is not None
+        self.is_whole = True  # False once some keys have run ahead of another's error.
+        self.model, self.keys, self.door = self._new_model(), Keys(), Door()
+        if not self.keyed:
+            self.keys.add("", self.model)
+        self.mean(meaning, columns)
+
+    @classmethod
+    def for_files(cls, given: Given, task: Task | None = None) -> Self:
+        """Raw files come with no scaler in front, so the solver is auto unless a rate is given."""
+        solver = {} if "learning_rate" in given else {"solver": "auto"}
+        recipe, meaning = Recipe.of({**solver, **given}), Meaning.of(given)
+        return cls(recipe, replace(meaning, parse_strings=True), task=task)
+
+    def _new_model(self) -> Model:
+        steps = [step for make in STEPS if (step := make(self.recipe))]
+        return Model(self.solver.head(self.recipe), steps, self.task.numbering)
+
+    # What the columns mean
+
+    def mean(self, meaning: Meaning, columns: Sequence[str] | None = None) -> None:
+        """Take up a meaning, and the features' columns as they were first spelled."""
+        if (meaning.by is not None) != self.keyed:
+            raise SettingsError("--by contradicts the saved file, which holds a single model")
+        columns = self.columns if columns is None else list(columns)
+        self.reader = DictReader(meaning, columns)
+        self.meaning: Meaning = meaning
+        self.columns: list[str] = columns
+        self.door.open_on(self.model, self.reader, self.task.labels)
+
+    def adopt(self, columns: Columns) -> None:
+        """Keep what a reader has found out: the default target, and how the columns are spelled."""
+        if columns.target != self.meaning.target or len(columns.known) != len(self.columns):
+            self.mean(replace(self.meaning, target=columns.target), columns.known)
+
+    def turn_to_files(self, given: Given) -> None:
+        """Read cells from now on. Where strings such as `01234` were categories, they stay so."""
+        meaning = replace(self.meaning, **Meaning.among(given))
+        if not meaning.parse_strings:
+            coded, verbatim = coded_columns(self.model.names, meaning)
+            categorical = (*meaning.categorical, *coded)
+            meaning = replace(meaning, categorical=categorical, verbatim=verbatim)
+        self.mean(replace(meaning, parse_strings=True))
+
+    def find_key(self, key: str) -> int:
+        """Return a key's index, and give it a model if it is new."""
+        index = self.keys.index.get(key)
+        return self.keys.add(key, self._new_model()) if index is None else index
+
+    def check_recipe(self, given: Given, origin: object) -> None:
+        replace(self.recipe, solver=self.solver_name).resumed_with(given, origin)
+
+    # What was learned
+
+    @property
+    def events(self) -> int:
+        return sum(model.head.events for model in self.keys.models)
+
+    def fit(self, key: str = "") -> Fit:
+        model = self.keys.models[self.keys.index[key]] if key in self.keys.index else self.model
+        with self.door:
+            (weights, intercept), spreads = model.head.coefficients(), model.head.spreads()
+            names = list(map(self.spoken, model.names))
+        return Fit(
+            dict(zip(names, weights, strict=True)),
+            intercept,
+            dict(zip(names, spreads, strict=True)) if spreads else None,
+        )
+
+    def spoken(self, name: Hashable) -> Hashable:
+        for step in self.model.steps:
+            name = step.spoken(name)
+        return name
+
+    def end_epoch(self) -> int:
+        """Mark the end of a pass, and return how many updates that made."""
+        with self.door:
+            heads = [model.head for model in self.keys.models]
+            before = sum(head.updates for head in heads)
+            for head in heads:
+                head.end_epoch()
+            return sum(head.updates for head in heads) - before
+
+    def use_long_run(self) -> None:
+        if not self.solver.has_long_run:
+            raise SettingsError(f"--long-run is for the auto solver, not {self.solver_name}")
+        for model in self.keys.models:
+            model.head.long_run = True
+
+    def retune(self, recipe: Recipe) -> None:
+        """Go on from what the one model has learned, with other settings for the same solver."""
+        with self.door:
+            self.recipe = recipe
+            self._rebuild(self.model.state())
+
+    def _rebuild(self, state: State) -> None:
+        self.model = self.keys.models[0] = self._new_model().restore(state)
+        self.mean(self.meaning)
+
+    def merge(self, other: "Learner") -> None:
+        twin = other.copy().model
+        ours, theirs = self.model.head, twin.head
+        if not (isinstance(ours, Exact) and isinstance(theirs, Exact)):
+            raise SettingsError("only models with the exact solver can be merged")
+        for name, value in self.recipe.state().items():
+            if name != "solver" and value != (its := getattr(other.recipe, name)):
+                raise SettingsError(f"cannot merge models with {name} of {value} and {its}")
+        with self.door:
+            ours.merge(theirs, self.model.slots_for(twin.names))
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """Undo what the one model has learned, if there is an error."""
+        with self.door:
+            before, meaning = self._snapshot(), self.meaning
+            try:
+                yield
+            except BaseException:
+                if self.task.labels:
+                    self.task.labels.restore(before["labels"])
+                self.meaning = meaning
+                self._rebuild(before)
+                raise
+
+    # State
+
+    def state(self) -> State:
+        """It shares memory with the models, so use it before they learn again."""
+        own = {
+            "tag": TAG,
+            "settings": self.recipe.state(),
+            "solver": self.solver_name,
+            "meaning": self.meaning.state(),
+            "columns": self.columns,
+            "labels": self.task.labels.state() if self.task.labels else [],
+        }
+        models = zip(self.keys.index, self.keys.models, strict=True)
+        keyed = {"keyed": ([key, model.state()] for key, model in models)} if self.keyed else {}
+        return {"model": own | self.model.state()} | keyed
+
+    def _snapshot(self) -> State:
+        state: State = self.state()["model"]
+        parts = {name: deepcopy(state[name]) for name in ("met", "steps", "head")}
+        return state | parts | {"features": list(state["features"])}
+
+    def copy(self, recipe: Recipe | None = None, meaning: Meaning | None = None) -> "Learner":
+        """Return a learner that has learned the same, perhaps with other settings."""
+        with self.door:
+            twin = Learner(recipe or self.recipe, meaning or self.meaning, self.columns)
+            return twin._fill(self.state())
+
+    @classmethod
+    def restored(cls, content: State) -> Self:
+        state = of_tag(content["model"], TAG)
+        recipe, columns = Recipe.restored(state["settings"]), [*map(as_text, state["columns"])]
+        try:
+            if choose_solver(recipe) != state["solver"]:  # The default has changed since.
+                recipe = replace(recipe, solver=state["solver"])
+            learner = cls(recipe, Meaning.restored(state["meaning"]), columns)
+        except SettingsError as error:  # The file is at fault, and not the user.
+            raise ValueError(error) from None
+        return learner._fill(content)
+
+    def _fill(self, content: State) -> Self:
+        if self.task.labels:
+            self.task.labels.restore(content["model"]["labels"])
+        self.model.restore(content["model"])
+        for key, state in content["keyed"] if self.keyed else ():
+            self.keys.add(as_text(key), self._new_model().restore(state))
+        return self
+
+    def of_key(self, key: str | None, origin: object) -> "Learner":
+        """Return a learner with one key's model alone. None stands for the only model."""
+        if key is None and not self.keyed:
+            return self
+        if self.meaning.by is None:
+            raise CheckpointError(f"{origin} holds a single model, not one for each key")
+        if key not in self.keys.index:
+            examples = ", ".join(map(repr, list(self.keys.index)[:5]))
+            raise CheckpointError(
+                f"{origin} holds a model for each key; name one, such as {examples}"
+            )
+        model = self.keys.models[self.keys.index[key]]
+        state = model.state()
+        if self.task.labels:
+            own = self.task.labels.among(model.met)
+            state |= {"labels": own.state(), "met": list(own.codes.values())}
+        meaning = replace(self.meaning, by=None, drop=(*self.meaning.drop, self.meaning.by))
+        return Learner(self.recipe, meaning, self.columns)._fill({"model": state})

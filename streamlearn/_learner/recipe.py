@@ -1,0 +1,32 @@
+"""The settings that say which model to make."""
+
+from dataclasses import dataclass
+
+from streamlearn._errors import SettingsError
+from streamlearn._kernel.head import MAX_VALUE
+from streamlearn._settings import Settings, fixed
+from streamlearn._sources.cells.interpret import label_of
+from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._sources.cells.rule import BadCell, CellRule
+
+
+def _label(text: str) -> object:
+    try:
+        return label_of(CellRule(Meaning(), thousands="").value(text))
+    except BadCell as problem:
+        raise SettingsError(f"the label {text!r} {problem}") from None
+
+
+@dataclass(frozen=True)
+class Recipe(Settings):
+    model: str = fixed("linear", "One of {models}.", "NAME")
+    solver: str | None = fixed(None, "auto (the default) or sgd; {solvers}.", "NAME")
+    learning_rate: float | None = fixed(
+        None, "Without --solver, selects sgd.", "RATE", above=0, most=MAX_VALUE
+    )
+    batch_size: int | None = fixed(None, "The events in a step of minibatch.", "N", least=1)
+    l2: float | None = fixed(0.0, "Shrink the weights.", "PENALTY", least=0, most=MAX_VALUE)
+    margin: float | None = fixed(
+        None, "Also update when right by at most M.", "M", least=0, most=MAX_VALUE
+    )
+    positive: object = fixed(None, "The label of class 1.", "LABEL", parse=_label)

@@ -1,0 +1,134 @@
+"""A task says what a target is, and how what a head said becomes a prediction."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from streamlearn._arrays import Floats, first_appearances
+from streamlearn._errors import DataError, EventError
+from streamlearn._kernel.baselines import Baselines, MajorityOfTwo
+from streamlearn._learner.labels import Labels
+from streamlearn._learner.said import Said
+from streamlearn._sources.block import Block, Coded
+from streamlearn._sources.cells.interpret import Target
+
+Column = Floats | Coded[str]
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Each event's number or code, up to the event that caused the error, if there is one."""
+
+    y: Floats  # Infinite for a label that is refused,
+    reasons: dict[int, str] = field(default_factory=dict)  # with why, by its code in the block.
+    error: DataError | None = None
+
+
+class Task:
+    """The target is a number, and ŷ = z."""
+
+    target: ClassVar[Target] = Target.NUMBER
+    baselines: ClassVar[type[Baselines]] = Baselines
+    boundary: ClassVar[float | None] = None  # The z at which class 1 begins.
+    converges: ClassVar[bool] = False  # Whether a pass without a mistake ends the learning.
+    labels: Labels | None = None
+    # Gives each key's model its own classes. Without it, a head learns the codes as numbers.
+    numbering: Callable[[list[int], int], int] | None = None
+
+    @property
+    def outputs(self) -> int:
+        """How many numbers a head says besides z."""
+        return 0
+
+    def targets(self, block: Block) -> Targets:
+        return Targets(block.y)
+
+    def is_target(self, y: float) -> bool:
+        return y == y
+
+    def estimates(self, said: Said) -> Floats:
+        """Return ŷ for labelled events, in the terms of their `y`."""
+        return said.z
+
+    def by_hand(self, said: Said) -> tuple[float, float]:
+        """Return one event's ŷ and y, as they stand in the rule."""
+        return float(said.z[0]), float(said.own_y[0])
+
+    def columns(self, said: Said) -> dict[str, Column]:
+        """Return the fields of a row of predictions."""
+        return {"y": said.y, "prediction": said.z}
+
+    def predictions(self, said: Said) -> list[Any]:
+        """Return the predictions as Python is given them."""
+        return list(said.z.tolist())
+
+
+class Classes(Task):
+    """The target is a label. As it stands, regression learns two of them as 0 and 1."""
+
+    target = Target.LABEL
+    baselines = MajorityOfTwo
+    boundary = 0.5
+    labels: Labels
+
+    def __init__(self, labels: Labels) -> None:
+        self.labels = labels
+
+    def targets(self, block: Block) -> Targets:
+        if block.labels is None:
+            return Targets(block.y)
+        codes, values = block.labels.codes, block.labels.values
+        y, reasons = np.full(len(values), np.nan), {}
+        for i in first_appearances(codes):
+            if label := values[codes[i]]:
+                try:
+                    y[codes[i]] = self.labels.add(self.labels.match(label[0]), label[1])
+                except EventError as error:
+                    y[codes[i]], reasons[int(codes[i])] = np.inf, str(error)
+                except DataError as error:
+                    return Targets(y[codes[:i]], reasons, error)
+        return Targets(y[codes], reasons)
+
+    def is_target(self, y: float) -> bool:
+        return y in self.labels.codes.values()
+
+    def _spelled(self, codes: Floats) -> Coded[str]:
+        texts = self.labels.texts
+        return Coded(np.nan_to_num(codes, nan=len(texts)).astype(np.intc), [*texts, ""])
+
+
+class Sides(Classes):
+    """Two labels, and ŷ = step(z)."""
+
+    boundary = 0.0
+    converges = True
+
+    def __init__(self, positive: Hashable) -> None:
+        super().__init__(Labels(positive))
+        self.numbering = self.labels.class_after
+
+    @property
+    def outputs(self) -> int:
+        return 2
+
+    def estimates(self, said: Said) -> Floats:
+        return np.where((said.z >= 0) ^ (said.own_y != said.y), 1.0, 0.0)
+
+    def by_hand(self, said: Said) -> tuple[float, float]:
+        return int(said.z[0] >= 0), float(said.own_y[0])
+
+    def columns(self, said: Said) -> dict[str, Column]:
+        """Write each prediction with the labels that its model had met at the time."""
+        met = ~np.isnan(said.outputs)
+        known = self.labels.codes.values()
+        early = [[], [0] * (0 in known), [1] * (1 in known)]
+        texts = [text for codes in early for text in self.labels.among(codes).texts]
+        sides = np.where(met[:, 0] & met[:, 1], said.outputs[:, 1] == 1, said.z >= 0)
+        codes = (2 * met[:, 0] + 4 * met[:, 1] + sides).astype(np.intc)
+        prediction = Coded(codes, [*texts, *self.labels.texts])
+        return {"y": self._spelled(said.y), "prediction": prediction, "score": said.z}
+
+    def predictions(self, said: Said) -> list[Any]:
+        return [self.labels.names[side] for side in (said.z >= 0).tolist()]

@@ -1,1 +1,0 @@
-"""The two river estimators, around the compiled solvers."""

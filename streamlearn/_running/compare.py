@@ -1,0 +1,141 @@
+"""Several models on the same events, in one pass."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from streamlearn._errors import SettingsError
+from streamlearn._evaluation.contest import Contest
+from streamlearn._evaluation.protocol import Protocol
+from streamlearn._learner.catalogue import MODELS, foreign_settings
+from streamlearn._learner.labels import Labels
+from streamlearn._learner.learner import Learner
+from streamlearn._learner.recipe import Recipe
+from streamlearn._learner.tasks import Classes
+from streamlearn._output.comparison import comparison
+from streamlearn._output.screen import Screen
+from streamlearn._running.pipeline import Pipeline, open_plot
+from streamlearn._running.settings import Intake, Passes, Showing
+from streamlearn._running.usage import check_usage
+from streamlearn._settings import Given, Settings, setting
+from streamlearn._sources.block import Block
+from streamlearn._sources.cells.interpret import Target
+from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._sources.reader import Reader
+from streamlearn._sources.spelling import Spelling
+
+if TYPE_CHECKING:
+    from streamlearn._output.plot import Plot
+
+FOR_LABELS = ("perceptron:sgd", "perceptron:auto", "linear:sgd", "linear:auto")
+FOR_NUMBERS = ("linear:auto", "linear:sgd", "linear:minibatch", "linear:exact")
+
+
+@dataclass(frozen=True)
+class Entry(Settings):
+    candidate: tuple[str, ...] = setting(
+        (), "MODEL[:SOLVER][,SETTING=VALUE]..., in place of the default set.", "SPEC", short="-c"
+    )
+
+
+def compare(given: Given) -> None:
+    intake, epochs, showing = Intake.of(given), Passes.of(given).epochs, Showing.of(given)
+    meaning, protocol = Meaning.of(given), Protocol.of(given)
+    contests = _contests(given, protocol)
+    check_usage(given, meaning, protocol)
+    plot = open_plot(showing.plot)
+    with ExitStack() as stack:
+        screen = stack.enter_context(Screen())
+        target = Target.EITHER if len(contests) > 1 else Target.LABEL
+        reader = Reader(Spelling.of(given), meaning, target, screen.warn, intake.strict)
+        pipeline = Pipeline(intake, epochs, reader, screen, stack)
+        for epoch in range(epochs or 1):
+            if pipeline.interrupted:
+                break
+            for contest in contests if epoch else ():
+                contest.next_epoch()
+            contests = _pass(pipeline, contests, plot, first=not epoch)
+        # A stream with a single number for a target is not one with two labels.
+        labels = contests[0].labels
+        contest = contests[0] if labels and len(labels.codes) == 2 else contests[-1]
+        for validation in contest.entrants.values():
+            validation.learner.adopt(reader.columns)
+        report = contest.report()
+        pipeline.check_events(report)
+        if showing.json:
+            screen.json(report)
+        else:
+            for line in comparison(report):
+                screen.line(line)
+        if plot:
+            plot.draw(contest.sound)
+
+
+def _contests(given: Given, protocol: Protocol) -> list[Contest]:
+    """Return a contest for each kind of target that the stream may turn out to have."""
+    positive, specs = Recipe.of(given).positive, Entry.of(given).candidate
+    learners = {spec: _learner(spec, given) for spec in specs or FOR_LABELS}
+    may_be_numbers = not (specs and any(learner.task.labels for learner in learners.values()))
+    for spec, learner in learners.items():
+        if not learner.task.labels:
+            learners[spec] = Learner(
+                learner.recipe, learner.meaning, task=Classes(Labels(positive))
+            )
+    contests = [Contest(learners, protocol)]
+    if positive is None and may_be_numbers:
+        defaults = (*FOR_NUMBERS, "linear:batch") if "epochs" in given else FOR_NUMBERS
+        contests.append(
+            Contest({spec: _learner(spec, given) for spec in specs or defaults}, protocol)
+        )
+    return contests
+
+
+def _learner(spec: str, given: Given) -> Learner:
+    head, *pairs = spec.split(",")
+    model, _, solver = head.partition(":")
+    declared = {each.name: each for each in Recipe.declared()}
+    try:
+        texts = dict(pair.split("=", 1) for pair in pairs)
+        named = {name.strip().replace("-", "_"): text for name, text in texts.items()}
+        own = {name: declared[name].read(text) for name, text in named.items()}
+        MODELS[model]
+    except (KeyError, ValueError):
+        raise SettingsError(
+            f"cannot read the candidate {spec!r}; write one like linear:sgd,learning-rate=0.1"
+        ) from None
+    shared = {name: value for name, value in given.items() if name not in foreign_settings(model)}
+    return Learner.for_files(
+        shared | own | {"model": model} | ({"solver": solver} if solver else {})
+    )
+
+
+def _pass(
+    pipeline: Pipeline, contests: list[Contest], plot: "Plot | None", first: bool
+) -> list[Contest]:
+    """Run one pass, and return the contests that still fit the stream."""
+
+    def room() -> int:
+        rooms = [each.room for contest in contests for each in contest.entrants.values()]
+        return min(*rooms, plot.room() if plot else rooms[0])
+
+    for piece in pipeline.pieces(room):
+        if piece is None:
+            continue
+        if first:
+            pipeline.faults.record(piece)
+        contests = [contest for contest in contests if _fits(contest, piece)] or contests[:1]
+        for contest in contests:
+            contest.step(piece)
+        if not any(contest.sound for contest in contests):
+            raise [*contests[-1].failures.values()][-1]
+        contests = [contest for contest in contests if contest.sound]
+        if plot:
+            plot.record([each for contest in contests for each in contest.running.values()], piece)
+    return contests
+
+
+def _fits(contest: Contest, block: Block) -> bool:
+    if contest.labels or block.labels is None:
+        return (contest.labels is None) == (block.labels is None)
+    labels = (block.labels.values[code] for code in set(block.labels.codes.tolist()))
+    return not any(label and isinstance(label[0], str) for label in labels)

@@ -1,0 +1,87 @@
+"""What a saved file holds."""
+
+from pathlib import Path
+from typing import Any
+
+from streamlearn._evaluation.checkpoint import Checkpoint
+from streamlearn._evaluation.report import Report
+from streamlearn._learner.catalogue import foreign_settings
+from streamlearn._learner.learner import Fit, Learner
+from streamlearn._output.figures import counted, figure, table
+from streamlearn._output.reports import heading, summary
+from streamlearn._output.screen import Screen
+from streamlearn._settings import flag
+from streamlearn._sources.cells.columns import listing
+from streamlearn._storage import files
+
+SHOWN_WEIGHTS = 40
+
+
+def inspect(path: Path, key: str | None, as_json: bool) -> None:
+    with files.opened(path) as content:
+        if has_run := "run" in content:
+            validation = Checkpoint.resumed(content, {}, path).validation
+            learner, report = validation.learner, validation.report(final=True)
+            del report["final"]
+        else:
+            learner = Learner.restored(content)
+            report = Report(model=learner.recipe.model, solver=learner.solver_name)
+    report["target"] = learner.meaning.target
+    settings = dict([*learner.recipe.changed(), *learner.meaning.changed()])
+    by_key = learner.keyed and key is None
+    fit = None if by_key else learner.of_key(key, path).fit()
+
+    screen = Screen()
+    if as_json:
+        found: dict[str, Any] = {"metrics": None, **report, "columns": learner.columns}
+        found["settings"] = _all_settings(learner, settings)
+        if by_key:
+            found["by_key"] = {
+                name: _coefficients(learner.fit(name)) for name in learner.keys.index
+            }
+        screen.json(found | (_coefficients(fit) if fit else {"weights": None, "intercept": None}))
+        return
+    typed = [
+        flag(name) if each is True else f"{flag(name)} {each}"
+        for name, value in settings.items()
+        for each in (value if isinstance(value, tuple) else [value])
+        if name not in ("model", "solver", "target")
+    ]
+    lines = [heading(report)]
+    lines += [f"Settings: {' '.join(typed)}"] if typed else []
+    lines += [f"Columns: {listing(learner.columns, 12)}"] if learner.columns else []
+    lines += summary(report) if has_run else [f"{counted(learner.events, 'event')} learned."]
+    lines += ["", *(_weight_table(fit) if fit else ["Give --key to see a key's weights."])]
+    for line in lines:
+        screen.line(line)
+
+
+def _all_settings(learner: Learner, changed: dict[str, Any]) -> dict[str, Any]:
+    unused = {"model", *foreign_settings(learner.recipe.model)}
+    settings = {"l2": learner.recipe.l2} | changed
+    return {name: value for name, value in settings.items() if name not in unused}
+
+
+def _coefficients(fit: Fit) -> dict[str, Any]:
+    """Return the weights, most important first: by the change in z for one standard deviation."""
+    weights, spreads = fit.weights, fit.spreads
+    importance = {name: abs(w) * (spreads[name] if spreads else 1) for name, w in weights.items()}
+    order = sorted(weights, key=lambda name: -importance[name])
+    return {
+        "weights": {str(name): weights[name] for name in order},
+        "intercept": fit.intercept,
+        "importance": {str(name): importance[name] for name in order} if spreads else None,
+    }
+
+
+def _weight_table(fit: Fit) -> list[str]:
+    found = _coefficients(fit)
+    weights, importance = found["weights"], found["importance"]
+    rows = [["feature", "weight", "importance" if importance else ""]]
+    for name in list(weights)[:SHOWN_WEIGHTS]:
+        rows.append(
+            [name[:50], f"{weights[name]:.6g}", figure(importance[name]) if importance else ""]
+        )
+    rows.append(["(intercept)", f"{fit.intercept:.6g}", ""])
+    more = len(weights) - SHOWN_WEIGHTS
+    return table(rows) + ([f"--json lists {more:,} more."] if more > 0 else [])

@@ -1,0 +1,165 @@
+"""What watches a run: each sees every outcome, and may ask for a block to be cut short."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from streamlearn._evaluation.checkpoint import Checkpoint
+from streamlearn._evaluation.validation import Outcome, Validation
+from streamlearn._output.faults import FaultLog
+from streamlearn._output.predictions import Predictions
+from streamlearn._output.reports import JsonReports, TextReports
+from streamlearn._output.trace import Trace
+from streamlearn._running.schedule import UNLIMITED, Schedule
+from streamlearn._running.settings import CHECKPOINT_SECONDS
+from streamlearn._sources.block import Block
+from streamlearn._storage import State, files
+
+if TYPE_CHECKING:
+    from streamlearn._output.plot import Plot
+
+
+class Observer:
+    def room(self) -> int:
+        """Return how many rows may pass before it must look again."""
+        return UNLIMITED
+
+    def before(self, block: Block) -> None:
+        pass
+
+    def after(self, outcome: Outcome) -> None:
+        pass
+
+    def tick(self) -> None:
+        """Called after each block that had no error, and now and then while all is quiet."""
+
+    def between_passes(self) -> None:
+        pass
+
+    def fail(self) -> None:
+        """The run has ended early, and what it has learned is sound."""
+
+    def finish(self) -> None:
+        pass
+
+
+class Tracer(Observer):
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+
+    def room(self) -> int:
+        return 1
+
+    def before(self, block: Block) -> None:
+        self._trace.note_weights(block)
+
+    def after(self, outcome: Outcome) -> None:
+        self._trace.show(outcome.arrivals)
+
+
+class Writer(Observer):
+    """Of the rows that the input's own rows give: rejects, and predictions."""
+
+    def __init__(
+        self, validation: Validation, faults: FaultLog, predictions: Predictions | None
+    ) -> None:
+        self._validation, self._faults, self._predictions = validation, faults, predictions
+
+    def after(self, outcome: Outcome) -> None:
+        if outcome.block is not None and self._validation.epoch == 1:
+            self._faults.record(outcome.block)
+        if self._predictions:
+            self._predictions.write(outcome)
+
+
+class Plotter(Observer):
+    def __init__(self, validation: Validation, plot: "Plot") -> None:
+        self._validation, self._plot = validation, plot
+
+    def room(self) -> int:
+        return self._plot.room()
+
+    def after(self, outcome: Outcome) -> None:
+        if outcome.block is not None:
+            self._plot.record([self._validation], outcome.block)
+
+    def finish(self) -> None:
+        learner = self._validation.learner
+        self._plot.draw({f"{learner.recipe.model}:{learner.solver_name}": self._validation})
+
+
+class Reporter(Observer):
+    """Reports on the way in the first pass, at the end of each later one, and at the end."""
+
+    def __init__(
+        self,
+        validation: Validation,
+        reports: JsonReports | TextReports,
+        schedule: Schedule,
+        many_passes: bool,
+    ) -> None:
+        self._validation, self._reports, self._schedule = validation, reports, schedule
+        self._may_converge = many_passes and validation.learner.task.converges
+
+    def room(self) -> int:
+        return self._schedule.room() if self._validation.epoch == 1 else UNLIMITED
+
+    def after(self, outcome: Outcome) -> None:
+        for event in outcome.alarms:
+            self._reports.alarm(event)
+
+    def tick(self) -> None:
+        if self._validation.epoch == 1 and self._schedule.is_due():
+            self.between_passes()
+
+    def between_passes(self) -> None:
+        self._reports.write(self._validation.report(final=False))
+        self._schedule.restart()
+
+    def finish(self) -> None:
+        report = self._validation.report(final=True)
+        if self._may_converge:
+            report["converged"] = self._validation.converged
+        self._reports.write(report)
+
+
+class Output(Protocol):
+    def mark(self) -> State | None: ...
+
+
+class Saver(Observer):
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        path: Path,
+        every: int | None,
+        outputs: Mapping[str, Output | None],
+    ) -> None:
+        self._checkpoint, self._path, self._outputs = checkpoint, path, outputs
+        self._validation = checkpoint.validation
+        self._schedule = Schedule(self._validation, every, None if every else CHECKPOINT_SECONDS)
+
+    def room(self) -> int:
+        return self._schedule.room()
+
+    def after(self, outcome: Outcome) -> None:
+        if outcome.block is not None and outcome.block.place.path:
+            self._checkpoint.places[outcome.block.place.path] = outcome.block.place
+
+    def tick(self) -> None:
+        if self._schedule.is_due():
+            self.finish()
+
+    def between_passes(self) -> None:
+        self._checkpoint.places.clear()
+        self._schedule.restart(events=0)
+
+    def fail(self) -> None:
+        if self._validation.events and self._validation.learner.is_whole:
+            self.finish()
+
+    def finish(self) -> None:
+        marks = {name: output.mark() for name, output in self._outputs.items() if output}
+        self._checkpoint.outputs |= marks
+        files.write(self._path, self._checkpoint.content())
+        self._schedule.restart()

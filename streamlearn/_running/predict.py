@@ -1,0 +1,100 @@
+"""Scoring events with a saved model, which learns nothing."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from streamlearn._evaluation.protocol import Protocol
+from streamlearn._evaluation.validation import Outcome, Validation
+from streamlearn._learner.learner import Learner
+from streamlearn._output.figures import counted
+from streamlearn._output.predictions import Predictions
+from streamlearn._output.reports import summary
+from streamlearn._output.screen import Screen
+from streamlearn._running.observers import Writer
+from streamlearn._running.pipeline import Pipeline
+from streamlearn._running.settings import Intake, Showing
+from streamlearn._running.usage import check_usage
+from streamlearn._settings import Given, Settings, setting
+from streamlearn._sources.cells.columns import Role, listing
+from streamlearn._sources.reader import Reader
+from streamlearn._sources.spelling import Spelling
+from streamlearn._storage import files
+
+SHOWN_KEYS = 5
+
+
+@dataclass(frozen=True)
+class Scoring(Settings):
+    long_run: bool = setting(False, "Ignore auto's recent level, for unrelated rows.")
+    predictions: str | None = setting(None, "Write them here.  [default: stdout]", "PATH")
+
+
+def predict(model_file: Path, given: Given) -> None:
+    with files.opened(model_file) as content:
+        learner = Learner.restored(content)
+        # What the columns mean carries over from the run; how its files were written does not.
+        no_header = "run" in content and Spelling.restored(content["run"]["spelling"]).no_header
+    learner.turn_to_files(given)
+    if Scoring.of(given).long_run:
+        learner.use_long_run()
+    intake, spelling = (
+        Intake.of(given),
+        replace(Spelling(no_header=no_header), **Spelling.among(given)),
+    )
+    validation = Validation(learner, Protocol(), learning=False, strict=intake.strict)
+    check_usage({**given, "model_file": model_file}, learner.meaning, validation.protocol)
+
+    with ExitStack() as stack:
+        output = Scoring.of(given).predictions or "-"
+        screen = stack.enter_context(Screen(output == "-"))
+        needed = {role for role in Role if role.value in given} | {Role.KEY}
+        known = learner.columns or _columns(learner)
+        meaning, target = learner.meaning, learner.task.target
+        reader = Reader(spelling, meaning, target, screen.warn, intake.strict, known, needed)
+        pipeline = Pipeline(intake, None, reader, screen, stack)
+        predictions = Predictions(output, None, validation, many_passes=False)
+        stack.callback(predictions.close)
+        writer, strangers = Writer(validation, pipeline.faults, predictions), _Strangers(learner)
+        for piece in pipeline.pieces(lambda: validation.room):
+            if piece is not None:
+                outcome = validation.step(piece)
+                writer.after(outcome)
+                strangers.count(outcome)
+                if outcome.error:
+                    raise outcome.error
+        report = validation.report(final=True)
+        pipeline.check_events(report)
+        strangers.warn(screen)
+        if Showing.of(given).json:
+            screen.json(report)
+        elif report["labelled"] or report["skipped"] or report["bad_cells"]:
+            for line in summary(report):
+                screen.line(line)
+
+
+class _Strangers:
+    """The events whose keys have no model, in flat memory."""
+
+    def __init__(self, learner: Learner) -> None:
+        self._known, self._events = len(learner.keys.index), 0
+        self._examples: dict[str, None] = {}
+
+    def count(self, outcome: Outcome) -> None:
+        rows = outcome.arrivals.rows[outcome.arrivals.keys == self._known]
+        self._events += len(rows)
+        if outcome.block and outcome.block.keys and len(self._examples) < SHOWN_KEYS:
+            self._examples |= dict.fromkeys(map(outcome.block.keys.at, rows.tolist()))
+
+    def warn(self, screen: Screen) -> None:
+        if self._events:
+            screen.warn(
+                f"{counted(self._events, 'event')} had a key with no model, so z is 0; "
+                f"such as {listing([*self._examples][:SHOWN_KEYS])}"
+            )
+
+
+def _columns(learner: Learner) -> list[str]:
+    """Return the columns behind a model's features, for one that has never read a table."""
+    names = (name.partition("=")[0] for name in learner.model.names if isinstance(name, str))
+    return list(dict.fromkeys(name for name in names if "." not in name))

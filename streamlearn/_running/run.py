@@ -1,0 +1,85 @@
+"""Learning from a stream, with progressive validation."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from streamlearn._errors import DataError
+from streamlearn._evaluation.checkpoint import Checkpoint
+from streamlearn._learner.learner import Learner
+from streamlearn._output.screen import Screen
+from streamlearn._running.pipeline import Pipeline
+from streamlearn._running.settings import Intake, Keeping, Passes, Writing
+from streamlearn._running.usage import check_usage
+from streamlearn._running.watched import Watched
+from streamlearn._settings import Given
+from streamlearn._sources.reader import Reader
+from streamlearn._sources.transports.places import Place
+from streamlearn._storage import files
+
+
+def run(given: Given) -> None:
+    path, epochs = Keeping.of(given).checkpoint, Passes.of(given).epochs
+    with ExitStack() as stack:
+        resumed = path if path and take_checkpoint(path, stack) else None
+        state = starting_state(given, resumed)
+        validation, learner = state.validation, state.validation.learner
+        check_usage(given, learner.meaning, validation.protocol)
+
+        intake = Intake.of(given)
+        screen = stack.enter_context(Screen(Writing.of(given).predictions == "-"))
+        known = learner.columns if resumed and validation.events else None
+        target = learner.task.target
+        reader = Reader(state.spelling, learner.meaning, target, screen.warn, intake.strict, known)
+        pipeline = Pipeline(intake, epochs, reader, screen, stack, state.outputs.get("rejects"))
+        watched = Watched(state, given, screen, pipeline.faults, pipeline.is_live, stack)
+        if learner.solver.steps_each_pass and not epochs:
+            screen.warn(
+                f"the {learner.solver_name} solver steps at the end of each pass; give --epochs"
+            )
+        places = pipeline.find_places(state.places)
+        if resumed:
+            screen.note(
+                f"resuming {resumed} after {validation.events:,} events, {_starts(intake, places)}"
+            )
+
+        try:
+            while True:
+                for piece in pipeline.pieces(watched.room, places):
+                    if piece is not None:
+                        learner.adopt(reader.columns)
+                        watched.step(piece)
+                    watched.tick()
+                pipeline.check_events(validation.report(final=False))
+                if not epochs or pipeline.interrupted:
+                    break
+                validation.end_epoch()
+                if validation.epoch >= epochs or validation.converged:
+                    break
+                watched.next_pass()
+                places = []
+        except (DataError, BrokenPipeError):  # After a divergence, what was learned is not sound.
+            watched.fail()
+            raise
+        watched.finish()
+
+
+def take_checkpoint(path: Path, stack: ExitStack) -> bool:
+    """Keep other processes off it, and return whether it exists."""
+    stack.enter_context(files.exclusive(path))
+    return path.exists()
+
+
+def starting_state(given: Given, checkpoint: Path | None) -> Checkpoint:
+    if checkpoint is None:
+        return Checkpoint.begun(Learner.for_files(given), given)
+    with files.opened(checkpoint) as content:
+        return Checkpoint.resumed(content, given, checkpoint)
+
+
+def _starts(intake: Intake, places: list[Place | None]) -> str:
+    return "; ".join(
+        f"going on with {source} from line {place.line:,}"
+        if place
+        else f"learning from the start of {'stdin' if source == '-' else source}"
+        for source, place in zip(intake.sources, places, strict=True)
+    )

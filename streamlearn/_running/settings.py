@@ -1,0 +1,51 @@
+"""The settings of a job that are not saved: where events come from, and where results go."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from streamlearn._errors import SettingsError
+from streamlearn._settings import Settings, setting
+from streamlearn._sources.transports.source import STDIN
+
+CHECKPOINT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Intake(Settings):
+    sources: tuple[str, ...] = setting((STDIN,))
+    follow: bool = setting(False, "Wait for more rows at the end of the last file.")
+    strict: bool = setting(False, "Stop at the first bad row or cell.")
+    rejects: str | None = setting(None, "Keep the skipped rows in this file.", "PATH")
+
+
+@dataclass(frozen=True)
+class Passes(Settings):
+    epochs: int | None = setting(None, "Replay the files up to N times.", "N", least=1)
+
+
+@dataclass(frozen=True)
+class Showing(Settings):
+    json: bool = setting(False, "Report as JSON Lines.")
+    plot: Path | None = setting(None, "Draw the learning curves, as PNG or SVG.", "PATH")
+    every: int | None = setting(
+        None, "Report each N events.  [default: 1, 2, 4, ...]", "N", least=1
+    )
+    trace: bool = setting(False, "Show each event's error and change in weights.")
+
+
+@dataclass(frozen=True)
+class Writing(Settings):
+    predictions: str | None = setting(None, "Write each prediction here; - is stdout.", "PATH")
+
+
+@dataclass(frozen=True)
+class Keeping(Settings):
+    checkpoint: Path | None = setting(None, "Resume from this file, and save to it.", "PATH")
+    checkpoint_every: int | None = setting(
+        None, f"Save each N events.  [default: each {CHECKPOINT_SECONDS} seconds]", "N", least=1
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.checkpoint_every and not self.checkpoint:
+            raise SettingsError("--checkpoint-every needs --checkpoint")

@@ -1,0 +1,84 @@
+"""A validation, with the observers that the settings ask for. Blocks may come from anywhere."""
+
+from contextlib import ExitStack
+
+from streamlearn._evaluation.checkpoint import Checkpoint
+from streamlearn._evaluation.validation import Outcome
+from streamlearn._output.faults import FaultLog
+from streamlearn._output.predictions import Predictions
+from streamlearn._output.reports import JsonReports, TextReports
+from streamlearn._output.screen import Screen
+from streamlearn._output.trace import Trace
+from streamlearn._running.observers import Observer, Plotter, Reporter, Saver, Tracer, Writer
+from streamlearn._running.pipeline import open_plot
+from streamlearn._running.schedule import Schedule
+from streamlearn._running.settings import Keeping, Passes, Showing, Writing
+from streamlearn._settings import Given
+from streamlearn._sources.block import Block
+
+REPORT_SECONDS = 3
+
+
+class Watched:
+    def __init__(
+        self,
+        state: Checkpoint,
+        given: Given,
+        screen: Screen,
+        faults: FaultLog,
+        is_live: bool,
+        stack: ExitStack,
+    ) -> None:
+        self._validation = validation = state.validation
+        showing, keeping, writing = Showing.of(given), Keeping.of(given), Writing.of(given)
+        many_passes = (Passes.of(given).epochs or 1) > 1
+        plot, predictions = open_plot(showing.plot), None
+        if writing.predictions:
+            mark = state.outputs.get("predictions")
+            predictions = Predictions(writing.predictions, mark, validation, many_passes)
+            stack.callback(predictions.close)
+
+        self._observers: list[Observer] = [Writer(validation, faults, predictions)]
+        if showing.trace:
+            self._observers.insert(0, Tracer(Trace(validation.learner, screen, showing.json)))
+        if keeping.checkpoint:  # Before the reporter, so that what is reported has been saved.
+            outputs = {"predictions": predictions, "rejects": faults.rejects}
+            saver = Saver(state, keeping.checkpoint, keeping.checkpoint_every, outputs)
+            self._observers.append(saver)
+        seconds = REPORT_SECONDS if is_live and not showing.trace else None
+        schedule = Schedule(validation, showing.every, seconds, doubling=not showing.trace)
+        reports = JsonReports(screen) if showing.json else TextReports(screen)
+        self._observers.append(Reporter(validation, reports, schedule, many_passes))
+        if plot:
+            self._observers.append(Plotter(validation, plot))
+
+    def room(self) -> int:
+        return min(self._validation.room, *(observer.room() for observer in self._observers))
+
+    def step(self, block: Block) -> Outcome:
+        """Take a block of at most `room()` events."""
+        for observer in self._observers:
+            observer.before(block)
+        outcome = self._validation.step(block)
+        for observer in self._observers:
+            observer.after(outcome)
+        if outcome.error:
+            raise outcome.error
+        return outcome
+
+    def tick(self) -> None:
+        for observer in self._observers:
+            observer.tick()
+
+    def next_pass(self) -> None:
+        for observer in self._observers:
+            observer.between_passes()
+        self._validation.next_epoch()
+
+    def fail(self) -> None:
+        for observer in self._observers:
+            observer.fail()
+
+    def finish(self) -> None:
+        for observer in self._observers:
+            observer.finish()

@@ -1,0 +1,92 @@
+"""What the values of a dict or a data frame mean: the same as the cells of a file."""
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from contextlib import suppress
+from datetime import date, time
+from numbers import Real
+
+import numpy as np
+
+from streamlearn._errors import EventError
+from streamlearn._sources.cells.columns import FEATURE_ROLES, Columns, Role
+from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._sources.cells.rule import WHOLE_FLOAT, BadCell, CellRule
+
+PARTS_OF_A_TIME = (".hour", ".weekday", ".month")
+
+Pairs = Sequence[tuple[object, ...]]
+
+
+class DictReader:
+    def __init__(self, meaning: Meaning, known: Sequence[str]) -> None:
+        self._parses = meaning.parse_strings
+        self._rule = CellRule(meaning, thousands=None)
+        self._columns = Columns(meaning, known, needed=(), note=lambda _: None)
+        self._known = set(known)
+        # Then each number is a feature as it stands, and each string a category.
+        self.is_literal = meaning == Meaning() and not known
+
+    def keeps(self, column: Hashable, neighbours: Collection[Hashable]) -> bool:
+        """Whether any number in this column is a feature as it stands."""
+        place = self._place(column, neighbours)
+        return place == (column, Role.FEATURE) and not self._rule.missing_numbers
+
+    def is_plain(self, column: Hashable) -> bool:
+        """Whether nothing has been said about a column."""
+        return self._place(column, ())[1] is Role.FEATURE
+
+    def is_unused(self, column: Hashable, neighbours: Collection[Hashable]) -> bool:
+        return self._place(column, neighbours)[1] not in FEATURE_ROLES
+
+    def pairs(self, column: Hashable, value: object, neighbours: Collection[Hashable]) -> Pairs:
+        """Return what a value stands for. One that is no cell is left for the model to refuse."""
+        name, role = self._place(column, neighbours)
+        if role not in FEATURE_ROLES or _is_null(value):
+            return ()
+        if self._parses and isinstance(value, Mapping):
+            inner = ((f"{column}.{key}", each) for key, each in value.items())
+            return [pair for key, each in inner for pair in self.pairs(key, each, neighbours)]
+        if isinstance(value, np.generic):
+            value = (value.astype("M8[us]") if isinstance(value, np.datetime64) else value).item()
+        if role is Role.FEATURE and not isinstance(value, date | time):
+            if isinstance(value, str) and self._rule.is_marked(value):
+                return ()
+            if not (isinstance(value, str) and self._is_cell(name)):
+                is_missing = isinstance(value, Real) and value in self._rule.missing_numbers
+                return () if is_missing else [(name, value)]
+        try:
+            return self._rule.pairs(str(name), role, value)
+        except BadCell as problem:
+            raise EventError(f"feature {name!r} is {value!r:.60}, which {problem}") from None
+
+    def _place(self, column: Hashable, neighbours: Collection[Hashable]) -> tuple[Hashable, Role]:
+        name, role = self._columns.of_field(str(column), neighbours)  # type: ignore[arg-type]
+        return column if name == str(column) else name, role
+
+    def _is_cell(self, name: Hashable) -> bool:
+        """`read_events` has expanded times already, and the hour `09` must not become a number."""
+        expanded = str(name).endswith(PARTS_OF_A_TIME) and name not in self._known
+        return self._parses and not expanded
+
+
+def _is_null(value: object) -> bool:
+    return value is None or type(value).__name__ in ("NAType", "NaTType")  # Those of pandas.
+
+
+def coded_columns(
+    features: Sequence[Hashable], meaning: Meaning
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the columns that a model knows by categories which a file's reader would take for
+    something else, and those of them with a code such as 9.0.
+    """
+    rule, reader = CellRule(Meaning(), thousands=""), DictReader(meaning, ())
+    numeric, coded, verbatim = set(features), set(), set()
+    for column, _, text in (name.partition("=") for name in features if isinstance(name, str)):
+        if text and column not in numeric and not column.endswith(PARTS_OF_A_TIME):
+            with suppress(BadCell):
+                if rule.features(column, text) == ((column, text),):
+                    continue
+            coded.add(column)
+            if WHOLE_FLOAT.fullmatch(text):
+                verbatim.add(column)
+    return tuple(sorted(filter(reader.is_plain, coded))), tuple(sorted(verbatim))

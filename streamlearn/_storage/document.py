@@ -1,0 +1,137 @@
+"""State as one JSON object with a checksum, in pieces so that a large one is never held whole.
+
+An iterator in the content is written as a list, one item at a time. The models of `keyed` come
+last, a line each, so that they can be read in the same way.
+"""
+
+import base64
+import json
+import zlib
+from collections.abc import Iterator
+from io import BytesIO
+from itertools import chain
+from typing import BinaryIO
+
+import numpy as np
+
+from streamlearn._errors import CheckpointError
+from streamlearn._storage import VERSION, State, check_version, interpreting
+from streamlearn._storage.upgrade import upgraded_content
+
+FORMAT = "streamlearn"
+OPENING = b'{"format":"%s","version":%d,"content":' % (FORMAT.encode(), VERSION)
+KEYED = b',"keyed":['
+FLOATS_AT_ONCE = 3 << 14  # A multiple of 3, so that the pieces of base64 can be joined.
+
+
+def pieces(content: State) -> Iterator[bytes]:
+    checksum = 0
+    yield OPENING
+    for piece in _content(content):
+        checksum = checksum if piece == b"\n" else zlib.crc32(piece, checksum)
+        yield piece
+    yield b',"checksum":%d}\n' % checksum
+
+
+def dumps(content: State) -> bytes:
+    return b"".join(pieces(content))
+
+
+def loads(data: bytes, origin: object) -> State:
+    return read(BytesIO(data), origin)
+
+
+def read(file: BinaryIO, origin: object) -> State:
+    """Return the content in the current version. The file must stay open while it is used."""
+    with interpreting(origin):
+        first = file.readline()
+        if first.startswith(OPENING) and first.endswith(KEYED + b"\n"):
+            return _read_by_line(first, file, origin)
+        document = _decoder.decode((first + file.read()).decode())
+        if not isinstance(document, dict) or document.get("format") != FORMAT:
+            raise CheckpointError(f"{origin} is not a streamlearn file")
+        check_version(document["version"], origin)
+        _compare(zlib.crc32(_compact(document["content"])), document["checksum"], origin)
+        return upgraded_content(document["content"], document["version"])
+
+
+def _read_by_line(first: bytes, file: BinaryIO, origin: object) -> State:
+    checksum, count, last = 0, 0, first[len(OPENING) :]
+    for line in file:
+        checksum, count, last = zlib.crc32(last[:-1], checksum), count + 1, line
+    document = _decoder.decode((first + last).decode())
+    _compare(zlib.crc32(b"]}", checksum), document["checksum"], origin)
+    file.seek(len(first))
+    keyed = (_decoder.decode(file.readline().lstrip(b",").decode()) for _ in range(count - 1))
+    return dict(document["content"], keyed=keyed)
+
+
+def _compare(checksum: int, stated: object, origin: object) -> None:
+    if checksum != stated:
+        raise CheckpointError(f"{origin} is damaged: its checksum does not match")
+
+
+def _content(content: State) -> Iterator[bytes]:
+    if "keyed" not in content:
+        return _value(content)
+    others = {name: value for name, value in content.items() if name != "keyed"}
+    return chain(_members(others), _keyed(content["keyed"]))
+
+
+def _keyed(models: Iterator[object]) -> Iterator[bytes]:
+    yield KEYED
+    for i, model in enumerate(models):
+        yield from (b"\n", b"," * bool(i), _compact(model))
+    yield from (b"\n", b"]}")
+
+
+def _members(state: State) -> Iterator[bytes]:
+    yield b"{"
+    for i, (name, value) in enumerate(state.items()):
+        yield b"," * bool(i) + _compact(name) + b":"
+        yield from _value(value)
+
+
+def _value(value: object) -> Iterator[bytes]:
+    if isinstance(value, dict):
+        yield from _members(value)
+        yield b"}"
+    elif isinstance(value, np.ndarray):
+        yield b'{"$float64":"'
+        for start in range(0, value.size, FLOATS_AT_ONCE):
+            yield _base64(value.ravel()[start : start + FLOATS_AT_ONCE])
+        yield b'"}'
+    elif isinstance(value, Iterator):
+        yield b"["
+        yield from (b"," * bool(i) + _compact(item) for i, item in enumerate(value))
+        yield b"]"
+    else:
+        yield _compact(value)
+
+
+def _compact(value: object) -> bytes:
+    return _encoder.encode(value).encode()
+
+
+def _base64(array: np.ndarray) -> bytes:
+    return base64.b64encode(array.astype("<f8", copy=False).tobytes())
+
+
+def _encode(value: object) -> object:
+    if isinstance(value, np.ndarray):
+        return {"$float64": _base64(value).decode()}
+    if isinstance(value, np.generic):
+        return value.item()
+    raise CheckpointError(
+        f"cannot save {value!r}: names, labels and ids must be strings, numbers or tuples of them"
+    )
+
+
+def _decode(mapping: State) -> object:
+    if len(mapping) == 1 and "$float64" in mapping:
+        return np.frombuffer(base64.b64decode(mapping["$float64"]), "<f8")
+    return mapping
+
+
+_encoder = json.JSONEncoder(default=_encode, separators=(",", ":"), allow_nan=False)
+_decoder = json.JSONDecoder(object_hook=_decode)

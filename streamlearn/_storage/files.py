@@ -1,0 +1,73 @@
+"""Saved files: the atomic write, and the lock that keeps a second writer off."""
+
+import fcntl
+import glob
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from streamlearn._errors import CheckpointError
+from streamlearn._storage import State, document, interpreting
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[State]:
+    """Give a file's content. Whatever goes wrong in making sense of it is one clear error."""
+    with path.open("rb") as file, interpreting(path):
+        yield document.read(file, path)
+
+
+def write(path: Path, content: State) -> None:
+    """Replace the file in one step, so that a crash leaves either the old one or the new."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, draft)
+            file.writelines(document.pieces(content))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+    except OSError as error:
+        raise CheckpointError(f"cannot save {path}: {error.strerror}") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _remove_drafts(path: Path) -> None:
+    """Clear away what a killed writer left. The caller must be the only writer."""
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.tmp"):
+        draft.unlink()
+
+
+@contextmanager
+def exclusive(path: Path) -> Iterator[None]:
+    """Keep other processes off a checkpoint. The system frees the lock if this one is killed."""
+    path = path.resolve()
+    lock = path.with_name(f".{path.name}.lock")
+    try:
+        file = lock.open("ab")
+    except OSError as error:
+        raise CheckpointError(f"cannot save {path}: {error.strerror}") from None
+    with file:
+        held = False
+        with suppress(BlockingIOError, FileNotFoundError):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # The last holder may have removed the file between our opening and locking it.
+            held = os.path.samestat(os.fstat(file.fileno()), lock.stat())
+        if not held:
+            raise CheckpointError(f"{path} is in use by another streamlearn process")
+        try:
+            _remove_drafts(path)
+            yield
+        finally:
+            lock.unlink(missing_ok=True)
