@@ -5,15 +5,19 @@ import io
 import os
 import sys
 from contextlib import suppress
+from pathlib import Path
+from typing import TextIO
 
 import click
 
 from streamlearn._cli.commands import compare, inspect, predict, run
 from streamlearn._cli.generate import generate
 from streamlearn._errors import SettingsError, StreamlearnError
+from streamlearn._output.outlet import Outlet
 from streamlearn._output.screen import plain
 
 BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
+STDOUT_CLOSED = "stdout is closed; to do without it, send it to /dev/null"
 
 
 @click.group(
@@ -31,16 +35,32 @@ def streamlearn() -> None:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    stdout_closed = sys.stdout is None
+    # Opened in this order, a closed stream's number goes to nothing, and not to a file of ours.
+    sys.stdin = sys.stdin or Path(os.devnull).open()  # noqa: SIM115
+    sys.stdout = _patient(sys.stdout, "stdout")
+    sys.stderr = _patient(sys.stderr, "stderr")
     gc.freeze()  # The imports hold no garbage, and going through them again is slow.
-    status = _invoke()
-    try:
-        sys.stdout.flush()
-    except OSError:  # Reported already; this keeps the interpreter from trying again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    status = _fail(STDOUT_CLOSED, BAD_USAGE) if stdout_closed else _invoke()
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # Reported already; this keeps the interpreter from trying again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    if Outlet.abandoned and not status:
+        status = _fail(f"nothing was reading {Outlet.abandoned[0]}, so it is incomplete", BAD_DATA)
     sys.exit(status)
+
+
+def _patient(stream: TextIO | None, name: str) -> TextIO:
+    descriptor = stream.fileno() if stream else os.open(os.devnull, os.O_WRONLY)
+    outlet = Outlet(descriptor, name)
+    return io.TextIOWrapper(
+        io.BufferedWriter(outlet),
+        stream.encoding if stream else "utf-8",
+        "backslashreplace",
+        line_buffering=name == "stderr" or outlet.isatty(),
+    )
 
 
 def _invoke() -> int:

@@ -1,16 +1,15 @@
 """All that a run saves: its learner, its validation, and how far it has read and written."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Self
 
 from streamlearn._evaluation.protocol import Protocol
 from streamlearn._evaluation.validation import Validation
 from streamlearn._learner.learner import Learner
 from streamlearn._settings import Given
-from streamlearn._sources.formats.dialect import Dialect
 from streamlearn._sources.spelling import Spelling
-from streamlearn._sources.transports.places import Place
-from streamlearn._storage import State, of_tag
+from streamlearn._sources.transports.places import Places
+from streamlearn._storage import State, as_count, of_tag
 
 TAG = "run/1"
 
@@ -19,7 +18,7 @@ TAG = "run/1"
 class Checkpoint:
     validation: Validation
     spelling: Spelling
-    places: dict[str, Place] = field(default_factory=dict)
+    places: Places = field(default_factory=Places)
     outputs: State = field(default_factory=dict)
 
     @classmethod
@@ -40,21 +39,24 @@ class Checkpoint:
         protocol = Protocol.restored(run["protocol"]).resumed_with(given, origin)
         validation = Validation(learner, protocol, strict=given.get("strict", False))
         validation.restore(run["validation"])
-        places = {
-            path: Place(**place | {"dialect": place["dialect"] and Dialect(**place["dialect"])})
-            for path, place in run["places"].items()
-        }
         spelling = Spelling.restored(run["spelling"]).resumed_with(given, origin)
-        return cls(validation, spelling, places, dict(run["outputs"]))
+        outputs = {name: _output_mark(mark) for name, mark in run["outputs"].items() if mark}
+        return cls(validation, spelling, Places(run["places"]), outputs)
 
     def content(self) -> State:
-        self.places = {name: place.narrowed() for name, place in self.places.items()}
         run = {
             "tag": TAG,
             "spelling": self.spelling.state(),
             "protocol": self.validation.protocol.state(),
-            "places": {name: asdict(place) for name, place in self.places.items()},
+            "places": self.places.state(),
             "outputs": self.outputs,
             "validation": self.validation.state(),
         }
         return self.validation.learner.state() | {"run": run}
+
+
+def _output_mark(mark: State) -> State:
+    texts = mark["path"], mark.get("header") or "", *mark.get("columns", ())
+    if not all(isinstance(text, str) for text in texts):
+        raise TypeError("an output's mark is of the wrong type")
+    return mark | {"size": as_count(mark["size"])}

@@ -4,13 +4,15 @@ from streamlearn._output.journal import Journal
 from streamlearn._output.screen import Screen, plain
 from streamlearn._sources.block import Block
 from streamlearn._sources.table import SHOWN_FAULTS
+from streamlearn._storage import State
 
 
 class FaultLog:
-    def __init__(self, screen: Screen, rejects: Journal | None) -> None:
+    def __init__(self, screen: Screen, rejects: Journal | None, mark: State | None = None) -> None:
         self._screen, self.rejects = screen, rejects
         self._count = 0
-        self._header: str | None = None if not (rejects and rejects.continued) else ""
+        # The last header among the rejects. Version 1 did not keep it, so then it is None.
+        self._header = (mark or {}).get("header") if rejects and rejects.continued else ""
 
     def record(self, block: Block) -> None:
         for fault in block.faults[: max(0, SHOWN_FAULTS - self._count)]:
@@ -26,9 +28,14 @@ class FaultLog:
         if self.rejects and rows:
             # With the header above them, mended rows can be replayed.
             header = block.place.dialect.header if block.place.dialect else ""
-            if header and self._header not in (header, ""):
+            if header and self._header not in (header, None):
                 rows.insert(0, header)
-            self._header = header or None
+            self._header = header
             lines = [row.rstrip("\r\n") for row in rows]
             shown = map(plain, lines) if self.rejects.is_terminal else lines
-            self.rejects.write("".join(f"{line}\n" for line in shown).encode())
+            text = "".join(f"{line}\n" for line in shown)
+            self.rejects.write(text.encode(errors="surrogateescape"))  # Bad bytes stay as they are.
+
+    def mark(self) -> State | None:
+        mark = self.rejects and self.rejects.mark()
+        return mark | {"header": self._header} if mark else None

@@ -21,8 +21,16 @@ class Predictions:
         self, path: str, mark: State | None, validation: Validation, many_passes: bool
     ) -> None:
         self._validation, self._many_passes = validation, many_passes
-        self._journal = Journal(path, mark)
+        self._journal = Journal(path, mark, self._is_unsaved)
         self._columns: list[str] = mark["columns"] if mark and self._journal.continued else []
+
+    def _is_unsaved(self, text: bytes) -> bool:
+        """Whether this could be what a killed run wrote after the checkpoint."""
+        if b"event,".startswith(text[:6]):
+            text = text.partition(b"\n")[2]
+        events = [self._validation.events + 1] + [1] * self._many_passes
+        starts = (start % event for start in (b"%d,", b'{"event":%d,') for event in events)
+        return any(start.startswith(text.replace(b": ", b":")[: len(start)]) for start in starts)
 
     def write(self, outcome: Outcome) -> None:
         block, said = outcome.block, outcome.arrivals

@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
@@ -78,10 +79,14 @@ class Screen:
         self._write(self._reports, json.dumps(document), "")
 
     def note(self, text: str) -> None:
-        self._write(sys.stderr, f"note: {plain(text)}", "dim")
+        self._remark(f"note: {plain(text)}", "dim")
 
     def warn(self, text: str) -> None:
-        self._write(sys.stderr, f"warning: {plain(text)}", "yellow")
+        self._remark(f"warning: {plain(text)}", "yellow")
+
+    def _remark(self, text: str, style: str) -> None:
+        with suppress(BrokenPipeError):  # That nobody hears it is no reason to stop.
+            self._write(sys.stderr, text, style)
 
     def _write(self, stream: TextIO, text: str, style: str) -> None:
         if self._progress and stream.isatty():

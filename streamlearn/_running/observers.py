@@ -13,6 +13,7 @@ from streamlearn._output.trace import Trace
 from streamlearn._running.schedule import UNLIMITED, Schedule
 from streamlearn._running.settings import CHECKPOINT_SECONDS
 from streamlearn._sources.block import Block
+from streamlearn._sources.transports.places import Places
 from streamlearn._storage import State, files
 
 if TYPE_CHECKING:
@@ -143,15 +144,15 @@ class Saver(Observer):
         return self._schedule.room()
 
     def after(self, outcome: Outcome) -> None:
-        if outcome.block is not None and outcome.block.place.path:
-            self._checkpoint.places[outcome.block.place.path] = outcome.block.place
+        if outcome.block is not None:
+            self._checkpoint.places.record(outcome.block.place)
 
     def tick(self) -> None:
         if self._schedule.is_due():
             self.finish()
 
     def between_passes(self) -> None:
-        self._checkpoint.places.clear()
+        self._checkpoint.places = Places()
         self._schedule.restart(events=0)
 
     def fail(self) -> None:
@@ -160,6 +161,6 @@ class Saver(Observer):
 
     def finish(self) -> None:
         marks = {name: output.mark() for name, output in self._outputs.items() if output}
-        self._checkpoint.outputs |= marks
+        self._checkpoint.outputs |= {name: mark for name, mark in marks.items() if mark}
         files.write(self._path, self._checkpoint.content())
         self._schedule.restart()

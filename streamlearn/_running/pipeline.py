@@ -1,8 +1,7 @@
 """What `run`, `compare` and `predict` share: from sources to blocks, until told to stop."""
 
-import signal
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,11 +12,13 @@ from streamlearn._output.faults import FaultLog
 from streamlearn._output.journal import Journal
 from streamlearn._output.screen import Screen
 from streamlearn._running.settings import Intake
+from streamlearn._running.signals import stopping_on_signals
 from streamlearn._sources.block import Block
 from streamlearn._sources.reader import Reader
 from streamlearn._sources.transports.feed import cut, read_ahead
-from streamlearn._sources.transports.places import Place, find_place
-from streamlearn._sources.transports.source import STDIN
+from streamlearn._sources.transports.pipe import STDIN
+from streamlearn._sources.transports.places import Places
+from streamlearn._sources.transports.source import Stopped
 from streamlearn._storage import State
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def open_plot(path: Path | None) -> "Plot | None":
 
 
 class Pipeline:
-    """While it is open, SIGINT and SIGTERM end the input, and so the run, in good order."""
+    """While it is open, a signal ends the input, and so the run, in good order."""
 
     def __init__(
         self,
@@ -48,58 +49,64 @@ class Pipeline:
         stack: ExitStack,
         rejects_mark: State | None = None,
     ) -> None:
-        self.sources = intake.sources
-        self.reader, self.screen = reader, screen
-        self._follow = intake.follow
-        self._stack = stack
-        files = [
-            Path(source) for source in self.sources if source != STDIN and Path(source).is_file()
-        ]
-        self.is_live = self._follow or len(files) < len(self.sources)
+        self.reader, self.screen, self._intake, self._stack = reader, screen, intake, stack
+        self.transports = transports = intake.transports()
+        self._last: Block | None = None
+        self.is_live = any(transport.live for transport in transports)
+        self.interrupted = False
+        stack.enter_context(stopping_on_signals(self._interrupt))
 
         rejects = Journal(intake.rejects, rejects_mark) if intake.rejects else None
         if rejects:
             stack.callback(rejects.close)
-        self.faults = FaultLog(screen, rejects)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            stack.callback(signal.signal, number, signal.signal(number, self._interrupt))
-        self.interrupted = False
-        if STDIN in self.sources and sys.stdin.isatty():
+        self.faults = FaultLog(screen, rejects, rejects_mark)
+        if STDIN in intake.sources and sys.stdin.isatty():
             screen.note("reading events from the keyboard; Ctrl-D ends them")
         else:
-            size = sum(file.stat().st_size for file in files) * (epochs or 1)
+            size = sum(transport.size or 0 for transport in transports) * (epochs or 1)
             screen.show_progress(None if self.is_live else size)
 
-    def _interrupt(self, number: int, _frame: object) -> None:
+    def _interrupt(self) -> None:
         self.interrupted = True
         self.reader.stop.set()
-        signal.signal(number, signal.SIG_DFL)  # A second one is not kept waiting.
 
-    def find_places(self, known: Mapping[str, Place]) -> list[Place | None]:
-        return [find_place(source, known.values()) for source in self.sources]
+    def resume(self, places: Places) -> list[str]:
+        """Begin a pass from a checkpoint's places. Return where each source will start."""
+        self.transports = self._intake.transports()
+        starts = [transport.resume(places) for transport in self.transports]
+        places.forget_unbegun()
+        return starts
 
-    def pieces(
-        self, room: Callable[[], int], places: list[Place | None] | None = None
-    ) -> Iterator[Block | None]:
+    def pieces(self, room: Callable[[], int], events: int = 0) -> Iterator[Block | None]:
         """Yield one pass in pieces of at most `room()` events, and None while all is quiet."""
         reader = self.reader
-        blocks = read_ahead(reader.blocks(self.sources, places or (), self._follow), reader.stop)
-        for block in self._stack.enter_context(closing(blocks)):
-            if block is None:
-                yield None
-                continue
-            for piece in cut(block, room):
-                # A file can be read again; a pipe cannot.
-                if self.interrupted and piece.place.path:
-                    return
-                yield piece
-            self.screen.advance(len(block), reader.bytes_read)
+        # After a signal, what was read ahead is dropped only if it can be read again.
+        replayable = all(transport.replayable for transport in self.transports)
+        blocks = read_ahead(reader.blocks(self.transports, events), reader.stop)
+        try:
+            for block in self._stack.enter_context(closing(blocks)):
+                if block is None:
+                    yield None
+                    continue
+                for piece in cut(block, room):
+                    if self.interrupted and replayable:
+                        raise Stopped
+                    self._last = piece
+                    yield piece
+                self.screen.advance(len(block), reader.bytes_read)
+        except Stopped:
+            self.say_what_is_unread()
+
+    def say_what_is_unread(self) -> None:
+        last = self._last
+        where = "the start" if last is None else f"line {last.place.line:,} of {last.source}"
+        self.screen.note(f"stopped at {where}; any rows from there on are unread")
 
     def check_events(self, report: Report) -> None:
         """An input with nothing in it is an error, not a perfect score."""
         if report["events"] or self.interrupted:
             return
-        names = ", ".join("stdin" if source == STDIN else source for source in self.sources)
+        names = ", ".join(transport.name for transport in self.transports)
         unused = report["skipped"] + report.get("unmatched", 0)
         raise DataError(
             f"no events in {names}" + (f": no row of {unused:,} could be used" if unused else "")

@@ -13,8 +13,7 @@ from streamlearn._running.usage import check_usage
 from streamlearn._running.watched import Watched
 from streamlearn._settings import Given
 from streamlearn._sources.reader import Reader
-from streamlearn._sources.transports.places import Place
-from streamlearn._storage import files
+from streamlearn._storage import files, interpreting
 
 
 def run(given: Given) -> None:
@@ -36,15 +35,14 @@ def run(given: Given) -> None:
             screen.warn(
                 f"the {learner.solver_name} solver steps at the end of each pass; give --epochs"
             )
-        places = pipeline.find_places(state.places)
+        with interpreting(path):
+            starts = "; ".join(pipeline.resume(state.places) if path else [])
         if resumed:
-            screen.note(
-                f"resuming {resumed} after {validation.events:,} events, {_starts(intake, places)}"
-            )
+            screen.note(f"resuming {resumed} after {validation.events:,} events, {starts}")
 
         try:
             while True:
-                for piece in pipeline.pieces(watched.room, places):
+                for piece in pipeline.pieces(watched.room, validation.events):
                     if piece is not None:
                         learner.adopt(reader.columns)
                         watched.step(piece)
@@ -56,9 +54,12 @@ def run(given: Given) -> None:
                 if validation.epoch >= epochs or validation.converged:
                     break
                 watched.next_pass()
-                places = []
-        except (DataError, BrokenPipeError):  # After a divergence, what was learned is not sound.
+                if path:
+                    pipeline.resume(state.places)
+        except (DataError, BrokenPipeError) as error:  # After a divergence, the model is not sound.
             watched.fail()
+            if path and isinstance(error, BrokenPipeError):  # An error names its own line.
+                pipeline.say_what_is_unread()
             raise
         watched.finish()
 
@@ -74,12 +75,3 @@ def starting_state(given: Given, checkpoint: Path | None) -> Checkpoint:
         return Checkpoint.begun(Learner.for_files(given), given)
     with files.opened(checkpoint) as content:
         return Checkpoint.resumed(content, given, checkpoint)
-
-
-def _starts(intake: Intake, places: list[Place | None]) -> str:
-    return "; ".join(
-        f"going on with {source} from line {place.line:,}"
-        if place
-        else f"learning from the start of {'stdin' if source == '-' else source}"
-        for source, place in zip(intake.sources, places, strict=True)
-    )

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from streamlearn._errors import SettingsError
 from streamlearn._settings import Settings, setting
-from streamlearn._sources.transports.source import STDIN
+from streamlearn._sources.transports.pipe import STDIN
+from streamlearn._sources.transports.registry import transports_for
+from streamlearn._sources.transports.source import Transport
 
 CHECKPOINT_SECONDS = 10
 
@@ -16,6 +18,9 @@ class Intake(Settings):
     follow: bool = setting(False, "Wait for more rows at the end of the last file.")
     strict: bool = setting(False, "Stop at the first bad row or cell.")
     rejects: str | None = setting(None, "Keep the skipped rows in this file.", "PATH")
+
+    def transports(self) -> list[Transport]:
+        return transports_for(self.sources, self.follow)
 
 
 @dataclass(frozen=True)

@@ -7,23 +7,18 @@ from streamlearn._evaluation.protocol import Protocol
 from streamlearn._running.settings import Intake
 from streamlearn._settings import Given, flag
 from streamlearn._sources.cells.meaning import Meaning
-from streamlearn._sources.transports.source import STDIN
 
 WRITTEN = ("predictions", "rejects", "checkpoint", "plot")
 
 
 def check_usage(given: Given, meaning: Meaning, protocol: Protocol) -> None:
-    sources = Intake.of(given).sources
-    for source in sources:
-        if source != STDIN:
-            Path(source).stat()
-    files = [source != STDIN and Path(source).is_file() for source in sources]
-    if "epochs" in given and (not all(files) or given.get("follow")):
+    transports = Intake.of(given).transports()
+    for transport in transports:
+        transport.check()
+    if "epochs" in given and any(transport.live for transport in transports):
         raise SettingsError("--epochs replays files to their end, so not a pipe and not --follow")
     if given.get("epochs", 1) > 1 and protocol.is_late:
         raise SettingsError("--epochs cannot replay late labels")
-    if given.get("follow") and not files[-1]:
-        raise SettingsError("--follow needs a file; a pipe is read for as long as it is open")
     if protocol.join_labels and not meaning.id:
         raise SettingsError("--join-labels needs --id to name the column to join on")
     if "max_pending" in given and not protocol.is_late:
@@ -33,9 +28,7 @@ def check_usage(given: Given, meaning: Meaning, protocol: Protocol) -> None:
     if given.get("rejects") == "-":
         raise SettingsError("--rejects needs a file")
 
-    taken = {
-        _identity("/dev/stdin" if source == STDIN else source): "a source" for source in sources
-    }
+    taken = {_identity(transport.path): "a source" for transport in transports if transport.path}
     if "model_file" in given:
         taken[_identity(given["model_file"])] = "the model"
     for name in WRITTEN:

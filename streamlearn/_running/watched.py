@@ -42,7 +42,7 @@ class Watched:
         if showing.trace:
             self._observers.insert(0, Tracer(Trace(validation.learner, screen, showing.json)))
         if keeping.checkpoint:  # Before the reporter, so that what is reported has been saved.
-            outputs = {"predictions": predictions, "rejects": faults.rejects}
+            outputs = {"predictions": predictions, "rejects": faults}
             saver = Saver(state, keeping.checkpoint, keeping.checkpoint_every, outputs)
             self._observers.append(saver)
         seconds = REPORT_SECONDS if is_live and not showing.trace else None
@@ -60,10 +60,14 @@ class Watched:
         for observer in self._observers:
             observer.before(block)
         outcome = self._validation.step(block)
+        error: Exception | None = outcome.error
         for observer in self._observers:
-            observer.after(outcome)
-        if outcome.error:
-            raise outcome.error
+            try:
+                observer.after(outcome)
+            except BrokenPipeError as gone:  # The others must still see what has been learned.
+                error = error or gone
+        if error:
+            raise error
         return outcome
 
     def tick(self) -> None:

@@ -10,6 +10,7 @@ from streamlearn._sources.cells.meaning import Meaning
 from streamlearn._sources.reader import Reader
 from streamlearn._sources.spelling import Spelling
 from streamlearn._sources.table import SHOWN_FAULTS
+from streamlearn._sources.transports.registry import transports_for
 
 
 def read_events(
@@ -56,7 +57,7 @@ def read_events(
     spellings: dict[str, str] = {}
     faults = 0
     reader = Reader(spelling, meaning, Target.EITHER, _warn, strict)
-    for block in reader.blocks([os.fspath(source) for source in sources] or ["-"]):
+    for block in reader.blocks(transports_for([os.fspath(source) for source in sources])):
         for fault in block.faults[: max(0, SHOWN_FAULTS - faults)]:
             _warn(fault.describe(block.source))
         faults += len(block.faults)

@@ -1,9 +1,9 @@
 """Sources in a row, as one stream of blocks."""
 
-import threading
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
-from pathlib import Path
+from dataclasses import replace
+from math import inf
 
 import numpy as np
 
@@ -13,14 +13,15 @@ from streamlearn._sources.cells.advice import Advisor
 from streamlearn._sources.cells.columns import Columns, Role
 from streamlearn._sources.cells.interpret import Interpreter, Target
 from streamlearn._sources.cells.meaning import Meaning
-from streamlearn._sources.formats.dialect import Dialect
 from streamlearn._sources.formats.opening import open_tables
+from streamlearn._sources.formats.records import UNFINISHED
 from streamlearn._sources.formats.request import Request
 from streamlearn._sources.spelling import Spelling
+from streamlearn._sources.table import Fault
 from streamlearn._sources.transports import source as io
-from streamlearn._sources.transports.places import Place
 
 LEARNING = (Role.TARGET, Role.WEIGHT, Role.ID, Role.KEY)
+TRIAL_EVENTS = 100
 
 
 class Reader:
@@ -37,52 +38,70 @@ class Reader:
         """`known_columns` are the features of the saved model that reads on, if there is one."""
         self.spelling, self.meaning = spelling, meaning
         self.columns = Columns(meaning, known_columns, needed, note)
-        self.stop = threading.Event()
+        # With many keys, a larger block gives each model several events in a row.
+        self._reading = io.Reading(note, io.CHUNK_BYTES * (6 if meaning.by else 1))
+        self.stop = self._reading.stop
         self.bytes_read = 0
+        self._events, self._trial = 0, inf
         self._note, self._strict = note, strict
         self._interpreter = Interpreter(meaning, target, Advisor(note), known_columns is None)
         self._request = Request(spelling, self.columns, self._interpreter.numeric, note)
 
     def blocks(
-        self, paths: Sequence[str], places: Sequence[Place | None] = (), follow: bool = False
+        self, transports: Sequence[io.Transport], events: int = 0
     ) -> Generator[Block, None, None]:
-        """Read each path, from its place if it has one. With `follow`, the last never ends."""
-        # With many keys, a larger block gives each model several events in a row.
-        chunk_bytes = io.CHUNK_BYTES * (6 if self.meaning.by else 1)
-        for i, path in enumerate(paths):
-            following = follow and i == len(paths) - 1
-            start = (places[i] if places else None) or Place()
-            while True:
-                with closing(io.Source(path, self.stop, following, chunk_bytes)) as source:
-                    dialect = yield from self._read(source, start)
-                if not following:
-                    break
-                self._note(f"{path} was rotated; going on from the start of the new file")
-                start = Place(dialect=dialect)  # The new file may come without a header.
+        """Read each in turn, for a run that has had so many `events`. Raises `Stopped`."""
+        self._events, self._trial = events, inf
+        if not self._strict and any(transport.live for transport in transports):
+            # A pipe may be no more than `cat`, but to follow a source is to ask for a service.
+            self._trial = 1 if transports[-1].follow else TRIAL_EVENTS
+        for transport in transports:
+            with closing(transport.sources(self._reading)) as sources:
+                for source in sources:
+                    for block in self._read(source):
+                        yield block
+                        if transport.replayable and self.stop.is_set():
+                            raise io.Stopped
 
-    def _read(self, source: io.Source, start: Place) -> Generator[Block, None, Dialect | None]:
-        dialect = start.dialect
+    def forgives(self, events: int) -> bool:
+        """Whether a run is live and under way, so that a fault is the row's and not the setup's."""
+        return events >= self._trial
+
+    def _read(self, source: io.Source) -> Iterator[Block]:
+        start, before = source.place, self.bytes_read
+        source.forgiving = self.forgives(self._events)
         try:
-            tables = open_tables(source, start, self._request)
-            path = str(Path(source.name).resolve()) if source.is_file else None
-            before = self.bytes_read
-            for table in tables:
-                dialect, rule = table.dialect, self._request.rule(table.dialect)
+            for table in open_tables(source, self._request):
                 self.bytes_read = before + source.position
-                identity = path, source.inode, source.position, source.digest
-                place = Place(*identity, *table.end, dialect, source.verbatim)
-                yield from self._until_fatal(
-                    self._interpreter.block(source.name, table, rule, place)
+                offset, line = table.end
+                source.place = replace(
+                    start, offset=offset, line=line, dialect=table.dialect, mark=source.mark(offset)
                 )
+                rule = self._request.rule(table.dialect)
+                block = self._interpreter.block(source.name, table, rule, source.place)
+                yield from self._until_fatal(block)
+                self._events += len(block)
+                source.forgiving = self.forgives(self._events)
         except io.BadText as error:
             raise DataError(f"{source.name}: {error}") from None
-        return dialect
+        except io.CutOff:
+            pass
+        if source.place is start and source.position and not source.is_file and self.stop.is_set():
+            size = f"{source.position:,}"
+            self._note(f"{source.name} broke off before any event; its {size} bytes are unread")
 
     def _until_fatal(self, block: Block) -> Iterator[Block]:
-        fault = next((fault for fault in block.faults if fault.fatal or self._strict), None)
-        if fault is None:
-            yield block
-            return
-        if count := int(np.searchsorted(block.spots.ends, fault.end)):
-            yield block.split(count)[0]
-        raise DataError(fault.describe(block.source))
+        for fault in block.faults:
+            if fault.fatal or (self._strict and not self._was_cut_by_stop(fault)):
+                count = int(np.searchsorted(block.spots.ends, fault.end))
+                if not self.forgives(self._events + count):
+                    if count:
+                        yield block.split(count)[0]
+                    raise DataError(fault.describe(block.source))
+                if fault.row is None and fault.column is None:  # Nothing is lost by it.
+                    self._note(f"{block.source}, line {fault.line}: the columns change order")
+                    block = replace(block, faults=[f for f in block.faults if f is not fault])
+        yield block
+
+    def _was_cut_by_stop(self, fault: Fault) -> bool:
+        return fault.reason == UNFINISHED and self.stop.is_set()

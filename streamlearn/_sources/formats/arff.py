@@ -70,6 +70,8 @@ def _header(cursor: Cursor) -> Dialect | None:
     for records in cursor.batches("", newline, [], 1):
         text = "" if records.kinds[0] == Kind.BLANK else records.text(0).lstrip(BOM)
         where = f"{cursor.name}, line {cursor.line - 1}"
+        if records.faults:
+            raise DataError(records.faults[0].describe(cursor.name))
         if cursor.offset > MAX_HEAD_BYTES:
             raise DataError(f"{where}: the header is past the limit of {MAX_HEAD_BYTES >> 20} MiB")
         if not (tokens := _tokens(text)):

@@ -1,7 +1,7 @@
 """CSV and its kin, as tables."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from streamlearn._sources.cells.columns import Layout, Role
 from streamlearn._sources.cells.numbers import decimal_mark, doubtful_mark, undressed
-from streamlearn._sources.formats.dialect import Dialect, folded, split
+from streamlearn._sources.formats.dialect import BOM, Dialect, folded, split
 from streamlearn._sources.formats.header import Heading, detect, unrivalled
 from streamlearn._sources.formats.records import Cursor, Records
 from streamlearn._sources.formats.request import Request
@@ -20,12 +20,19 @@ from streamlearn._sources.table import Cells, Fault, Table
 MOST_ROWS = 1 << 16
 TRIAL_ROWS = 64
 NUMBERED = (Role.FEATURE, Role.TARGET, Role.WEIGHT)
+TURN = "the columns change order here; give the parts as separate sources"
 
 
 def read(cursor: Cursor, dialect: Dialect | None, request: Request) -> Iterator[Table]:
     heading = Heading(dialect) if dialect else detect(cursor, request)
-    if heading is None:
-        return
+    while heading:
+        heading = yield from _read_part(cursor, heading, request)
+
+
+def _read_part(
+    cursor: Cursor, heading: Heading, request: Request
+) -> Generator[Table, None, Heading | None]:
+    """Read up to a header in another order, if there is one, and return that."""
     dialect = heading.dialect
     layout = request.columns.of_table(cursor.name, dialect.names)
     parser, mend = Parser(dialect, layout, request.numeric), partial(_mended, heading)
@@ -36,19 +43,27 @@ def read(cursor: Cursor, dialect: Dialect | None, request: Request) -> Iterator[
         # While the decimal mark is open, every fraction is left as text, which is slow.
         for rows in (TRIAL_ROWS, len(records)):
             if dialect.mark == "open":
-                table = table_of(_first(records, rows), plain[:rows], mend, parser)
+                table = table_of(records.part(0, rows), plain[:rows], mend, parser)
                 dialect = _settled(cursor.name, dialect, table, layout, request)
         if parser.dialect is not dialect or parser.numeric != request.numeric:
             parser = Parser(dialect, layout, request.numeric)
-        elif dialect.mark == "open":
+            table = table_of(records, plain, mend, parser)
+        elif dialect.mark != "open":
+            table = table_of(records, plain, mend, parser)
+        if not (turn := next((fault for fault in table.faults if fault.reason == TURN), None)):
             yield table
             continue
-        yield table_of(records, plain, mend, parser)
-
-
-def _first(records: Records, count: int) -> Records:
-    bounds, spots = records.bounds[: count + 1], records.spots[:count]
-    return replace(records, bounds=bounds, kinds=records.kinds[:count], spots=spots)
+        # The header gets a table to itself, so that each place has the right dialect.
+        if i := int(np.searchsorted(records.spots.ends, turn.end)):
+            yield table_of(records.part(0, i), plain[:i], mend, parser)
+        header = records.text(i).lstrip(BOM)
+        names = [name.strip() for name in split(header, dialect.delimiter)]
+        dialect = replace(dialect, names=names, header=header)
+        table = table_of(records.part(i, i + 1), plain[i : i + 1], mend, parser)
+        yield replace(table, dialect=dialect)
+        cursor.move(*table.end)
+        return Heading(dialect)
+    return None
 
 
 def _settled(
@@ -103,8 +118,7 @@ def _mended(heading: Heading, records: Records, i: int, faults: list[Fault]) -> 
         return None
     if dialect.is_header(cells):
         if folded(cells) != dialect.folded_names:
-            reason = "the columns change order here; give the parts as separate sources"
-            faults.append(records.spots.fault(i, reason, fatal=True))
+            faults.append(records.spots.fault(i, TURN, fatal=True))
         return None
     if line < heading.data_line:
         reason = f"these look like units; if they are the header, give --header-line {line}"

@@ -47,7 +47,7 @@ class Dialect:
 
     def is_header(self, cells: list[str]) -> bool:
         """Whether a row repeats the column names, in any order."""
-        first = cells[0].lstrip(BOM).strip().casefold()
+        first = "".join(cells[:1]).lstrip(BOM).strip().casefold()
         if first and first not in self.folded_names:
             return False
         return sorted(folded(cells)) == sorted(self.folded_names) and self.has_worded_name

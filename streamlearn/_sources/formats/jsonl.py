@@ -28,9 +28,9 @@ class _PastLimit(Exception):
 
 def read(cursor: Cursor, dialect: Dialect | None, request: Request) -> Iterator[Table]:
     columns = request.columns
-    if cursor.offset == 0 and (first := cursor.search(rb"[^\s\xef\xbb\xbf]")) and first[0] == b"[":
+    if cursor.opens and (first := cursor.search(rb"[^\s\xef\xbb\xbf]")) and first[0] == b"[":
         raise DataError(f"{cursor.name} is a JSON array, not JSON Lines; `jq -c '.[]'` converts it")
-    newline = dialect.newline if dialect else newline_of(cursor)
+    newline = dialect.newline if dialect else newline_of(cursor) if cursor.opens else "\n"
     if newline != "\n":  # The last line alone would not show it.
         thousands = request.rule(None).thousands
         dialect = Dialect([], "", newline, thousands, "", "jsonl")
@@ -68,7 +68,7 @@ def _fields(records: Records, i: int, columns: Columns, faults: list[Fault]) -> 
         return {}
     except (RecursionError, _PastLimit):
         limit = f"{MAX_NESTING} levels of nesting, or {MAX_NESTED_NAME:,} characters in their names"
-    faults.append(records.spots.fault(i, f"this record is past the limit of {limit}", fatal=True))
+    faults.append(records.skip(i, f"this record is past the limit of {limit}", fatal=True))
     return {}
 
 

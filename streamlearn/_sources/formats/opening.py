@@ -3,15 +3,17 @@
 import re
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from streamlearn._errors import DataError
-from streamlearn._sources.formats.dialect import Dialect
+from streamlearn._sources.formats.dialect import Dialect, thousands_for
 from streamlearn._sources.formats.records import Cursor
 from streamlearn._sources.formats.registry import FORMATS
 from streamlearn._sources.formats.request import Request
+from streamlearn._sources.formats.sequel import goes_on_in
 from streamlearn._sources.limits import MAX_COMMENTS
 from streamlearn._sources.table import Table
 from streamlearn._sources.transports import source as io
@@ -35,8 +37,8 @@ EXTENSIONS = {suffix: name for name, form in FORMATS.items() for suffix in form.
 _PAST_COMMENTS = rb"\A(?:\xef\xbb\xbf)?+(?:\s*+[#%%][^\r\n]*+){0,%d}+\s*+" % MAX_COMMENTS
 
 
-def open_tables(source: io.Source, start: Place, request: Request) -> Iterator[Table]:
-    spelling = request.spelling
+def open_tables(source: io.Source, request: Request) -> Iterator[Table]:
+    spelling, start = request.spelling, source.place
     head, chunks = io.peek(source.chunks(), GZIP, *MAGIC, *FOREIGN)
     if zipped := head.startswith(GZIP):
         head, chunks = io.peek(io.gunzipped(chunks), *MAGIC, *FOREIGN)
@@ -56,8 +58,13 @@ def open_tables(source: io.Source, start: Place, request: Request) -> Iterator[T
         chunks = io.as_utf8(source.chunks(), spelling.encoding)
     else:
         chunks = io.skipping(io.as_utf8(chunks, spelling.encoding), start.offset)
-    cursor = Cursor(source.name, chunks, start.offset, start.line)
-    return read_text(cursor, start.dialect, request, name)
+    cursor, dialect = Cursor(source, chunks, spelling.encoding), start.dialect
+    if dialect and spelling.decimal:  # It may be given now because the last run asked for it.
+        dialect = replace(dialect, thousands=thousands_for(spelling.decimal), mark="known")
+    if (before := source.predecessor) and before.dialect and not start.offset:
+        dialect = before.dialect if goes_on_in(before.dialect, cursor, source.follow) else None
+        name = name or (before.dialect.format if source.follow else None)
+    return read_text(cursor, dialect, request, name)
 
 
 def read_text(
@@ -73,7 +80,7 @@ def _reader(name: str) -> Any:
 
 
 def _recognise(cursor: Cursor) -> str:
-    if cursor.offset:  # Only JSON Lines goes on without a dialect.
+    if not cursor.opens:  # Only JSON Lines goes on without a dialect.
         return "jsonl"
     whole = _PAST_COMMENTS + rb"([^\r\n]{4096}|[^\r\n]++(?=[\r\n]))"
     line = cursor.search(whole) or cursor.search(_PAST_COMMENTS + rb"(.*)")
@@ -98,7 +105,4 @@ def _read_binary(
         else:
             spool.writelines(chunks)
             spool.flush()
-        for table in read(path, source.name, start.offset, request):
-            yield table
-            if source.stop.is_set():
-                raise io.Stopped
+        yield from read(path, source.name, start.offset, request)

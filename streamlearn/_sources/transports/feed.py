@@ -6,7 +6,6 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 
 from streamlearn._sources.block import Block
-from streamlearn._sources.transports.source import Stopped
 
 BLOCKS_AHEAD = 2
 TICK_SECONDS = 0.25
@@ -26,7 +25,7 @@ def read_ahead(
             with closing(blocks):
                 for block in blocks:
                     ahead.put(block)
-            raise Stopped
+            raise StopIteration
         except BaseException as ending:
             ahead.put(ending)
 
@@ -40,7 +39,7 @@ def read_ahead(
         while not isinstance(item, BaseException):
             stop.set()
             item = ahead.get()
-    if not isinstance(item, Stopped):
+    if not isinstance(item, StopIteration):
         raise item
 
 

@@ -1,111 +1,109 @@
-"""The bytes of a file or a pipe, as they arrive."""
+"""What a transport is, and what is done to its bytes on the way to a format."""
 
 import codecs
-import fcntl
-import os
-import select
-import stat
 import threading
 import zlib
-from collections.abc import Iterator
-from contextlib import suppress
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, field
 from itertools import chain
-from pathlib import Path
 
-from streamlearn._errors import DataError
+from streamlearn._sources.transports.places import Mark, Place, Places, unmarked
 
 CHUNK_BYTES = 2 << 20
-END_BYTES = 1 << 16
 POLL_SECONDS = 0.05
-STDIN = "-"
+SPOIL = "streamlearn.spoil"
+
+codecs.register_error(SPOIL, lambda error: ("\udcff", getattr(error, "end", 0)))
 
 
 class Stopped(Exception):
-    """Reading was called off. An unfinished last line is then not a record."""
+    """Reading was called off, and the rest is left for the next run."""
+
+
+class CutOff(Exception):
+    """No more will come, though the writer had not finished. Half a line is then no event."""
 
 
 class BadText(Exception):
     """The bytes are not what they were taken for. Whoever counts the lines says where."""
 
 
-class Source:
-    def __init__(
-        self, path: str, stop: threading.Event, follow: bool = False, chunk_bytes: int = CHUNK_BYTES
-    ) -> None:
-        self.name = "stdin" if path == STDIN else path
-        self._path, self.stop, self._follow = path, stop, follow
-        self._chunk_bytes = chunk_bytes
-        self._descriptor = os.dup(0) if path == STDIN else os.open(path, os.O_RDONLY)
-        status = os.fstat(self._descriptor)
-        self.is_file = path != STDIN and stat.S_ISREG(status.st_mode)
-        self.inode = status.st_ino
-        self.position, self._head, self._tail = 0, b"", b""
-        self.verbatim = False  # Whether the bytes turned out to be the text itself.
-        if stat.S_ISDIR(status.st_mode):
-            self.close()
-            raise DataError(f"{path} is a folder; name the files in it")
-        with suppress(OSError, AttributeError):  # Where a pipe can grow, blocks are fewer.
-            fcntl.fcntl(self._descriptor, fcntl.F_SETPIPE_SZ, 1 << 20)
+@dataclass(frozen=True)
+class Reading:
+    """What a transport is told of the run that reads it."""
 
-    def close(self) -> None:
-        os.close(self._descriptor)
+    warn: Callable[[str], None]
+    chunk_bytes: int = CHUNK_BYTES
+    stop: threading.Event = field(default_factory=threading.Event)
 
-    def digest_of(self, size: int) -> int:
-        """Tell the file's first `size` bytes from others, by their two ends."""
-        return zlib.crc32(b"".join(self._ends_of(size)))
 
-    def _ends_of(self, size: int) -> tuple[bytes, bytes]:
-        span = min(size, END_BYTES)
-        return os.pread(self._descriptor, span, 0), os.pread(self._descriptor, span, size - span)
+class Source(ABC):
+    """One unbroken run of bytes: a pipe, a file up to its rotation, a topic's messages as lines."""
 
-    @property
-    def digest(self) -> int:
-        """The same for the bytes that were read, which the file may no longer hold."""
-        return zlib.crc32(self._head + self._tail) if self.is_file else 0
+    is_file = False  # `name` is its path, and `seek` works.
+    verbatim = False  # Set by the format, if the bytes turn out to be the text itself.
+    forgiving = False  # Set by the reader, once no record may stop the run.
+    predecessor: Place | None = None  # In the file that this one took over from.
+
+    def __init__(self, name: str, reading: Reading, start: Place, follow: bool = False) -> None:
+        """The text before `start.offset` is passed over. The reader moves `place` on."""
+        self.name, self.reading, self.follow = name, reading, follow
+        self.place = start
+        self.position = 0  # In bytes.
+
+    @abstractmethod
+    def chunks(self) -> Iterator[bytes]:
+        """Yield what has arrived, and an empty chunk now and then while nothing more has.
+
+        Soon after `reading.stop` is set, raise `Stopped`, or `CutOff` if the rest would be lost.
+        """
+
+    def mark(self, offset: int) -> Mark:
+        """Return how to tell the position at any record from the last call's `offset` to this."""
+        return unmarked
 
     def seek(self, position: int) -> None:
-        self.position = os.lseek(self._descriptor, position, os.SEEK_SET)
-        self._head, self._tail = self._ends_of(position)
+        raise NotImplementedError
 
-    def chunks(self) -> Iterator[bytes]:
-        """Yield whatever has arrived. A followed file ends when it is replaced or cut short."""
-        while not self.stop.is_set():
-            if not self._ready(POLL_SECONDS):
-                continue
-            if self._follow and self.digest != self.digest_of(self.position):
-                return
-            replaced = self._follow and self._replaced()
-            if chunk := self._read():
-                yield chunk
-            elif replaced or not self._follow:
-                return
-            else:
-                self.stop.wait(POLL_SECONDS)
-        raise Stopped
 
-    def _ready(self, seconds: float) -> bool:
-        return self.is_file or bool(select.select([self._descriptor], [], [], seconds)[0])
+class Transport(ABC):
+    """What one name on the command line stands for. Making one reads and opens nothing."""
 
-    def _read(self) -> bytes:
-        parts = [os.read(self._descriptor, self._chunk_bytes)]
-        size = len(parts[0])
-        # A large read means a writer in full flow, whose next write is a moment away.
-        while len(parts[-1]) >= 1 << 15 and size < self._chunk_bytes and self._ready(0.002):
-            parts.append(os.read(self._descriptor, self._chunk_bytes - size))
-            size += len(parts[-1])
-        self.position += size
-        chunk = b"".join(parts)
-        if self.is_file:
-            self._head += chunk[: END_BYTES - len(self._head)]
-            self._tail = (self._tail + chunk[-END_BYTES:])[-END_BYTES:]
-        return chunk
+    replayable = True  # What a stopped run leaves unread is still there for the next.
 
-    def _replaced(self) -> bool:
-        # A writer may go on with the old file for a while, so wait until the new one is in use.
-        with suppress(FileNotFoundError):
-            status = Path(self._path).stat()
-            return status.st_ino != self.inode and status.st_size > 0
-        return False
+    def __init__(self, name: str, follow: bool) -> None:
+        self.name, self.follow = name, follow
+
+    @classmethod
+    @abstractmethod
+    def accepts(cls, name: str) -> bool: ...
+
+    def check(self) -> None:  # noqa: B027
+        """Raise an error that names the cause, if there is no such source."""
+
+    @property
+    def live(self) -> bool:
+        """Whether it may keep the run waiting for events."""
+        return self.follow or not self.replayable
+
+    @property
+    def size(self) -> int | None:
+        """Its bytes, if they are known."""
+        return None
+
+    @property
+    def path(self) -> str | None:
+        """The file that no output may overwrite."""
+        return None
+
+    def resume(self, places: Places) -> str:
+        """Take up a checkpoint's places, and say where reading will start."""
+        return f"learning from the start of {self.name}"
+
+    @abstractmethod
+    def sources(self, reading: Reading) -> Generator[Source, None, None]:
+        """Open one source after another. Each is read to its end before the next is asked for."""
 
 
 def peek(chunks: Iterator[bytes], *starts: bytes) -> tuple[bytes, Iterator[bytes]]:
@@ -115,12 +113,14 @@ def peek(chunks: Iterator[bytes], *starts: bytes) -> tuple[bytes, Iterator[bytes
         head += chunk
         if not any(start.startswith(head) and start != head for start in starts):
             break
-    return head[:64], chain(iter([head]), chunks)
+    return head[:64], chain([head] if head else [], chunks)
 
 
 def gunzipped(chunks: Iterator[bytes]) -> Iterator[bytes]:
     inflater = zlib.decompressobj(31)
     for data in chunks:
+        if not data:
+            yield data
         while data or not inflater.eof:
             if inflater.eof:  # Joined gzip files are one gzip file.
                 inflater = zlib.decompressobj(31)
@@ -142,22 +142,28 @@ def is_utf8(encoding: str) -> bool:
 
 
 def as_utf8(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
-    decoder = codecs.getincrementaldecoder(encoding)()
-    for chunk in chain(filter(None, chunks), [b""]):
-        _, state = decoder.getstate()
-        try:
-            yield decoder.decode(chunk, final=not chunk).encode()
-        except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):  # The events before the fault still count.
-                decoder.setstate((b"", state))
-                yield decoder.decode(error.object[: error.start]).encode()
-            raise BadText(
-                f"this is not {encoding} text; name its encoding with --encoding, "
-                "such as cp1252 or utf-16"
-            ) from None
+    """Bytes that are not text come out as bytes that are not UTF-8, to spoil their record alone."""
+    if is_utf8(encoding):
+        yield from chunks
+        return
+    decoder = codecs.getincrementaldecoder(encoding)(SPOIL)
+    try:
+        for chunk in chunks:
+            if (text := decoder.decode(chunk)) or not chunk:
+                yield text.encode(errors="surrogatepass")
+        yield decoder.decode(b"", final=True).encode(errors="surrogatepass")
+    except UnicodeError:
+        raise BadText(not_text(encoding)) from None
+
+
+def not_text(encoding: str) -> str:
+    return (
+        f"this is not {encoding} text; name its encoding with --encoding, such as cp1252 or utf-16"
+    )
 
 
 def skipping(chunks: Iterator[bytes], count: int) -> Iterator[bytes]:
     for chunk in chunks:
-        yield chunk[count:]
+        if len(chunk) > count or not chunk:
+            yield chunk[count:]
         count = max(0, count - len(chunk))
