@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 from support import as_csv, cli, lines, predictions, run
 
-from streamlearn import DataError, read_events
+from streamlearn import DataError, load, read_events
 
 NEW_YEAR = {"a.weekday": "Wed", "a.month": "01"}
 MIDNIGHTS = [
@@ -135,6 +135,26 @@ def test_a_time_has_the_parts_that_it_holds_and_no_others(formatted):
         ("Mar 05 10:00", "%b %d %H:%M", {"a.hour": "10", "a.month": "03"}),
     ]:
         assert read(cell, time="a", time_format=pattern if formatted else None) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("row", "patterns"),
+    [
+        ("2025-01-01,09:30:00", []),
+        ("01/01/2025,9:30 AM", ["%d/%m/%Y"]),
+        ("20250101,093012", ["%Y%m%d", "%H%M%S"]),
+        ("01/01/2025,09.30.00", ["%d/%m/%Y %H.%M.%S"]),
+    ],
+)
+def test_a_date_and_a_clock_in_two_columns(row, patterns):
+    Path("a.csv").write_text(f"a,clock,y\n{row},1\n")
+    expected = [(NEW_YEAR | {"clock.hour": "09"}, 1)]
+    options = {"time": ["A", "clock"], "time_format": patterns, "strict": True}
+    assert list(read_events("a.csv", **options)) == expected
+    assert patterns or list(read_events("a.csv")) == expected
+    flags = [f"--time-format={pattern}" for pattern in patterns]
+    run("a.csv", "--time", "a", "--time", "clock", *flags, "--solver", "sgd", "--checkpoint", "c")
+    assert set(load("c").weights) == {"a.weekday=Wed", "a.month=01", "clock.hour=09"}
 
 
 def test_parquets_own_types():

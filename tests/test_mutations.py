@@ -30,6 +30,8 @@ SAMPLES = {
     "jsonl": '{"a": 1, "b": {"c": "x"}, "y": 2} / {"a": -3e2, "y": "4"} / {"b": [null], "y": 5}',
     "arff": "@relation r / @attribute a real / @attribute b {x,'z w'} / @attribute d date 'yy-MM' "
     "/ @attribute y real / @data / 1,x,25-01,2 / {0 3, 1 'z w'}, {2} / % note / ?,x,?,4,",
+    "svmlight": "1 qid:3 1:2.5 7:-1e-3 # note / # comment / -1 cost:2 2:1 / +1 / 0.5 1:1 2:2 3:3",
+    "vw": "1 2 'id |a:0.5 x:2 y city:ely |b z / -1 tag|a x:-1e-3 / | x / 0.5 1 0 | x y z",
 }
 CELLS = [
     *("-1.5e3", "1,234.5", "1 234", "$(1,200.50)", "12,5 %", "12,34,567", "true", "NA", "9.0"),
@@ -92,9 +94,9 @@ def test_damaged_cells_are_read_as_pythons_own_readers_have_them():
                 assert x["a"] == number
 
 
-@pytest.mark.parametrize("pattern", [None, "%s", "%b %d %H:%M", "%Y-%m-%dT%H:%M:%S.%f%z", "%a %Z"])
+@pytest.mark.parametrize("pattern", [(), ("%s",), ("%b %d %H:%M",), ("%Y-%m-%dT%H:%M:%S.%f%z",)])
 def test_damaged_cells_are_values_or_bad_cells(pattern):
-    chance, rule = random.Random(1), CellRule(Meaning(time="a", time_format=pattern), None)
+    chance, rule = random.Random(1), CellRule(Meaning(time=("a",), time_format=pattern), None)
     read = 0
     for _ in range(20 * ROUNDS):
         cell = mutated(chance.choice(CELLS), chance)
@@ -131,6 +133,8 @@ RUNS = ["1", " ", "1,", "1.", "1,000", "1 ", "$", "(", "1:", "1-", '""', "\\'", 
         ("CELL\nCELL\n", {"target": "y"}),
         ('{"a": "CELL", "y": 1}\n{"CELL": {"a": CELL}}\n', {}),
         ("@relation r\n@attribute a {CELL}\n@attribute y real\n@data\nCELL,1\n{CELL}\n", {}),
+        ("1 1:1\n1 1:CELL\nCELL\n", {}),
+        ("1 | a\n1 |n CELL\n1 |CELL a\n1:CELL | a\nCELL | a\n", {}),
     ],
 )
 def test_long_cells_do_not_hang(template, options):

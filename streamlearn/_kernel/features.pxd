@@ -34,9 +34,10 @@ cdef class Features:
     cdef const double[::1] scales
     cdef bint scaled
     # The columns, then the features of all cells. Cell c has those from spans[c] on.
-    cdef readonly list names
+    cdef readonly object names
     cdef Feature* features
     cdef Py_ssize_t[::1] spans
+    cdef object listing  # The array that `features` is, if each row lists its own.
 
     cdef int gather(self, Py_ssize_t r, Terms terms) except -1 nogil
 

@@ -1,7 +1,14 @@
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
 
 from streamlearn._arrays import Codes, Floats, Indices
+
+class Names(Protocol):
+    def __len__(self) -> int: ...
+    def __getitem__(self, i: int, /) -> Hashable: ...
 
 class Features:
     def __init__(
@@ -13,7 +20,9 @@ class Features:
         codes: Codes,
         scales: Floats | None = None,
     ) -> None: ...
+    @staticmethod
+    def listed(names: Names, listing: NDArray[np.void], starts: Indices) -> Features: ...
     @property
-    def names(self) -> list[Hashable]: ...
+    def names(self) -> Names: ...
     def event(self, r: int) -> dict[Any, Any]: ...
     def are_within(self, rows: Indices, limit: float) -> bool: ...

@@ -10,6 +10,8 @@ import numpy as np
 
 from streamlearn._kernel.names import registration_order
 
+FEATURE = np.dtype([("id", np.uint64), ("group", np.uint64), ("value", float)])
+
 
 @cython.final
 cdef class Features:
@@ -43,14 +45,32 @@ cdef class Features:
         for j, (group, name, value) in enumerate(features):
             self.features[j] = Feature(id_of(name), id_of(group), value)
 
+    @staticmethod
+    def listed(names, listing, starts):
+        """Row r holds `listing[starts[r]:starts[r + 1]]`, of `FEATURE`s, and nothing else.
+
+        This does no work for each feature, and looks at `names` only for those that are new.
+        """
+        cdef Features self = Features.__new__(Features)
+        cdef const unsigned char[::1] memory = listing.view(np.uint8)
+        self.names, self.listing, self.starts = names, listing, starts
+        self.features = <Feature*>&memory[0]
+        return self
+
     def __dealloc__(self):
         free(self.columns)
-        free(self.features)
+        if self.listing is None:
+            free(self.features)
 
     cdef int gather(self, Py_ssize_t r, Terms terms) except -1 nogil:
         """Make terms of what a row holds. Their `names` must be ours."""
         cdef Py_ssize_t i, f, first, last
         terms.count = 0
+        if self.listing is not None:
+            terms.reserve(self.starts[r + 1] - self.starts[r])
+            for f in range(self.starts[r], self.starts[r + 1]):
+                add(terms, self.features + f, f, self.features[f].value)
+            return 0
         terms.reserve(self.width)
         for f in range(self.width):
             add(terms, self.features + f, f, number_at(self.columns + f, r))
@@ -75,6 +95,11 @@ cdef class Features:
             if not isnan(value):
                 x[self.names[i]] = value
         for i in range(self.starts[r], self.starts[r + 1]):
+            if self.listing is not None:
+                if not isnan(self.features[i].value):
+                    name = self.names[i]
+                    x[name] = x.get(name, 0.0) + self.features[i].value
+                continue
             for pair in self.cells[self.codes[i]]:
                 if len(pair) == 2 and not self.scaled:
                     x[pair[0]] = pair[1]

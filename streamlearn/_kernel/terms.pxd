@@ -24,7 +24,7 @@ cdef struct Term:
 cdef class Terms:
     cdef Term* items
     cdef Py_ssize_t count, capacity
-    cdef list names
+    cdef object names  # A sequence.
 
     cdef object name(self, const Term* term)
 

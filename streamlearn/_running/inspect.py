@@ -58,7 +58,10 @@ def inspect(path: Path, key: str | None, as_json: bool) -> None:
 
 def _all_settings(learner: Learner, changed: dict[str, Any]) -> dict[str, Any]:
     unused = {"model", *foreign_settings(learner.recipe.model)}
-    settings = {"l2": learner.recipe.l2} | changed
+    settings: dict[str, Any] = {"l2": learner.recipe.l2} | changed
+    for name in ("time", "time_format"):  # Programs read a single one as text.
+        if len(settings.get(name, ())) == 1:
+            (settings[name],) = settings[name]
     return {name: value for name, value in settings.items() if name not in unused}
 
 

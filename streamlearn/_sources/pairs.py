@@ -19,8 +19,8 @@ def read_events(
     drop: Iterable[str] = (),
     categorical: Iterable[str] = (),
     missing: Iterable[str | float] = (),
-    time: str | None = None,
-    time_format: str | None = None,
+    time: Iterable[str] | None = None,
+    time_format: Iterable[str] | None = None,
     format: str | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
@@ -42,8 +42,8 @@ def read_events(
         drop=_names(drop),
         categorical=_names(categorical),
         missing=_names(missing),
-        time=time,
-        time_format=time_format,
+        time=_names(time or ()),
+        time_format=_names(time_format or ()),
     )
     spelling = Spelling(
         format=format,

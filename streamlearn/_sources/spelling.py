@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from streamlearn._errors import SettingsError
 from streamlearn._settings import Settings, setting
-from streamlearn._sources.formats.registry import FORMATS as FORMATS
+from streamlearn._sources.formats.registry import FORMATS
 
 
 def _delimiter(text: str) -> str:
@@ -54,3 +54,7 @@ class Spelling(Settings):
             "".encode(self.encoding)
         except LookupError:
             raise SettingsError(f"--encoding {self.encoding!r} is not a text encoding") from None
+
+    @property
+    def describes_columns(self) -> bool:
+        return bool(self.delimiter or self.header_line or self.no_header or self.columns)

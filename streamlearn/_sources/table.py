@@ -4,7 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from streamlearn._arrays import Codes, Floats, Indices
+from streamlearn._kernel.features import Features
 from streamlearn._sources.cells.columns import Role
 from streamlearn._sources.formats.dialect import Dialect
 
@@ -71,6 +74,12 @@ class Cells:
     starts: Indices
     codes: Codes
     roles: dict[Role, Column]
+    features: Features | None = None  # From a format whose cells need no rule.
+
+    @classmethod
+    def of_features(cls, features: Features, roles: dict[Role, Column]) -> "Cells":
+        nothing = np.empty((0, 0)), [NO_CELL], np.zeros(1, np.intp), np.empty(0, np.intc)
+        return cls([], *nothing, roles, features)
 
 
 @dataclass(frozen=True)

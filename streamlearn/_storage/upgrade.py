@@ -99,7 +99,8 @@ def _meaning(options: State, models: list[State]) -> State:
     codes = (re.fullmatch(r"(.*)=-?[0-9]+\.0", name) for name in names)
     verbatim = sorted({code[1] for code in codes if code})
     reading = {"parse_strings": True, "verbatim": verbatim, "plain_cells": True}
-    return {name: options[name] for name in MEANING} | reading
+    times = {name: [options[name]] if options[name] else [] for name in ("time", "time_format")}
+    return {name: options[name] for name in MEANING} | times | reading
 
 
 # The run

@@ -9,7 +9,7 @@ import numpy as np
 
 from streamlearn._arrays import Floats
 from streamlearn._sources.cells.columns import Role
-from streamlearn._sources.cells.rule import Pairs
+from streamlearn._sources.cells.rule import Pairs, looks_like_data
 from streamlearn._sources.table import Cells
 
 ID_SAMPLE = 100  # This many values, nearly all different, make a column an id.
@@ -21,6 +21,7 @@ _DATE_NAME = re.compile(
     r"(?<![a-z])(date|datetime|day|timestamp|when)(?![a-z])|[a-z](?-i:Date)", re.I
 )
 _ID_NAME = re.compile(r"(.*[\W_])?(?i:id|uid|uuid|index|row)|.*[a-z]I[Dd]")
+_GAP = re.compile(r"[-–\u2014.*_]+|#[A-Z/0]+[!?]?|n\.[ad]\.?|n/d|nil|missing|<na>|\\n", re.I)
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?", re.I)
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE_LIKE = re.compile(
@@ -28,6 +29,25 @@ _DATE_LIKE = re.compile(
     re.I,
 )
 _NUMBER_LIKE = re.compile(r"[-−+(]?[$€£¥]?\s?-?\d[\d.,' ]*\s?(%|[$€£¥]|\)|-|°?[^\W\d]{1,3})?")
+
+
+def is_gap(value: object) -> bool:
+    """Whether a text looks like some program's mark for a missing cell."""
+    return isinstance(value, str) and len(value) < 20 and bool(_GAP.fullmatch(value))
+
+
+def why_no_number(text: str, opening: bool) -> str:
+    """Complete "the target …". Only in a stream's `opening` may the model be the wrong one."""
+    text = text[:80]
+    if is_gap(text):
+        return "is not a number; if it marks a gap, give it to --missing"
+    if not opening:
+        return "is not a number"
+    if _DATE_LIKE.match(text) or looks_like_data(text):
+        return "is a time and not a number; name another --target"
+    if _NUMBER_LIKE.fullmatch(text):
+        return "is not a number; remove its units or, if it is a label, give another --model"
+    return "is not a number; for two labels use --model perceptron, or name another --target"
 
 
 class Advisor:

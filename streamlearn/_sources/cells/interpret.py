@@ -8,7 +8,7 @@ from streamlearn._arrays import Codes, Floats
 from streamlearn._kernel.features import Features
 from streamlearn._kernel.head import MAX_VALUE
 from streamlearn._sources.block import Block, Coded, Label
-from streamlearn._sources.cells.advice import Advisor
+from streamlearn._sources.cells.advice import Advisor, is_gap, why_no_number
 from streamlearn._sources.cells.columns import Role
 from streamlearn._sources.cells.meaning import Meaning
 from streamlearn._sources.cells.rule import (
@@ -21,8 +21,6 @@ from streamlearn._sources.cells.rule import (
 )
 from streamlearn._sources.table import Column, Fault, Table
 from streamlearn._sources.transports.places import Place
-
-NOT_A_NUMBER = "is not a number; for two labels use --model perceptron, or name another --target"
 
 
 class Target(Enum):
@@ -51,7 +49,7 @@ class Interpreter:
         y, labels = self._targets(reading)
         target = reading.column(Role.TARGET).name
         weights = reading.weights()
-        features = reading.features(self._advisor)
+        features = table.cells.features or reading.features(self._advisor)
         rows = np.flatnonzero(reading.usable)
         kept = slice(None) if reading.usable.all() else rows
         return Block(
@@ -99,12 +97,15 @@ class Interpreter:
         if len(self._numbers_seen) <= 2:
             numbered = np.flatnonzero(~np.isnan(y))
             if not self._numbers_seen:
-                self._texts_seen += sum(not len(numbered) or row < numbered[0] for row in rows)
+                opening = (row for row in rows if not len(numbered) or row < numbered[0])
+                self._texts_seen += sum(not is_gap(values[column.codes[row]]) for row in opening)
                 wrong_model = self._new_model and self._texts_seen >= 2
             self._numbers_seen.update(np.unique(y[numbered])[:3].tolist())
         for row in rows:
-            hint = NOT_A_NUMBER if wrong_model or not self._numbers_seen else "is not a number"
-            reading.skip(row, column.name, column.cells[column.codes[row]], hint, wrong_model)
+            code = column.codes[row]
+            hint = why_no_number(str(values[code]), wrong_model or not self._numbers_seen)
+            fatal = wrong_model and not is_gap(values[code])
+            reading.skip(row, column.name, column.cells[code], hint, fatal)
 
 
 class _Reading:

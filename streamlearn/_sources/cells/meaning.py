@@ -16,8 +16,10 @@ class Meaning(Settings):
     missing: tuple[str, ...] = setting(
         (), "A mark for a missing cell.", "TEXT", on_resuming=OnResuming.GROWS, keyword=True
     )
-    time: str | None = fixed(None, "A column of dates or times.", "COL", keyword=True)
-    time_format: str | None = fixed(None, "Its spelling, such as %d/%m/%Y.", "FORMAT", keyword=True)
+    time: tuple[str, ...] = fixed((), "A column of dates or times.", "COL", keyword=True)
+    time_format: tuple[str, ...] = fixed(
+        (), "Its spelling, such as %d/%m/%Y.", "FORMAT", keyword=True
+    )
     weight: str | None = fixed(None, "How much each event counts.", "COL")
     id: str | None = fixed(None, "Each event's id, copied to the predictions.", "COL")
     by: str | None = fixed(None, "Keep a model for each value of this column.", "COL")
@@ -26,9 +28,11 @@ class Meaning(Settings):
     # The categorical columns in which a model has learned 9.0 as a code of its own, and not as 9.
     verbatim: tuple[str, ...] = fixed(())
     # For a model that has learned $5, 10% or 1 Jan 2025 as categories, and NA as no code at all.
-    plain_cells: bool | None = fixed(None)
+    plain_cells: bool = fixed(False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.time_format and not self.time:
             raise SettingsError("--time-format needs --time to name its column")
+        if 1 < len(self.time_format) != len(self.time):
+            raise SettingsError("give --time-format once, or once for each --time")

@@ -69,7 +69,9 @@ class CellRule:
     def __init__(self, meaning: Meaning, thousands: str | None, guessed: bool = False) -> None:
         self.thousands, self._guessed = thousands, guessed
         self._plain = meaning.plain_cells
-        self._time_format = meaning.time_format and times.TimeFormat(meaning.time_format)
+        timed = [name.strip().casefold() for name in meaning.time]
+        self._formats = dict(zip(timed, times.formats_for(timed, meaning.time_format), strict=True))
+        self._all_formatted = len(meaning.time_format) == len(timed)
         self._verbatim = {name.casefold() for name in meaning.verbatim}
         marks = self._marks = {text.strip().casefold() for text in meaning.missing}
         self._missing = MISSING | marks
@@ -139,27 +141,29 @@ class CellRule:
         return ((column, whole[1] if whole else text),)
 
     def calendar(self, column: str, raw: object) -> Pairs:
-        moment = self._moment(raw)
+        moment = self._moment(column, raw)
         return moment.pairs(column) if moment else ()
 
-    def when(self, raw: object) -> datetime | None:
-        """Return the time in a cell of a `--time` column. Raises `BadCell`."""
-        moment = self._moment(raw)
+    def when(self, raw: object, column: str | None = None) -> datetime | None:
+        """Return the time in a cell of a `--time` column, or of the first. Raises `BadCell`."""
+        moment = self._moment(column or next(iter(self._formats), ""), raw)
         return moment.when if moment else None
 
-    def _moment(self, raw: object) -> times.Moment | None:
-        text, form = text_of(raw), self._time_format
+    def _moment(self, column: str, raw: object) -> times.Moment | None:
+        text = text_of(raw)
         if self._is_missing(text, self._missing):
             return None
-        if form and not isinstance(raw, date | time):
+        forms = [] if isinstance(raw, date | time) else self._formats.get(column.casefold(), [])
+        for form in forms:
             if moment := form.read(text):
                 return moment
-            raise BadCell(f"does not fit --time-format {form.pattern}")
         try:
-            if moment := times.moment_in(text, expected=True):
+            if not (forms and self._all_formatted) and (moment := times.moment_in(text, True)):
                 return moment
         except ValueError:
             raise BadCell("is not a real date") from None
+        if forms:
+            raise BadCell(f"does not fit --time-format {forms[0].pattern}")
         raise BadCell("is not a date that reads only one way; give its spelling with --time-format")
 
     def is_marked(self, text: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta, timezone
 from typing import NamedTuple
 
@@ -79,10 +80,8 @@ def moment_in(text: str, expected: bool = False) -> Moment | None:
     """
     try:
         return iso_moment(text) or _spelled(text, expected)
-    except OverflowError:
-        raise ValueError(text) from None
     except ValueError:
-        if ISO.fullmatch(text) and text[:4] != "9999" and (moment := _spelled(text, expected)):
+        if moment := _spelled(text, expected):  # ISO, but for a zone's name or 24:00.
             return moment
         raise
 
@@ -108,6 +107,8 @@ def _spelled(text: str, expected: bool) -> Moment | None:
             raise ValueError(clock[0])
         offset = timedelta(hours=int(clock[7] or 0), minutes=int(clock[8] or 0))
         zone = timezone(-offset if clock[6] == "-" else offset) if clock[5] or clock[6] else None
+        if datetime.max - when < since:
+            raise ValueError(clock[0])
         when = when.replace(tzinfo=zone) + since
     weekday = when.weekday() if year and day else None
     return Moment(when, when.hour if clock else None, weekday, when.month)
@@ -182,3 +183,11 @@ class TimeFormat:
             when = datetime.strptime(early, pattern) + timedelta(days=1)
         named = self._holds("aAwu") and not (self._has_year and self._holds("djUWV"))
         return when, time.strptime(text, pattern).tm_wday if named else when.weekday()
+
+
+def formats_for(columns: Sequence[str], patterns: Sequence[str]) -> list[list[TimeFormat]]:
+    """Return the formats to try on each column. A date and a clock may share one between them."""
+    if len(patterns) == len(columns):
+        return [[TimeFormat(pattern)] for pattern in patterns]
+    halves = [half for pattern in patterns for half in re.split("[ T](?=%[HI])", pattern)]
+    return [list(map(TimeFormat, dict.fromkeys([*patterns, *halves])))] * len(columns)

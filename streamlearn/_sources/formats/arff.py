@@ -68,14 +68,15 @@ def _header(cursor: Cursor) -> Dialect | None:
     declared: list[str] = []
     names: list[str] = []
     for records in cursor.batches("", newline, [], 1):
-        text = "" if records.kinds[0] == Kind.BLANK else records.text(0).lstrip(BOM)
-        where = f"{cursor.name}, line {cursor.line - 1}"
+        text, where = records.text(0).lstrip(BOM), f"{cursor.name}, line {cursor.line - 1}"
         if records.faults:
             raise DataError(records.faults[0].describe(cursor.name))
         if cursor.offset > MAX_HEAD_BYTES:
             raise DataError(f"{where}: the header is past the limit of {MAX_HEAD_BYTES >> 20} MiB")
         if not (tokens := _tokens(text)):
             continue
+        if records.faults:
+            raise DataError(records.faults[0].describe(cursor.name))
         declared.append(text.strip())
         keyword = tokens[0].lower()
         if keyword == "@data" and names:

@@ -71,20 +71,23 @@ def read_text(
     cursor: Cursor, dialect: Dialect | None, request: Request, name: str | None
 ) -> Iterator[Table]:
     """Read text in the format of its dialect so far, or else the one named, or else as it looks."""
-    read: TextReader = _reader(dialect.format if dialect else name or _recognise(cursor))
+    read: TextReader = _reader(dialect.format if dialect else name or _recognise(cursor, request))
     return read(cursor, dialect, request)
 
 
 def _reader(name: str) -> Any:
-    return import_module(f"{__package__}.{FORMATS[name].module}").read
+    module, function = FORMATS[name].reader.split(".")
+    return getattr(import_module(f"{__package__}.{module}"), function)
 
 
-def _recognise(cursor: Cursor) -> str:
+def _recognise(cursor: Cursor, request: Request) -> str:
     if not cursor.opens:  # Only JSON Lines goes on without a dialect.
         return "jsonl"
     whole = _PAST_COMMENTS + rb"([^\r\n]{4096}|[^\r\n]++(?=[\r\n]))"
     line = cursor.search(whole) or cursor.search(_PAST_COMMENTS + rb"(.*)")
     for name, form in FORMATS.items():
+        if form.resembles_csv and request.spelling.describes_columns:
+            continue
         if line and form.first_line and re.match(form.first_line, line[1]):
             return name
     return "csv"

@@ -5,18 +5,35 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Format:
-    """`module` has a function `read`: a `BinaryReader` if there is `magic`, else a `TextReader`."""
+    """`reader` names a function here: a `BinaryReader` if there is `magic`, or a `TextReader`."""
 
-    module: str
+    reader: str
     extensions: tuple[str, ...] = ()
     first_line: bytes = b""  # A pattern for the start of the first line that is no comment.
     magic: bytes = b""  # The first bytes of a format that is not text.
+    resembles_csv: bool = False  # Then any option for delimited text outweighs its first line.
 
+
+# A label, then index:value to the end of the line, or of as much of it as is looked at.
+_SVMLIGHT = (
+    rb"([-+]?[\d.][-+\d.,eE]*+[ \t]++)?(qid:\S++[ \t]++)?(cost:\S++[ \t]++)?"
+    rb"\d++:[-+\d.eEna]++([ \t]++\d++:[-+\d.eEna]*+)*+[ \t]*+(\d*+$|#)"
+)
+# A label before a bar, or name:value after one, but not 1 | 2 | 3.
+_VW = (
+    rb"(?![^|]*+(\| *+[^\s:|]++ *+){2,}+$)"
+    rb"((([-+]?[\d.][-+\d.:,eE]*+|shared|ccb|slates|ca)[ \t]++)++('\S*+ *+|[^\s|]*+)\|"
+    rb"(?!\d++ [a-z])[^\s|]*+[ \t]|('\S*+ *+|[^\s|,;]*+)\|[^\s|]*+[ \t][^,;]*\S:[-+.]?\d)"
+)
 
 FORMATS = {
-    "csv": Format("delimited"),  # Whatever is no other.
-    "tsv": Format("delimited"),
-    "jsonl": Format("jsonl", (".jsonl", ".ndjson"), rb'\{ *+(["}]|$)|\[ *+(\{|$)'),
-    "parquet": Format("parquet", (".parquet",), magic=b"PAR1\x15"),
-    "arff": Format("arff", (".arff",), rb"(?i)@(relation|attribute)\s"),
+    "csv": Format("delimited.read"),  # Whatever is no other.
+    "tsv": Format("delimited.read"),
+    "jsonl": Format("jsonl.read", (".jsonl", ".ndjson"), rb'\{ *+(["}]|$)|\[ *+(\{|$)'),
+    "parquet": Format("parquet.read", (".parquet",), magic=b"PAR1\x15"),
+    "arff": Format("arff.read", (".arff",), rb"(?i)@(relation|attribute)\s"),
+    "svmlight": Format(
+        "sparse.read_svmlight", (".svm", ".svmlight", ".libsvm"), _SVMLIGHT, resembles_csv=True
+    ),
+    "vw": Format("sparse.read_vw", (".vw",), _VW, resembles_csv=True),
 }

@@ -1,0 +1,131 @@
+"""svmlight and Vowpal Wabbit's text, as tables. Each line is a label and some named numbers."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn._arrays import Floats, Indices, factorise
+from streamlearn._errors import SettingsError
+from streamlearn._kernel.features import Features
+from streamlearn._sources.cells.columns import Columns, Role
+from streamlearn._sources.formats.dialect import Dialect
+from streamlearn._sources.formats.entries import Entries, Verdict, ids_of
+from streamlearn._sources.formats.lines import newline_of
+from streamlearn._sources.formats.records import Cursor, Records
+from streamlearn._sources.formats.request import Request
+from streamlearn._sources.formats.scan import Kind
+from streamlearn._sources.table import Cells, Column, Fault, Table
+
+MOST_ROWS = 1 << 16
+LABEL, WEIGHT = "label", "weight"
+TAGS = {"svmlight": "qid", "vw": "tag"}  # What `--id` and `--by` can name.
+OTHER_LABELS = {
+    r"ccb (shared|action|slot)\b": "conditional contextual bandits",
+    r"slates (shared|action|slot)\b": "slates",
+    r"ca \S+:": "continuous actions",
+    r"shared\b": "examples of several lines",
+    r"[^\s:]++:[^\s:]++:[^\s:]++(\s|$)": "contextual bandits",
+    r"(\d++ )*+\d++:[-+.\de]++(\s|$)|\d++( \d++){3}": "cost-sensitive classes",
+    r"\d++(,\d++)++(\s|$)": "several labels at once",
+}
+
+
+def _read(form: str, cursor: Cursor, dialect: Dialect | None, request: Request) -> Iterator[Table]:
+    dialect = dialect or Dialect([], "", newline_of(cursor), ",", "", form)
+    is_vw, tag = dialect.format == "vw", TAGS[dialect.format]
+    tag_role = _tag_role(cursor.name, tag, request.columns)
+    dropped = ids_of(name.strip() for name in request.columns.meaning.drop)
+    missing = list(request.rule(dialect).missing_numbers)
+    unused = set(dropped.tolist())
+    noted: set[str] = set()
+    for records in cursor.batches("", dialect.newline, [], MOST_ROWS):
+        entries = Entries(records.data, records.bounds, records.kinds != Kind.BLANK, is_vw)
+        verdicts, features = entries.lines["verdict"], entries.features
+        kept = np.flatnonzero(verdicts == Verdict.EVENT)
+        bad = np.flatnonzero(verdicts > Verdict.NOTHING).tolist()
+        faults = [_fault(records, i, entries, is_vw) for i in bad]
+        for part in ("id", "group") if len(dropped) else ():
+            left_out = np.isin(features[part], dropped)
+            features["value"][left_out] = np.nan
+            unused -= set(np.unique(features[part][left_out]).tolist())
+        if missing:
+            features["value"][np.isin(features["value"], missing)] = np.nan
+
+        lines, (labels, weights) = entries.lines[kept], entries.numbers.T
+        target = request.columns.target or LABEL
+        parsed = labels if Role.TARGET in request.numeric else None
+        roles = {
+            Role.TARGET: _column(target, records.data, lines["label"], parsed),
+            Role.WEIGHT: _column(WEIGHT, records.data, lines["weight"], weights),
+        }
+        if tag_role in (Role.ID, Role.KEY):
+            roles[tag_role] = _column(tag, records.data, lines["tag"], None)
+        for row, doubt in _doubts(records.data, lines) if is_vw else ():
+            if doubt not in noted:
+                noted.add(doubt)
+                request.note(f"{cursor.name}, line {records.spots.lines[kept[row]]}: {doubt}")
+        cells = Cells.of_features(Features.listed(entries, features, entries.starts), roles)
+        yield replace(records.table(cells, kept, faults), dialect=dialect)
+    for name, id in zip(request.columns.meaning.drop, dropped.tolist(), strict=True):
+        if id in unused and (name.strip(), Role.DROP) in request.columns.unmet():
+            request.note(f"{cursor.name} has no feature or namespace {name!r} for --drop")
+
+
+read_svmlight, read_vw = partial(_read, "svmlight"), partial(_read, "vw")
+
+
+def _tag_role(source: str, tag: str, columns: Columns) -> Role:
+    """Return what the tags are for, and refuse the options that need a table's columns."""
+    columns.default_target(source, [LABEL])
+    roles = {name: columns.of_field(name, ())[1] for name in (LABEL, WEIGHT, tag)}
+    for name, role in columns.unmet():
+        if role is not Role.DROP:
+            raise SettingsError(
+                f"{source} has no column {name!r} for --{role.value}; its lines have a {LABEL!r}, "
+                f"a {WEIGHT!r}, a {tag!r} for --id or --by, and features that are numbers"
+            )
+    return roles[tag]
+
+
+def _column(name: str, data: bytes, spans: Indices, numbers: Floats | None) -> Column:
+    """Return the texts in some spans, but for those that are `numbers` already."""
+    is_text = spans[:, 0] < spans[:, 1]
+    if numbers is not None:
+        is_text &= np.isnan(numbers)
+    codes = np.zeros(len(spans), np.intc)
+    found, texts = factorise([data[start:end].decode() for start, end in spans[is_text].tolist()])
+    codes[is_text] = found + 1
+    return Column(name, codes, [None, *texts], numbers)
+
+
+def _doubts(data: bytes, lines: NDArray[np.void]) -> Iterator[tuple[int, str]]:
+    """Yield the first row of each kind that is read otherwise than its writer may expect."""
+    for row in np.flatnonzero(lines["base"][:, 1]).tolist():
+        if float(data[slice(*lines["base"][row])]):
+            yield row, "the third number, an initial prediction, is not used"
+            break
+    for row in np.flatnonzero((lines["label"][:, 1] == 0) & (lines["tag"][:, 1] > 0))[:1].tolist():
+        start, end = lines["tag"][row]
+        if data[start:end] in (b"0", b"1", b"-1", b"+1") and data[start - 1 : start] != b"'":
+            yield row, "what touches the first | is a tag; if it is the label, put a space after it"
+
+
+def _fault(records: Records, i: int, entries: Entries, is_vw: bool) -> Fault:
+    verdict, (start, end) = entries.lines["verdict"][i], entries.lines["label"][i]
+    text = records.data[start:end].decode().strip()
+    if verdict == Verdict.NO_BAR:
+        return records.skip(i, "there is no | before the features")
+    if verdict == Verdict.BAD_FEATURE:
+        wanted = "a name with a finite number" if is_vw else "an index with a finite number"
+        return records.skip(i, f"{text!r:.60} is not {wanted}")
+    for pattern, kind in OTHER_LABELS.items():
+        if re.match(pattern, text):
+            reason = (
+                f"{text!r:.60} is a label for {kind}; only a number or one class can be learned"
+            )
+            return records.skip(i, reason, fatal=True)
+    return records.skip(i, f"{text!r:.60} is not a label" + ", a weight and a tag" * is_vw)
