@@ -25,5 +25,9 @@ class EventError(DataError):
     """One event cannot be used, though the next may be."""
 
 
+class PastLimit(DataError):
+    """An event needs one feature or key too many. Those with nothing new can still be used."""
+
+
 class OutOfRoom(DataError):
     """The models would outgrow the memory that this process may use."""

@@ -1,4 +1,4 @@
-"""The calls that only POSIX systems have. Elsewhere each does the nearest thing."""
+"""The calls that only POSIX systems have."""
 
 import os
 import select
@@ -47,3 +47,20 @@ def widen_pipe(descriptor: int, size: int) -> None:
     if sys.platform == "linux":
         with suppress(OSError):
             fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, size)
+
+
+def sync_folder(path: Path) -> None:
+    """Make a rename in it durable."""
+    if sys.platform != "win32":
+        folder = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def lock(descriptor: int) -> None:
+    """Hold a file until it is closed, or raise `BlockingIOError` if another process does."""
+    if sys.platform == "win32":
+        raise OSError("checkpoints need the file locks of a POSIX system")
+    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

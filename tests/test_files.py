@@ -11,6 +11,9 @@ from pathlib import Path
 import pytest
 from support import cli, lines, live, read_rows, run, wait_until
 
+from streamlearn._sources.transports import places
+from streamlearn._storage import files
+
 SAVING = "--checkpoint", "c.json", "--predictions", "p.csv", "--rejects", "x.csv"
 HEADER = "a,y\n"
 TICKS = count(1_600_000_000)
@@ -115,6 +118,32 @@ def test_a_new_output_of_a_killed_run_is_begun_again():
     for _ in range(2):
         Path("c.json").write_bytes(early)
         assert (run("d.csv", *SAVING).final["events"], learned()) == (4, [3, 4])
+
+
+@pytest.mark.parametrize(
+    "field", ["size", "offset", "line", "path", "names", "delimiter", "header"]
+)
+@pytest.mark.parametrize("value", [-1, [[]]], ids=str)
+def test_a_damaged_place_or_mark_is_a_clear_error(field, value):
+    append("d.csv", HEADER + rows(1, 2) + "x\n")
+    run("d.csv", *SAVING)
+    with files.opened(Path("c.json")) as content:
+        (place,) = content["run"]["places"].values()
+    for part in place, place["dialect"], *content["run"]["outputs"].values():
+        if field in part:
+            sound, part[field] = part[field], value
+            files.write(Path("c.json"), content)
+            assert "damaged" in run("d.csv", *SAVING).error()
+            part[field] = sound
+
+
+def test_the_oldest_places_are_forgotten(monkeypatch):
+    monkeypatch.setattr(places, "MOST_PLACES", 2)
+    kept = places.Places()
+    kept.claimed.add("a")
+    for key in "abcbd":
+        kept.record(places.Place(key))
+    assert list(kept.state()) == ["a", "b", "d"]
 
 
 def test_rejects_that_begin_late_can_be_replayed():

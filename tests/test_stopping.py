@@ -328,12 +328,49 @@ def test_a_reader_that_leaves_costs_no_event_and_repeats_none(output):
         assert len(read_rows(Path("p.csv").read_text())) == 20_000
 
 
-@pytest.mark.parametrize("option", ["--drift"])
-@pytest.mark.parametrize("solver", ["auto", "exact", "sgd"])
-def test_the_largest_numbers_give_a_result_or_a_clear_error(option, solver):
-    for size in "1e307", "1.7e308":
-        text = "a,y\n" + f"1,{size}\n2,-{size}\n" * 150
-        for data in text, "y,a" + text[3:], "a,y\n" + HUNDRED + text[4:]:
-            result = run(*option.split(), "--solver", solver, "-t", "y", stdin=data)
-            assert result.error() if result.status else result.final
-            assert "Warning" not in result.err
+@pytest.mark.parametrize("option", ["--drift", "--plot p.png"])
+@pytest.mark.parametrize("size", ["1e307", "1.7e308"])
+def test_the_largest_numbers_give_a_result_or_a_clear_error(option, size):
+    vast = f"1,{size}\n2,-{size}\n" * 150
+    for text in "a,y\n" + vast, "y,a\n" + vast, "a,y\n" + HUNDRED + vast:
+        result = run(*option.split(), "-t", "y", stdin=text)
+        assert result.error() if result.status else result.final
+        assert "Warning" not in result.err
+
+
+@pytest.mark.parametrize(
+    ("options", "bad", "cause"),
+    [
+        ("--solver exact", dict.fromkeys(map(str, range(1001)), 1) | {"y": 1}, "1,000 features"),
+        ("--solver exact", {"a": 1, "y": 1e200}, "beyond"),
+        ("--model perceptron", {"a": 1, "y": 7}, "two labels"),
+    ],
+    ids=["a full model", "a vast target", "a third label"],
+)
+def test_a_followed_run_skips_an_event_that_its_model_refuses(options, bad, cause):
+    good = '{"a": 1, "y": 0}\n{"a": 2, "y": 1}\n'
+    Path("log").write_text(good + json.dumps(bad) + "\n" + good)
+    options = *options.split(), "--predictions", "-"
+    with live("run", "log", "--follow", "--json", *options) as program:
+        said = [program.line() for _ in range(5)]
+        result = program.finish(signal.SIGTERM)
+    assert said == run(*options, stdin=good * 2).out.splitlines()
+    assert (result.final["skipped"], cause in result.err) == (1, True)
+    assert cause in run("log", "--follow", "--strict", *options).error()
+
+
+def test_a_followed_run_skips_a_late_label_that_its_model_has_no_room_for():
+    wide = json.dumps({"id": "w"} | dict.fromkeys(map(str, range(1001)), 1))
+    rows = [
+        '{"id": "a", "x": 1}',
+        wide,
+        '{"id": "w", "y": 1}',
+        '{"id": "a", "y": 2}',
+        '{"id": "b"}',
+    ]
+    Path("log").write_text(lines(" / ".join(rows)))
+    options = "-t", "y", "--id", "id", "--join-labels", "--solver", "exact", "--every", 3
+    with live("run", "log", "--follow", "--json", *options) as program:
+        program.line()
+        final = program.finish(signal.SIGTERM).final
+    assert (final["events"], final["labelled"], final["skipped"]) == (3, 1, 1)

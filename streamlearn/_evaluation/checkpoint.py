@@ -23,7 +23,7 @@ class Checkpoint:
 
     @classmethod
     def begun(cls, learner: Learner, given: Given) -> Self:
-        validation = Validation(learner, Protocol.of(given), strict=given.get("strict", False))
+        validation = _validation(learner, Protocol.of(given), given)
         return cls(validation, Spelling.of(given))
 
     @classmethod
@@ -37,7 +37,7 @@ class Checkpoint:
         run = of_tag(content["run"], TAG)
         learner.mean(learner.meaning.resumed_with(given, origin))
         protocol = Protocol.restored(run["protocol"]).resumed_with(given, origin)
-        validation = Validation(learner, protocol, strict=given.get("strict", False))
+        validation = _validation(learner, protocol, given)
         validation.restore(run["validation"])
         spelling = Spelling.restored(run["spelling"]).resumed_with(given, origin)
         outputs = {name: _output_mark(mark) for name, mark in run["outputs"].items() if mark}
@@ -53,6 +53,11 @@ class Checkpoint:
             "validation": self.validation.state(),
         }
         return self.validation.learner.state() | {"run": run}
+
+
+def _validation(learner: Learner, protocol: Protocol, given: Given) -> Validation:
+    strict, follow = given.get("strict", False), given.get("follow", False)
+    return Validation(learner, protocol, strict=strict, follow=follow)
 
 
 def _output_mark(mark: State) -> State:

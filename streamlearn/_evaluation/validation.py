@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from streamlearn._arrays import Floats
-from streamlearn._errors import StreamlearnError
+from streamlearn._errors import EventError, PastLimit, StreamlearnError
 from streamlearn._evaluation.drift import Drift
 from streamlearn._evaluation.protocol import Protocol
 from streamlearn._evaluation.report import Report
@@ -16,13 +16,12 @@ from streamlearn._learner.blocks import Pass, replay
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.said import Said
 from streamlearn._sources.block import Block
+from streamlearn._sources.limits import trial_events
 from streamlearn._storage import State, as_count, of_tag
 
 TAG = "validation/1"
 ALARMS_KEPT = 100
 MOST_OUTPUTS = 1 << 20
-# An event that the model refuses this early points to wrong settings. Later it is a bad row.
-SETTLED_EVENTS = 100
 
 
 @dataclass(frozen=True)
@@ -38,12 +37,21 @@ class Outcome:
 
 class Validation:
     def __init__(
-        self, learner: Learner, protocol: Protocol, learning: bool = True, strict: bool = False
+        self,
+        learner: Learner,
+        protocol: Protocol,
+        learning: bool = True,
+        strict: bool = False,
+        follow: bool = False,
     ) -> None:
         self.learner, self.protocol = learner, protocol
         self.epoch = 1
         self.alarms: list[int] = []
-        self._learning, self._strict = learning, strict
+        self._learning = learning
+        self._forgiving_after = None if strict else trial_events(follow)
+        # A model that is full says that the input is too wide, but a service must outlive that.
+        # With a delay it is an earlier event that finds no room, and skipping this one is no help.
+        self._forgiven = (EventError, PastLimit) if follow and not protocol.delay else (EventError,)
         self._drift = Drift(learner.task.labels is not None) if protocol.drift else None
         self._begin_pass()
 
@@ -51,8 +59,14 @@ class Validation:
         protocol, task = self.protocol, self.learner.task
         baselines = task.baselines()
         waiting = Waiting(protocol.max_pending) if protocol.is_late else None
-        forgiving_after = None if self._strict else SETTLED_EVENTS
-        self._pass = Pass(baselines, self._learning, waiting, protocol.delay, forgiving_after)
+        self._pass = Pass(
+            baselines,
+            self._learning,
+            waiting,
+            protocol.delay,
+            self._forgiving_after,
+            self._forgiven,
+        )
         self.effects = self._pass.effects
         self.skipped = self.bad_cells = 0
         self.scorecard = Scorecard(task, baselines.names, protocol.window, self.learner.keyed)

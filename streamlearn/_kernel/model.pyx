@@ -13,7 +13,7 @@ from streamlearn._kernel.names cimport id_of
 from streamlearn._kernel.row cimport grown
 from streamlearn._kernel.terms cimport Step, Term
 
-from streamlearn._errors import DataError, DivergenceError, EventError
+from streamlearn._errors import DivergenceError, EventError, PastLimit
 from streamlearn._kernel.head import MAX_VALUE
 from streamlearn._kernel.names import registration_order
 from streamlearn._kernel.part import MAX_FEATURES
@@ -94,7 +94,7 @@ cdef class Model:
         new = {name for name in names if self.vocabulary.find(id_of(name)).slot < 0}
         new = sorted(new, key=registration_order)
         if self.head.size + len(new) > self.head.max_features:
-            raise DataError(
+            raise PastLimit(
                 f"{new[len(new) - 1]!r} is past this solver's limit of "
                 f"{self.head.max_features:,} features; drop columns of ids or free text"
                 + (", or use the auto solver" if self.head.max_features < MAX_FEATURES else "")

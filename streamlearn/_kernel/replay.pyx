@@ -15,7 +15,7 @@ from streamlearn._kernel.waiting cimport Held, Waiting, line_of
 
 import numpy as np
 
-from streamlearn._errors import EventError, StreamlearnError
+from streamlearn._errors import StreamlearnError
 
 
 cdef extern from "Python.h" nogil:
@@ -58,6 +58,7 @@ cdef class Replay:
     cdef bint learning
     cdef long long events  # So far.
     cdef long long forgiving_after
+    cdef tuple forgiven
     cdef readonly list refusals
 
     cdef Baselines baselines
@@ -92,9 +93,9 @@ cdef class Replay:
         self.width = line_width() + self.guesses + outputs
         self.table = self.lines = np.empty((self.rows.shape[0], self.width))
 
-    def forgive_after(self, events):
-        """From then on, an event that its model cannot take goes to `refusals`."""
-        self.forgiving_after = events
+    def forgive_after(self, events, errors):
+        """From then on, an event that raises one of these errors goes to `refusals`."""
+        self.forgiving_after, self.forgiven = events, errors
 
     def hold_labels(self, Waiting waiting, delay, id_of):
         """Hold each label back for `delay` events, or without one join labels by `id_of(i)`."""
@@ -119,9 +120,10 @@ cdef class Replay:
                         done += 1
                 return count, None
             except StreamlearnError as error:
-                if not isinstance(error, EventError) or self.events < self.forgiving_after:
+                if self.events < self.forgiving_after or not isinstance(error, self.forgiven):
                     return done, error
                 self.refusals.append((order[done], str(error)))
+                (<Line*>&self.table[order[done], 0]).event = NAN
                 done += 1
 
     cdef inline int take(self, Py_ssize_t i) except -1 nogil:

@@ -28,6 +28,7 @@ class Pass:
     waiting: Waiting | None = None  # With late labels, which without a `delay` are joined by id.
     delay: int = 0
     forgiving_after: int | None = None  # From this many events on, one that is refused is skipped.
+    forgiven: tuple[type[Exception], ...] = ()
     events: int = 0
     effects: Effects = field(default_factory=Effects)
 
@@ -95,7 +96,7 @@ def _prepared(
     if stream.waiting is not None:
         kernel.hold_labels(stream.waiting, stream.delay, ids.at if ids else None)
     if stream.forgiving_after is not None and order is None:
-        kernel.forgive_after(stream.forgiving_after)
+        kernel.forgive_after(stream.forgiving_after, stream.forgiven)
     return kernel, order
 
 

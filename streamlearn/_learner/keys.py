@@ -5,7 +5,7 @@ from itertools import repeat
 import numpy as np
 
 from streamlearn._arrays import Codes
-from streamlearn._errors import DataError
+from streamlearn._errors import DataError, PastLimit
 from streamlearn._kernel.model import Model
 from streamlearn._sources.block import Coded
 
@@ -23,7 +23,7 @@ class Keys:
         if key in self.index:
             raise ValueError(f"{key!r} has a model already")
         if len(self.models) >= MAX_KEYS:
-            raise DataError(f"{key!r:.60} is past the limit of {MAX_KEYS:,} keys for --by")
+            raise PastLimit(f"{key!r:.60} is past the limit of {MAX_KEYS:,} keys for --by")
         self.index[key] = len(self.models)
         self.models.append(model)
         self.features += len(model.names)

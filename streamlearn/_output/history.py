@@ -54,8 +54,13 @@ class History:
         for i in np.flatnonzero(ranks < bar).tolist():
             label = block.labels.at(i) if block.labels else None
             y = label[0] if label else block.y[i]
-            if y == y and (x := block.event(i)):
+            if y == y and (x := block.event(i)) and not any(map(_is_vast, [y, *x.values()])):
                 # Three features are enough to know that there is no picture to draw.
                 self._sample.append((ranks[i], dict(list(x.items())[:3]), y))
         self._sample.sort(key=lambda entry: entry[0])
         del self._sample[SAMPLE:]
+
+
+def _is_vast(value: object) -> bool:
+    """Whether the arithmetic of an axis that showed it could overflow."""
+    return isinstance(value, float) and abs(value) > 1e150

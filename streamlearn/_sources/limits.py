@@ -10,3 +10,11 @@ MAX_COMMENTS = 5000
 MAX_SPELLED = 64  # Characters in a sum of money, or in a date that is not ISO.
 MAX_COMPOSED = 1000  # Characters in a text whose accents are composed, which takes quadratic time.
 MAX_NESTED_NAME = 1000  # Characters in the name of a JSON object, which each key in it repeats.
+
+
+def trial_events(follow: bool) -> int:
+    """Return for how many events a grave fault is blamed on the settings, and not on its row.
+
+    A pipe may be no more than `cat`, but to follow a source is to ask for a service.
+    """
+    return 1 if follow else 100

@@ -16,12 +16,12 @@ from streamlearn._sources.cells.meaning import Meaning
 from streamlearn._sources.formats.opening import open_tables
 from streamlearn._sources.formats.records import UNFINISHED
 from streamlearn._sources.formats.request import Request
+from streamlearn._sources.limits import trial_events
 from streamlearn._sources.spelling import Spelling
 from streamlearn._sources.table import Fault
 from streamlearn._sources.transports import source as io
 
 LEARNING = (Role.TARGET, Role.WEIGHT, Role.ID, Role.KEY)
-TRIAL_EVENTS = 100
 
 
 class Reader:
@@ -53,8 +53,7 @@ class Reader:
         """Read each in turn, for a run that has had so many `events`. Raises `Stopped`."""
         self._events, self._trial = events, inf
         if not self._strict and any(transport.live for transport in transports):
-            # A pipe may be no more than `cat`, but to follow a source is to ask for a service.
-            self._trial = 1 if transports[-1].follow else TRIAL_EVENTS
+            self._trial = trial_events(transports[-1].follow)
         for transport in transports:
             with closing(transport.sources(self._reading)) as sources:
                 for source in sources:
@@ -63,13 +62,13 @@ class Reader:
                         if transport.replayable and self.stop.is_set():
                             raise io.Stopped
 
-    def forgives(self, events: int) -> bool:
+    def _forgives(self, events: int) -> bool:
         """Whether a run is live and under way, so that a fault is the row's and not the setup's."""
         return events >= self._trial
 
     def _read(self, source: io.Source) -> Iterator[Block]:
         start, before = source.place, self.bytes_read
-        source.forgiving = self.forgives(self._events)
+        source.forgiving = self._forgives(self._events)
         try:
             for table in open_tables(source, self._request):
                 self.bytes_read = before + source.position
@@ -81,7 +80,7 @@ class Reader:
                 block = self._interpreter.block(source.name, table, rule, source.place)
                 yield from self._until_fatal(block)
                 self._events += len(block)
-                source.forgiving = self.forgives(self._events)
+                source.forgiving = self._forgives(self._events)
         except io.BadText as error:
             raise DataError(f"{source.name}: {error}") from None
         except io.CutOff:
@@ -94,7 +93,7 @@ class Reader:
         for fault in block.faults:
             if fault.fatal or (self._strict and not self._was_cut_by_stop(fault)):
                 count = int(np.searchsorted(block.spots.ends, fault.end))
-                if not self.forgives(self._events + count):
+                if not self._forgives(self._events + count):
                     if count:
                         yield block.split(count)[0]
                     raise DataError(fault.describe(block.source))

@@ -1,6 +1,5 @@
 """Saved files: the atomic write, and the lock that keeps a second writer off."""
 
-import fcntl
 import glob
 import os
 import secrets
@@ -9,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from streamlearn import _system
 from streamlearn._errors import CheckpointError
 from streamlearn._storage import State, document, interpreting
 
@@ -32,11 +32,7 @@ def write(path: Path, content: State) -> None:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        _system.sync_folder(path.parent)
     except OSError as error:
         raise CheckpointError(f"cannot save {path}: {error.strerror}") from error
     finally:
@@ -61,7 +57,7 @@ def exclusive(path: Path) -> Iterator[None]:
     with file:
         held = False
         with suppress(BlockingIOError, FileNotFoundError):
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _system.lock(file.fileno())
             # The last holder may have removed the file between our opening and locking it.
             held = os.path.samestat(os.fstat(file.fileno()), lock.stat())
         if not held:
