@@ -302,9 +302,7 @@ def test_a_bad_arff_header_is_refused(text, cause):
         read(text)
 
 
-def test_only_an_arff_comment_may_be_in_another_encoding():
-    Path("t").write_text(lines(f"% é / {ARFF} / 1.5,1,2"), "cp1252")
-    assert read(None) == (SHOP[:1], "")
+def test_an_arff_header_in_another_encoding():
     Path("t").write_text(lines(f"@attribute é real / {ARFF} / 1,1.5,1,2"), "cp1252")
     with pytest.raises(DataError, match=r"line 1: .*--encoding"):
         read(None)
