@@ -2,24 +2,27 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from streamlearn._arrays import factorise
+from streamlearn._arrays import Indices, factorise
 from streamlearn._errors import DataError, SettingsError
-from streamlearn._sources.cells.columns import FEATURE_ROLES, Columns, Role, absent
+from streamlearn._sources.cells.columns import FEATURE_ROLES, Columns, Layout, Role, absent
 from streamlearn._sources.cells.rule import text_of
 from streamlearn._sources.formats.dialect import BOM, Dialect
 from streamlearn._sources.formats.lines import newline_of
+from streamlearn._sources.formats.objects import split_objects
 from streamlearn._sources.formats.records import Cursor, Records
 from streamlearn._sources.formats.request import Request
 from streamlearn._sources.formats.scan import Kind
 from streamlearn._sources.limits import MAX_COLUMNS, MAX_NESTED_NAME, MAX_NESTING
-from streamlearn._sources.table import Cell, Cells, Column, Fault, Table
+from streamlearn._sources.table import NO_CELL, Cell, Cells, Column, Fault, Table
 
-MOST_ROWS = 2048
+MOST_ROWS = 8192
+MOST_KEYS = 1000  # To list, if a name in the options is not among them.
 
 
 class _PastLimit(Exception):
@@ -36,20 +39,67 @@ def read(cursor: Cursor, dialect: Dialect | None, request: Request) -> Iterator[
         dialect = Dialect([], "", newline, thousands, "", "jsonl")
     keys: dict[str, None] = {}
     for records in cursor.batches("", newline, [], MOST_ROWS):
-        rows: dict[int, list[Cell]] = {}
-        faults: list[Fault] = []
-        for i in np.flatnonzero(records.kinds != Kind.BLANK).tolist():
-            fields = _fields(records, i, columns, faults)
-            if fields:
-                columns.default_target(cursor.name, fields)
-                rows[i] = [(*columns.of_field(key, fields), raw) for key, raw in fields.items()]
-                if len(keys) < 1000:
-                    keys.update(dict.fromkeys(fields))
-        table = records.table(_cells(list(rows.values())), np.array(list(rows), np.intp), faults)
-        yield replace(table, dialect=dialect)
+        yield replace(table_of(cursor.name, records, request, keys), dialect=dialect)
     # Without a header, a misspelt name shows only now.
     if keys and (unmet := columns.unmet()):
         raise SettingsError(absent(cursor.name, *unmet[0], keys))
+
+
+def table_of(source: str, records: Records, request: Request, keys: dict[str, None]) -> Table:
+    """Return the records as a table, and add to the `keys` that have been met."""
+    columns, kept = request.columns, np.flatnonzero(records.kinds != Kind.BLANK)
+    if len(kept) and not columns.lacks_target():
+        with suppress(ValueError):
+            return records.table(_flat_cells(records, kept, request, keys), kept, [])
+    rows: dict[int, list[Cell]] = {}
+    faults: list[Fault] = []
+    for i in kept.tolist():
+        if fields := _fields(records, i, columns, faults):
+            columns.default_target(source, fields)
+            rows[i] = [(*columns.of_field(key, fields), raw) for key, raw in fields.items()]
+            if len(keys) < MOST_KEYS:
+                keys.update(dict.fromkeys(fields))
+    return records.table(_cells(list(rows.values())), np.array(list(rows), np.intp), faults)
+
+
+def _flat_cells(records: Records, kept: Indices, request: Request, keys: dict[str, None]) -> Cells:
+    """The quick way, for sound objects with nothing nested. Others raise `ValueError`."""
+    names: list[str] = []
+    layout: Layout = []
+
+    def is_numeric(key: bytes) -> bool:
+        names.append(_name_of(key))
+        layout.append(request.columns.of_field(names[-1], ()))
+        return layout[-1][1] in request.numeric
+
+    starts, ends = records.bounds[kept], records.bounds[kept + 1]
+    most = min(MAX_COLUMNS, int(ends[-1] - starts[0]) // len(kept) // 2 + 16)  # Bounds the gaps.
+    found = split_objects(records.data, starts, ends, most, is_numeric)
+    if found is None or len({name.casefold() for name in names}) < len(names):
+        raise ValueError
+    members, numbers, codes = found
+    cells, dense, coded = [NO_CELL], [], []
+    roles: dict[Role, Column] = {}
+    for j, (member, (name, role)) in enumerate(zip(members, layout, strict=True)):
+        spelled = b",".join(member.spellings).decode()
+        raws = json.loads(f"[{spelled}]") if spelled else []
+        if role in FEATURE_ROLES:
+            dense += [j] * member.has_numbers
+            if raws:
+                coded.append(np.where(codes[j], codes[j] + (len(cells) - 1), 0))
+                cells += [(name, role, raw) for raw in raws]
+        elif role is not Role.DROP:
+            parsed = numbers[j] if member.has_numbers else None
+            roles[role] = Column(name, codes[j], [None, *raws], parsed)
+    if len(keys) < MOST_KEYS:
+        keys.update(dict.fromkeys(names))
+    all_codes, bounds = np.array(coded, np.intc).T.ravel(), np.arange(len(kept) + 1) * len(coded)
+    return Cells([layout[j][0] for j in dense], numbers[dense].T, cells, bounds, all_codes, roles)
+
+
+def _name_of(key: bytes) -> str:
+    name = key[1:-1].decode()
+    return text_of(name if name.isprintable() and "\\" not in name else json.loads(key.decode()))
 
 
 def _fields(records: Records, i: int, columns: Columns, faults: list[Fault]) -> dict[str, Any]:
