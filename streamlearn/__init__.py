@@ -1,4 +1,4 @@
-"""Online linear regression and the perceptron, as river estimators.
+"""Online linear regression, the perceptron and logistic regression, as river estimators.
 
 The names in `__all__`, and those of `streamlearn.spark`, are the public interface.
 """
@@ -21,6 +21,7 @@ from streamlearn._errors import (
 from streamlearn._estimators.base import load
 from streamlearn._estimators.late import LateLabels
 from streamlearn._estimators.linear import LinearRegression
+from streamlearn._estimators.logistic import LogisticRegression
 from streamlearn._estimators.perceptron import Perceptron
 from streamlearn._sources.pairs import read_events
 
@@ -30,6 +31,7 @@ __all__ = [
     "DivergenceError",
     "LateLabels",
     "LinearRegression",
+    "LogisticRegression",
     "Perceptron",
     "SettingsError",
     "StreamlearnError",

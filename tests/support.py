@@ -15,7 +15,7 @@ from signal import SIGKILL
 
 import numpy as np
 
-from streamlearn import LinearRegression, Perceptron
+from streamlearn import LinearRegression, LogisticRegression, Perceptron
 
 ROOT = Path(__file__).parent.parent
 PROGRAM = [sys.executable, "-m", "streamlearn"]
@@ -24,11 +24,13 @@ PATIENCE = 60  # Seconds before a hang counts as a failure. No test is timed.
 SOLVERS = [
     *(("linear", solver) for solver in ("auto", "sgd", "minibatch", "batch", "exact")),
     *(("perceptron", solver) for solver in ("auto", "sgd", "averaged")),
+    *(("logistic", solver) for solver in ("sgd",)),
 ]
 
 
 def make(kind, solver, **settings):
-    return {"linear": LinearRegression, "perceptron": Perceptron}[kind](solver=solver, **settings)
+    models = {"linear": LinearRegression, "perceptron": Perceptron, "logistic": LogisticRegression}
+    return models[kind](solver=solver, **settings)
 
 
 @dataclass

@@ -9,6 +9,7 @@ from streamlearn._cli.options import FILE, given, options, sources
 from streamlearn._evaluation.protocol import Protocol
 from streamlearn._learner.catalogue import shared_settings
 from streamlearn._learner.recipe import Recipe
+from streamlearn._output.predictions import Form
 from streamlearn._running import compare as comparing
 from streamlearn._running import inspect as inspecting
 from streamlearn._running import predict as predicting
@@ -22,7 +23,7 @@ READING = Meaning, Spelling, Intake
 
 @click.command(short_help="Learn from a stream, with progressive validation.")
 @sources
-@options(Recipe, *READING, Passes, Protocol, Showing, Writing, Keeping)
+@options(Recipe, *READING, Passes, Protocol, Showing, Writing, Form, Keeping)
 def run(**parameters: Any) -> None:
     """Learn from files or stdin. Each event is predicted, scored, and then learned.
 
@@ -58,7 +59,7 @@ def compare(**parameters: Any) -> None:
 @click.argument("model_file", type=FILE, metavar="MODEL")
 @sources
 @options(predicting.Scoring, *READING)
-@options(Showing, only=["json"])
+@options(Recipe, Form, Showing, only=["threshold", "predictions_format", "json"])
 def predict(model_file: Path, **parameters: Any) -> None:
     """Write a saved model's prediction for each event, by default to stdout. Nothing is learned.
 

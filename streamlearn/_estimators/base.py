@@ -3,7 +3,7 @@
 import inspect
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from river import base
 
 from streamlearn._errors import SettingsError
-from streamlearn._learner.catalogue import choose_solver
-from streamlearn._learner.learner import Learner
+from streamlearn._learner.catalogue import choose_solver, foreign_settings
+from streamlearn._learner.learner import Fit, Learner
 from streamlearn._learner.recipe import Recipe
 from streamlearn._settings import Declared
 from streamlearn._sources.cells.meaning import Meaning
@@ -49,28 +49,35 @@ class Estimator(base.Estimator):
                     name, inspect.Parameter.KEYWORD_ONLY, default=_shown(each, each.default)
                 )
                 for name, each in KEYWORDS.items()
-                if name not in [parameter.name for parameter in own]
+                if name not in foreign_settings(cls._MODEL)
             ]
             vars(cls.__init__)["__signature__"] = inspect.Signature([*own, *keywords])
             cls._SETTINGS = {parameter.name for parameter in (*own[1:], *keywords)}
             ESTIMATORS[cls._MODEL] = cls
 
     def _configure(self, options: Mapping[str, Any], **settings: Any) -> None:
-        for name in options.keys() - KEYWORDS.keys():
+        for name in options.keys() - self._SETTINGS:
             raise TypeError(f"{type(self).__name__}() got an unexpected keyword argument {name!r}")
         given = {name: KEYWORDS[name].coerced(value) for name, value in options.items()}
         given |= settings | {"model": self._MODEL}
         self._learner = Learner(Recipe.of(given), Meaning.of(given))
 
     @property
-    def weights(self) -> dict[Any, float]:
+    def weights(self) -> dict[Any, Any]:
         """The weight of each feature, in the input's own units."""
-        return self._learner.fit().weights
+        return dict(self._of_each_fit(lambda fit: fit.weights))
 
     @property
-    def intercept(self) -> float:
+    def intercept(self) -> Any:
         """The `b` in `z = w·x + b`."""
-        return self._learner.fit().intercept
+        return self._of_each_fit(lambda fit: fit.intercept)
+
+    def _of_each_fit(self, part: Callable[[Fit], Any]) -> Any:
+        fits = self._learner.fits()
+        return {fit.label[0]: part(fit) for fit in fits if fit.label} or part(fits[0])
+
+    def _fit_for(self, x: Event) -> Fit:
+        return self._learner.fits()[0]
 
     def end_epoch(self) -> None:
         """Mark the end of a pass: `batch` takes its step, and `minibatch` uses up a short batch."""
@@ -79,7 +86,7 @@ class Estimator(base.Estimator):
     def debug_one(self, x: Event) -> str:
         """Return a table of what each feature adds to the score."""
         learner = self._learner
-        fit, score = learner.fit(), learner.door.score_one(x)
+        fit, score = self._fit_for(x), learner.door.score_one(x)
         spoken = [(learner.spoken(name), value) for name, value in learner.door.terms_of(x)]
         terms = [(str(name), value, fit.weights.get(name, 0.0)) for name, value in spoken]
         terms.append(("intercept", 1.0, fit.intercept))
@@ -88,7 +95,8 @@ class Estimator(base.Estimator):
         if abs(rest) > 1e-9 * abs(terms[0][1] * terms[0][2]):
             terms.append(("missing or clipped", 1.0, rest))
         width = max(len(name) for name, _, _ in terms)
-        lines = [f"{'feature':{width}} {'value':>12} {'weight':>12} {'adds':>12}"]
+        lines = [f"for the label {fit.label[0]!r}"] if fit.label else []
+        lines += [f"{'feature':{width}} {'value':>12} {'weight':>12} {'adds':>12}"]
         lines += [f"{name:{width}} {v:12.6g} {w:12.6g} {v * w:12.6g}" for name, v, w in terms]
         return "\n".join([*lines, f"{'score':{width}} {score:38.6g}"])
 
@@ -147,14 +155,14 @@ class Estimator(base.Estimator):
         unset = [
             name
             for name, each in KEYWORDS.items()
-            if getattr(self, name) == _shown(each, each.default)
+            if getattr(self, name, None) == _shown(each, each.default)
         ]
         lines = super().__repr__().split("\n")
         return "\n".join(line for line in lines if line.strip().partition("=")[0] not in unset)
 
     @property
     def _mutable_attributes(self) -> set[str]:
-        return set(self._learner.solver.takes) - {"batch_size"}
+        return {*self._learner.solver.takes, *self._SETTINGS & {"threshold"}} - {"batch_size"}
 
     def _is_setting(self, name: str) -> bool:
         return name in self._SETTINGS and "_learner" in vars(self)

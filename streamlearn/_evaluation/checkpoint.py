@@ -30,7 +30,7 @@ class Checkpoint:
     def resumed(cls, content: State, given: Given, origin: object) -> Self:
         """Settings that are not given are taken from the file, and none may contradict it."""
         learner = Learner.restored(content)
-        learner.check_recipe(given, origin)
+        learner.resume_with(given, origin)
         if "run" not in content:  # A model saved from Python.
             learner.turn_to_files(given)
             return cls.begun(learner, given)

@@ -16,6 +16,9 @@ class Scores(TypedDict, total=False):
     metrics: Figures
     recent: Figures
     drift_alarms: list[int]
+    classes: dict[str, "ClassFigures"]
+    confusions: list["Confusion"]
+    thresholds: list["AtThreshold"]
 
 
 class Candidate(Scores, total=False):
@@ -34,6 +37,25 @@ class WorstKey(TypedDict, total=False):
     accuracy: float | None
 
 
+class ClassFigures(TypedDict):
+    count: int
+    precision: float | None
+    recall: float | None
+
+
+class Confusion(TypedDict):
+    y: str
+    prediction: str
+    weight: float
+
+
+class AtThreshold(TypedDict):
+    threshold: float
+    flagged: float | None
+    precision: float | None
+    recall: float | None
+
+
 class Report(Scores, total=False):
     final: bool
     target: str | None
@@ -43,6 +65,7 @@ class Report(Scores, total=False):
     bad_cells: int
     baselines: dict[str, Figures]
     positive: str | None
+    positive_share: float | None
     converged: bool
     pending: int
     expired: int

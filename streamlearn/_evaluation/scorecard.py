@@ -1,16 +1,18 @@
 """The running metrics of a model and of the naive baselines, overall, of late and by key."""
 
-from typing import cast
+from typing import TypeVar, cast
 
 import numpy as np
 
 from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics import METRICS
-from streamlearn._evaluation.metrics.metric import MainMetric, ratio
+from streamlearn._evaluation.metrics.metric import MainMetric, Metric, ratio
 from streamlearn._evaluation.report import Report, WorstKey
 from streamlearn._learner.said import Said
 from streamlearn._learner.tasks import Task
 from streamlearn._storage import State, as_count, of_tag
+
+M = TypeVar("M", bound=Metric)
 
 TAG = "scorecard/1"
 WORST_KEYS = 5
@@ -45,6 +47,9 @@ class Scorecard:
             for column, terms in enumerate((scores, weights, np.ones(len(said)))):
                 with np.errstate(over="ignore", invalid="ignore"):
                     np.add.at(self._by_key[:, column], said.keys, terms)
+
+    def find(self, kind: type[M]) -> M | None:
+        return next((metric for metric in self._metrics if isinstance(metric, kind)), None)
 
     def weighted_scores(self, y: Floats, estimates: Floats, weights: Floats) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):

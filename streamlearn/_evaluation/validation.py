@@ -124,7 +124,7 @@ class Validation:
         )
 
     def report(self, final: bool) -> Report:
-        learner, labels = self.learner, self.learner.task.labels
+        learner = self.learner
         report = Report(
             final=final,
             model=learner.recipe.model,
@@ -138,8 +138,6 @@ class Validation:
             updates=self.effects.updates,
         )
         self.scorecard.extend(report, final)
-        if labels:
-            report["positive"] = labels.texts[1] if 1 in labels.codes.values() else None
         if self._pass.waiting:
             report |= cast(Report, self._pass.waiting.counts())
         if self.protocol.drift:
@@ -147,7 +145,7 @@ class Validation:
         if learner.keyed:
             report["keys"] = len(learner.keys.index)
         if learner.keyed and final:
-            report["worst_keys"] = self.scorecard.worst_keys(list(learner.keys.index))
+            report["worst_keys"] = self.scorecard.worst_keys(learner.keys.names)
         report["target"] = learner.meaning.target
         return report
 

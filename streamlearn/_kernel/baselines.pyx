@@ -1,5 +1,7 @@
 """Naive predictions for each key. They learn a label when the model does, and no sooner."""
 
+from libc.math cimport NAN
+
 import numpy as np
 
 
@@ -61,3 +63,33 @@ cdef class MajorityOfTwo(Baselines):
         Baselines.guess(self, event, guesses)
         guesses[0] = guesses[0] >= 0.5
         return 0
+
+
+cdef class Majority(Baselines):
+    """Of any number of labels. A key's row has its two guesses, and then each label's weight."""
+
+    tag = "majority/1"
+    names = ("majority", "last")
+
+    cdef int guess(self, const Event* event, double* guesses) except -1 nogil:
+        self.reserve(event.key, 0)
+        cdef double* row = &self.table[event.key, 0]
+        cdef bint has_any = row[2 + <Py_ssize_t>row[0]] > 0
+        guesses[0], guesses[1] = row[0] if has_any else NAN, row[1] if has_any else NAN
+        return 0
+
+    cdef int learn(self, const Event* event) except -1 nogil:
+        self.reserve(event.key, 3 + <Py_ssize_t>event.y)
+        cdef double* row = &self.table[event.key, 0]
+        cdef double* weights = row + 2
+        if event.w > 0:
+            weights[<Py_ssize_t>event.y] += event.w
+            if weights[<Py_ssize_t>event.y] >= weights[<Py_ssize_t>row[0]]:
+                row[0] = event.y
+            row[1] = event.y
+        return 0
+
+    def restore(self, state):
+        Baselines.restore(self, state)
+        if not np.isin(np.asarray(self.table)[:, 0], range(self.table.shape[1] - 2)).all():
+            raise ValueError("the majority is not a label")

@@ -1,3 +1,5 @@
+from libc.math cimport exp
+
 from streamlearn._kernel.part cimport Part
 from streamlearn._kernel.row cimport Entry, Row
 
@@ -12,6 +14,8 @@ cdef class Head(Part):
     cdef readonly double max_value
     cdef bint diverged
     cdef public bint long_run
+    cdef readonly Py_ssize_t labels  # Up to two share one score. More have a score each.
+    cdef Py_ssize_t label  # Then, the one whose score `weight` and `bias` tell of.
 
     # What the last `score` or `learn` said besides z, such as a probability for each label.
     cdef double* outputs
@@ -67,6 +71,24 @@ cdef inline double smaller(double a, double b) noexcept nogil:
 
 cdef inline double clamp(double value, double low, double high) noexcept nogil:
     return smaller(larger(value, low), high)
+
+
+cdef inline double sigmoid(double z) noexcept nogil:
+    return 1 / (1 + exp(-z))
+
+
+cdef inline double softmax(double* scores, Py_ssize_t count) noexcept nogil:
+    """Turn scores into probabilities, in place, and return the highest score."""
+    cdef double highest = scores[0], total = 0
+    cdef Py_ssize_t k
+    for k in range(count):
+        highest = larger(highest, scores[k])
+    for k in range(count):
+        scores[k] = exp(scores[k] - highest)
+        total += scores[k]
+    for k in range(count):
+        scores[k] /= total
+    return highest
 
 
 cdef inline Py_ssize_t triangle(Py_ssize_t rows) noexcept nogil:

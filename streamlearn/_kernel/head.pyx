@@ -9,7 +9,7 @@ cdef double MOST_EVENTS = 2.0**53
 
 cdef class Head(Part):
     def __cinit__(self, *args, **kwargs):
-        self.max_value = MAX_VALUE
+        self.max_value, self.labels = MAX_VALUE, 2
 
     cdef dict sizes(self, Py_ssize_t features):
         return {"counts": sizeof(Counts) // sizeof(double)}
@@ -50,8 +50,9 @@ cdef class Head(Part):
         """Return each slot's standard deviation, if the head keeps them."""
         return None
 
-    def coefficients(self):
+    def coefficients(self, label=0):
         """Return each slot's weight, and the intercept."""
+        self.label = min(label, self.labels - 1)
         return [self.weight(slot) for slot in range(self.size)], self.bias()
 
     @property

@@ -200,7 +200,7 @@ cdef class Replay:
             with gil:
                 self.enrol(model)
         if self.effects.measure_moves:
-            self.note_weights(model)
+            self.note_weights(model, event.y)
         model.learn(self.row, event, size, &z)
         if not said:
             line.z = z
@@ -217,8 +217,9 @@ cdef class Replay:
         self.effects.updates += <long long>(model.head.counts.updates - updates)
         self.effects.features += model.head.size - size
 
-    cdef int note_weights(self, Model model) except -1 nogil:
+    cdef int note_weights(self, Model model, double y) except -1 nogil:
         cdef Py_ssize_t i
+        model.head.label = <Py_ssize_t>max(0, model.own(y)) if model.head.labels > 2 else 0
         self.before.reserve(self.row.count + 1)
         for i in range(self.row.count):
             self.before.entries[i].value = model.head.weight(self.row.entries[i].slot)

@@ -7,6 +7,7 @@ from streamlearn._errors import SettingsError
 from streamlearn._kernel.head import Head
 from streamlearn._kernel.heads import auto_linear, auto_perceptron, exact, sgd
 from streamlearn._kernel.terms import Step
+from streamlearn._learner.chances import Chances
 from streamlearn._learner.recipe import Recipe
 from streamlearn._learner.tasks import Sides, Task
 from streamlearn._settings import flag
@@ -67,6 +68,15 @@ MODELS = {
             "averaged": Solver(lambda r: sgd.AveragedPerceptron(*_mistakes(r)), _MISTAKES),
         },
         takes=["positive"],
+    ),
+    "logistic": Kind(
+        "Logistic regression",
+        Chances,
+        "sgd",
+        {
+            "sgd": Solver(lambda r: sgd.Logistic(*_descent(r)), _DESCENT),
+        },
+        takes=["positive", "threshold"],
     ),
 }
 

@@ -16,6 +16,7 @@ MAX_FEATURES_IN_ALL = 5_000_000
 class Keys:
     def __init__(self) -> None:
         self.index: dict[str, int] = {}
+        self.names: list[str] = []
         self.models: list[Model] = []
         self.features = 0  # In all the models.
 
@@ -25,6 +26,7 @@ class Keys:
         if len(self.models) >= MAX_KEYS:
             raise PastLimit(f"{key!r:.60} is past the limit of {MAX_KEYS:,} keys for --by")
         self.index[key] = len(self.models)
+        self.names.append(key)
         self.models.append(model)
         self.features += len(model.names)
         return self.index[key]

@@ -1,6 +1,6 @@
 """The caller's labels, each with a code. Of the first two, class 1 has code 1."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from numbers import Real
 from typing import Any, Self
 
@@ -18,8 +18,8 @@ class Labels:
     classes have come, those of the other are a guess.
     """
 
-    def __init__(self, positive: Hashable = None) -> None:
-        self.positive = positive
+    def __init__(self, positive: Hashable = None, most: int = 2) -> None:
+        self.positive, self.most = positive, most
         self.codes: dict[Hashable, int] = {}
         self.restore([])
 
@@ -29,18 +29,34 @@ class Labels:
             return self.codes[label]
         if label is None or label != label:
             raise EventError("the label is missing, so there is nothing to learn")
-        if self.positive is None:
-            free = {0, 1} - set(self.codes.values())
-            code = int(_affirms(label)) if len(free) == 2 else min(free, default=0)
-        else:
-            code = int(label == self.positive)
-        return self._further_code(label) if code in self.codes.values() else code
+        code = self._class_of(label, self.codes)
+        if code >= self.most:
+            raise self._refusal(label)
+        return code
 
-    def _further_code(self, label: Hashable) -> int:
+    def _class_of(self, label: Hashable, before: Collection[Hashable]) -> int:
+        if self.positive is not None:
+            others = len(before) - (self.positive in before)
+            return 1 if label == self.positive else others + bool(others)
+        if len(before) == 1:
+            return 1 - _affirms(*before)
+        return len(before) or int(_affirms(label))
+
+    def _refusal(self, label: Hashable) -> DataError:
+        if self.most > 2:
+            return DataError(
+                f"{label!r:.60} is past the limit of {self.most:,} labels; if the target is a "
+                "quantity use linear regression, and if it is an id name another --target"
+            )
         labels = f"{', '.join(map(repr, self.codes))} and {label!r:.60}"
-        if len(self.codes) == 2:
-            raise EventError(f"a perceptron tells two labels apart, but got {labels}")
-        raise DataError(f"the positive label is {self.positive!r}, but the labels are {labels}")
+        if len(self.codes) < 2:
+            return DataError(
+                f"the positive label is {self.positive!r}, but the labels are {labels}"
+            )
+        return EventError(
+            f"a perceptron tells two labels apart, but got {labels}; "
+            "for more, use --model logistic, compare's -c logistic, or LogisticRegression"
+        )
 
     def add(self, label: Hashable, text: str | None = None) -> int:
         """Take in a label, with the text that spelled it, and return its code."""
@@ -60,16 +76,23 @@ class Labels:
 
     def among(self, codes: list[int]) -> Self:
         """Return the labels as they would be, had only these come, and in this order."""
-        few = type(self)(self.positive)
+        few = type(self)(self.positive, self.most)
         for code in codes:
-            if code not in self.codes.values():
-                raise ValueError(f"no label has the code {code}")
             few.add(self.names[code], self.texts[code])
         return few
 
     def class_after(self, met: list[int], code: int) -> int:
         """Return the class that a label gets in a model which has met only those before."""
-        return self.among([*met, code]).codes[self.names[code]]
+        if self.codes.get(self.names[code]) != code:
+            raise ValueError(f"no label has the code {code}")
+        return self._class_of(self.names[code], [self.names[each] for each in met])
+
+    def likely_other(self, label: Hashable) -> tuple[Any, str] | None:
+        """Return the other of two labels and its spelling, if this one alone all but names it."""
+        if self.positive is not None:
+            return None if label == self.positive else (self.positive, str(self.positive))
+        twin = _twin(label) if label in (0, 1) else None
+        return None if twin is None else (twin, str(twin).lower())
 
     def state(self) -> list[Any]:
         return [[label, self.texts[code]] for label, code in self.codes.items()]
@@ -84,7 +107,7 @@ class Labels:
             self.add(as_hashable(label), as_text(text))
 
     def _name(self, code: int, label: Hashable, text: str) -> None:
-        self.names[code], self.texts[code] = label, text
+        self.names[code : code + 1], self.texts[code : code + 1] = [label], [text]
         if not self.codes and (code == 1 or self.positive is None):
             twin = self.names[1 - code] = _twin(label)
             self.texts[1 - code] = "" if twin is None else str(twin).lower()

@@ -30,6 +30,7 @@ class Fit:
     weights: dict[Hashable, float]
     intercept: float
     spreads: dict[Hashable, float] | None  # Each feature's standard deviation, if they are kept.
+    label: tuple[Hashable, str] | None  # With its spelling, if each of many has its own score.
 
 
 class Learner:
@@ -99,8 +100,12 @@ class Learner:
         index = self.keys.index.get(key)
         return self.keys.add(key, self._new_model()) if index is None else index
 
-    def check_recipe(self, given: Given, origin: object) -> None:
-        replace(self.recipe, solver=self.solver_name).resumed_with(given, origin)
+    def resume_with(self, given: Given, origin: object) -> None:
+        """Take up those of the given settings that may change. The rest must agree."""
+        recipe = replace(self.recipe, solver=self.solver_name).resumed_with(given, origin)
+        choose_solver(recipe)
+        self.recipe = replace(recipe, solver=self.recipe.solver)
+        self.task.tune(self.recipe)
 
     # What was learned
 
@@ -108,15 +113,23 @@ class Learner:
     def events(self) -> int:
         return sum(model.head.events for model in self.keys.models)
 
-    def fit(self, key: str = "") -> Fit:
+    def fits(self, key: str = "") -> list[Fit]:
+        """Return a key's one fit or, with more than two labels, one for each."""
         model = self.keys.models[self.keys.index[key]] if key in self.keys.index else self.model
         with self.door:
-            (weights, intercept), spreads = model.head.coefficients(), model.head.spreads()
-            names = list(map(self.spoken, model.names))
+            if model.head.labels <= 2 or not self.task.labels:
+                return [self._fit(model, 0, None)]
+            own = self.task.labels.among(model.met)
+            return [self._fit(model, k, (label, own.texts[k])) for label, k in own.codes.items()]
+
+    def _fit(self, model: Model, own: int, label: tuple[Hashable, str] | None) -> Fit:
+        (weights, intercept), spreads = model.head.coefficients(own), model.head.spreads()
+        names = list(map(self.spoken, model.names))
         return Fit(
             dict(zip(names, weights, strict=True)),
             intercept,
             dict(zip(names, spreads, strict=True)) if spreads else None,
+            label,
         )
 
     def spoken(self, name: Hashable) -> Hashable:
@@ -143,6 +156,7 @@ class Learner:
         """Go on from what the one model has learned, with other settings for the same solver."""
         with self.door:
             self.recipe = recipe
+            self.task.tune(recipe)
             self._rebuild(self.model.state())
 
     def _rebuild(self, state: State) -> None:

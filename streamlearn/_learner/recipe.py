@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from streamlearn._errors import SettingsError
 from streamlearn._kernel.head import MAX_VALUE
-from streamlearn._settings import Settings, fixed
+from streamlearn._settings import Settings, fixed, setting
 from streamlearn._sources.cells.interpret import label_of
 from streamlearn._sources.cells.meaning import Meaning
 from streamlearn._sources.cells.rule import BadCell, CellRule
@@ -30,3 +30,6 @@ class Recipe(Settings):
         None, "Also update when right by at most M.", "M", least=0, most=MAX_VALUE
     )
     positive: object = fixed(None, "The label of class 1.", "LABEL", parse=_label)
+    threshold: float | None = setting(
+        None, "Predict class 1 from this probability up.", "P", least=0, most=1, keyword=True
+    )

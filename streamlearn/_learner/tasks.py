@@ -1,6 +1,6 @@
 """A task says what a target is, and how what a head said becomes a prediction."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -10,6 +10,7 @@ from streamlearn._arrays import Floats, first_appearances
 from streamlearn._errors import DataError, EventError
 from streamlearn._kernel.baselines import Baselines, MajorityOfTwo
 from streamlearn._learner.labels import Labels
+from streamlearn._learner.recipe import Recipe
 from streamlearn._learner.said import Said
 from streamlearn._sources.block import Block, Coded
 from streamlearn._sources.cells.interpret import Target
@@ -42,6 +43,9 @@ class Task:
         """How many numbers a head says besides z."""
         return 0
 
+    def tune(self, recipe: Recipe) -> None:
+        """Take up the settings that may change without the learning changing."""
+
     def targets(self, block: Block) -> Targets:
         return Targets(block.y)
 
@@ -60,6 +64,10 @@ class Task:
         """Return the fields of a row of predictions."""
         return {"y": said.y, "prediction": said.z}
 
+    def objects(self, said: Said) -> dict[str, Iterator[Any]]:
+        """Return the further fields that JSON has room for."""
+        return {}
+
     def predictions(self, said: Said) -> list[Any]:
         """Return the predictions as Python is given them."""
         return list(said.z.tolist())
@@ -69,7 +77,7 @@ class Classes(Task):
     """The target is a label. As it stands, regression learns two of them as 0 and 1."""
 
     target = Target.LABEL
-    baselines = MajorityOfTwo
+    baselines: ClassVar[type[Baselines]] = MajorityOfTwo
     boundary = 0.5
     labels: Labels
 
@@ -93,6 +101,21 @@ class Classes(Task):
 
     def is_target(self, y: float) -> bool:
         return y in self.labels.codes.values()
+
+    @property
+    def has_class_one(self) -> bool:
+        """Of many labels, none is class 1 unless the user has named it."""
+        return len(self.labels.codes) <= 2 or self.labels.positive is not None
+
+    def class_of(self, estimates: Floats) -> Floats:
+        return np.where(estimates >= 0.5, 1.0, 0.0)
+
+    def errors(self, y: Floats, estimates: Floats) -> Floats:
+        return y - estimates
+
+    def ranks(self, said: Said) -> Floats:
+        """Return a number for each labelled event that is higher as class 1 is more likely."""
+        return np.where(said.own_y == said.y, said.z, -said.z)
 
     def _spelled(self, codes: Floats) -> Coded[str]:
         texts = self.labels.texts

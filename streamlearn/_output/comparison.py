@@ -7,7 +7,8 @@ from streamlearn._output.reports import accounting
 
 def comparison(report: Report) -> list[str]:
     classes = "majority" in report["baselines"]
-    metrics = ("accuracy", "mse") if classes else ("mse",)
+    metrics: tuple[str, ...] = ("accuracy", "mse") if classes else ("mse",)
+    metrics += ("log_loss",) * any("log_loss" in row["metrics"] for row in report["candidates"])
     main = metrics[0]
     rows = [["candidate", title(main), "recent", *map(title, metrics[1:]), "updated", "mean step"]]
     notes = []
@@ -18,13 +19,13 @@ def comparison(report: Report) -> list[str]:
             rows.append([name, f"{fate} at event {row['failed_at']:,}"])
             notes += [] if row["diverged"] else [f"{name}: {row['error']}"]
             continue
-        first, *others = (figure(row["metrics"][metric], metric) for metric in metrics)
+        first, *others = (figure(row["metrics"].get(metric), metric) for metric in metrics)
         updates = figure(row["update_share"], "share"), figure(row["mean_update"])
         rows.append([name, first, figure(row["recent"][main], main), *others, *updates])
         if row.get("drift_alarms"):
             notes.append(f"{name}: drift at event {', '.join(map(str, row['drift_alarms'][-5:]))}")
     for name, figures in report["baselines"].items():
-        first, *others = (figure(figures[metric], metric) for metric in metrics)
+        first, *others = (figure(figures.get(metric), metric) for metric in metrics)
         rows.append([f"({BASELINES[name]})", first, "", *others, "", ""])
 
     positive = f" (class 1 is {report['positive']!r})" if report.get("positive") else ""

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from streamlearn._output.screen import plain
 
 TITLES = {"mse": "MSE", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "f1": "F1"}
-SHARES = {"accuracy", "precision", "recall", "f1", "share"}
+TITLES |= {"log_loss": "log loss", "macro_f1": "macro F1", "auc": "AUC"}
+SHARES = {"accuracy", "precision", "recall", "f1", "macro_f1", "share"}
 BASELINES = {"mean": "running mean", "majority": "majority label", "last": "last label"}
 
 
@@ -19,6 +20,8 @@ def figure(value: float | None, metric: str = "") -> str:
         return "-"
     if metric in SHARES:
         return f"{value:.1%}"
+    if metric == "auc":
+        return f"{value:.3f}"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e6 else f"{value + 0:.4g}"
 
 

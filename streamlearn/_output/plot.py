@@ -17,6 +17,7 @@ from streamlearn._errors import SettingsError
 from streamlearn._evaluation.validation import Validation
 from streamlearn._output.figures import BASELINES, title
 from streamlearn._output.history import History
+from streamlearn._output.label_plots import label_panels
 from streamlearn._output.screen import plain
 
 Entrants = Mapping[str, Validation]
@@ -50,16 +51,24 @@ class Plot(History):
             self.add_point(validation)
         learner = next(iter(entrants.values())).learner
         target = learner.meaning.target
-        features = self._drawable_features() if not learner.keyed else []
+        has_one_fit = not learner.keyed and len(learner.fits()) == 1
+        features = self._drawable_features() if has_one_fit else []
+        extras = label_panels(entrants)
         with matplotlib.rc_context(STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
-            panels = 3 if features else 2
-            figure = Figure(figsize=(4.4 * panels, 4.2), layout="constrained")
-            overall, recent, *fit = figure.subplots(1, panels)
+            count = 2 + bool(features) + len(extras)
+            panels = 2 if count == 4 else min(count, 3)
+            rows = -(-count // panels)
+            figure = Figure(figsize=(4.4 * panels, 0.6 + 3.6 * rows), layout="constrained")
+            overall, recent, *others = (
+                figure.add_subplot(rows, panels, i + 1) for i in range(count)
+            )
             recent.sharey(overall)
             self._curves(overall, recent, entrants)
             if features:
-                self._fit(fit[0], entrants, features, plain(target))
+                self._fit(others.pop(0), entrants, features, plain(target))
+            for draw, axes in zip(extras, others, strict=True):
+                draw(axes)
             handles = {
                 label: handle
                 for axes in (overall, recent)
@@ -130,7 +139,7 @@ class Plot(History):
 
         across = np.array(axes.get_xlim())
         for validation in entrants.values():
-            fit, boundary = validation.learner.fit(), validation.learner.task.boundary
+            fit, boundary = validation.learner.fits()[0], validation.learner.task.boundary
             weights = [fit.weights.get(name, 0.0) for name in features]
             gap = (float(np.median(y)) if boundary is None else boundary) - fit.intercept
             if len(features) == 1 and boundary != 0:  # Then z is on the scale of y.

@@ -1,66 +1,104 @@
 """The predictions file."""
 
+import json
 import re
+from dataclasses import dataclass
 
 import numpy as np
 
 from streamlearn._arrays import Codes, Floats
+from streamlearn._errors import SettingsError
 from streamlearn._evaluation.validation import Outcome, Validation
+from streamlearn._learner.said import Said
 from streamlearn._learner.tasks import Column
+from streamlearn._output.fields import columns_of, objects_of, with_labels
 from streamlearn._output.journal import Journal
 from streamlearn._output.rows import csv_rows
 from streamlearn._output.screen import plain
+from streamlearn._settings import Given, Settings, fixed
 from streamlearn._sources.block import Coded
-from streamlearn._storage import State
+from streamlearn._storage import State, as_text, interpreting
 
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
+_FIRST_EVENT = re.compile(rb'(?:\{"event": ?)?(\d++),')
+# A spreadsheet runs a cell that begins like this, unless a sign is all that makes it look so.
+_FORMULA = re.compile(r"[=@]|[+-](?!(?:[\w.:\- ]*+|[\d.]++[eE]\+\d++)\Z)")
+
+
+@dataclass(frozen=True)
+class Form(Settings):
+    predictions_format: str = fixed("csv", "csv or jsonl.", "NAME")
+    label_rows: bool = fixed(False, "Write an event's prediction again when its label is joined.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.predictions_format not in ("csv", "jsonl"):
+            raise SettingsError(
+                f"--predictions-format is csv or jsonl, not {self.predictions_format!r}"
+            )
 
 
 class Predictions:
-    def __init__(
-        self, path: str, mark: State | None, validation: Validation, many_passes: bool
-    ) -> None:
-        self._validation, self._many_passes = validation, many_passes
+    """A file that a resumed run continues keeps its form and its columns."""
+
+    def __init__(self, path: str, mark: State | None, validation: Validation, given: Given) -> None:
+        self._validation, self._many_passes = validation, given.get("epochs", 1) > 1
+        with interpreting("the checkpoint"):
+            self._form = Form.restored(mark.get("form", {})) if mark else Form()
+            columns = list(map(as_text, mark["columns"])) if mark else []
         self._journal = Journal(path, mark, self._is_unsaved)
-        self._columns: list[str] = mark["columns"] if mark and self._journal.continued else []
+        self._columns = columns if self._journal.continued else []
+        self._form = self._form.resumed_with(given, path) if self._columns else Form.of(given)
 
     def _is_unsaved(self, text: bytes) -> bool:
         """Whether this could be what a killed run wrote after the checkpoint."""
         if b"event,".startswith(text[:6]):
             text = text.partition(b"\n")[2]
-        events = [self._validation.events + 1] + [1] * self._many_passes
+        following = self._validation.events + 1
+        if self._form.label_rows and (first := _FIRST_EVENT.match(text)):
+            return int(first[1]) <= following
+        events = [following] + [1] * self._many_passes
         starts = (start % event for start in (b"%d,", b'{"event":%d,') for event in events)
         return any(start.startswith(text.replace(b": ", b":")[: len(start)]) for start in starts)
 
     def write(self, outcome: Outcome) -> None:
-        block, said = outcome.block, outcome.arrivals
-        if block is None or not len(said):
+        said = with_labels(outcome) if self._form.label_rows else outcome.arrivals
+        if outcome.block is None or not len(said):
             return
-        columns = self._validation.learner.task.columns(said)
-        columns |= {
-            name: own[said.rows] for name, own in (("id", block.ids), ("key", block.keys)) if own
-        }
+        columns = columns_of(self._validation.learner, outcome.block, said)
         columns["epoch"] = Coded(np.zeros(len(said), np.intc), [str(self._validation.epoch)])
+        as_csv = self._form.predictions_format == "csv"
         if not self._columns:
             self._columns = ["event", *columns][: None if self._many_passes else -1]
-            self._journal.write(",".join(self._columns).encode() + b"\n")
-        fields = [self._fields(columns[name]) for name in self._columns[1:]]
-        self._journal.write(csv_rows(int(said.events[0]), len(said), fields))
+            self._journal.write(",".join(self._columns).encode() + b"\n" if as_csv else b"")
+        gap = np.full(len(said), np.nan)
+        columns = {name: columns.get(name, gap) for name in self._columns[1:]}
+        if as_csv:
+            self._journal.write(csv_rows(said.events, list(map(self._fields, columns.values()))))
+        else:
+            self._journal.write(self._json_lines(said, columns))
 
     def _fields(self, column: Column) -> Floats | tuple[Codes, list[bytes]]:
         if not isinstance(column, Coded):
             return column
         column = column.trimmed()
         texts = map(plain, column.values) if self._journal.is_terminal else column.values
-        return column.codes, [_quoted(text).encode() for text in texts]
+        return column.codes, [_cell(text).encode() for text in texts]
+
+    def _json_lines(self, said: Said, columns: dict[str, Column]) -> bytes:
+        rows = objects_of(self._validation.learner, said, columns)
+        for row in rows if "epoch" in columns else ():
+            row["epoch"] = self._validation.epoch
+        return "".join(json.dumps(row) + "\n" for row in rows).encode()
 
     def mark(self) -> State | None:
-        mark = self._journal.mark()
-        return mark | {"columns": self._columns} if mark and self._columns else None
+        mark, own = self._journal.mark(), {"columns": self._columns, "form": self._form.state()}
+        return mark | own if mark and self._columns else None
 
     def close(self) -> None:
         self._journal.close()
 
 
-def _quoted(text: str) -> str:
+def _cell(text: str) -> str:
+    text = "'" + text if _FORMULA.match(text) else text
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

@@ -3,10 +3,15 @@
 from streamlearn._evaluation.report import Report
 from streamlearn._learner.catalogue import MODELS
 from streamlearn._output.figures import BASELINES, counted, figure, table, title
+from streamlearn._output.labels import label_details, label_headline
 from streamlearn._output.screen import Screen
 
-SHOWN = {"mse": ("mse", "rmse", "mae", "r2"), "accuracy": ("accuracy", "precision", "recall", "f1")}
-WIDTHS = {"mse": (10, 9, 9, 9, 9, 9, 9, 9), "accuracy": (10, 8, 9, 6, 6, 9, 7, 8, 7)}
+# The live table's metrics with their widths, by a metric that marks the kind of report.
+COLUMNS = {
+    "log_loss": {"accuracy": 8, "log_loss": 9, "macro_f1": 9, "auc": 6},
+    "accuracy": {"accuracy": 8, "precision": 9, "recall": 6, "f1": 6, "updates": 9},
+    "mse": {"mse": 9, "rmse": 9, "mae": 9, "r2": 9},
+}
 
 
 def main_metric(report: Report) -> str:
@@ -37,6 +42,7 @@ def summary(report: Report) -> list[str]:
     if report["labelled"]:
         recent = figure(report["recent"][metric], metric)
         positive = f"; class 1 is {report['positive']!r}" if report.get("positive") else ""
+        lines += label_headline(report)
         lines.append(
             f"{name[0].upper()}{name[1:]} {figure(ours, metric)}, recently {recent}{positive}."
         )
@@ -47,6 +53,7 @@ def summary(report: Report) -> list[str]:
             v is not None and sign * v < sign * ours for v in baselines.values()
         )
         lines.append(f"Baselines: {naive}." + (" The model is behind." if beaten else ""))
+        lines += label_details(report)
     if "converged" in report:
         verdict = (
             "Converged: no mistake" if report["converged"] else "Did not converge: still learning"
@@ -86,8 +93,10 @@ class TextReports:
 
     def write(self, report: Report) -> None:
         screen, metric, training = self._screen, main_metric(report), report["epoch"] > 1
-        cells = {title(name): figure(report["metrics"][name], name) for name in SHOWN[metric]}
-        if metric == "accuracy":
+        shown = next(columns for mark, columns in COLUMNS.items() if mark in report["metrics"])
+        widths = 10, *shown.values(), *((7, 8, 7) if metric == "accuracy" else (9, 9, 9))
+        cells = {title(name): figure(report["metrics"].get(name), name) for name in shown}
+        if "updates" in shown:
             cells["updates"] = f"{report['updates']:,}"
         cells["recent"] = figure(report["recent"][metric], metric)
         cells |= {name: figure(of[metric], metric) for name, of in report["baselines"].items()}
@@ -99,11 +108,11 @@ class TextReports:
         if self._last is None or training > (self._last[0] > 1):
             if training:
                 screen.line("Training error, on events that the model has seen before:")
-            screen.line(f"{'baselines':>{sum(WIDTHS[metric]) + len(cells) - 1}}", "dim")
-            screen.line(" ".join(map(str.rjust, cells, WIDTHS[metric])), "bold")
+            screen.line(f"{'baselines':>{sum(widths) + len(cells) - 1}}", "dim")
+            screen.line(" ".join(map(str.rjust, cells, widths)), "bold")
         position = report["epoch"], report["events"], report["labelled"]
         if position != self._last:
-            screen.line(" ".join(map(str.rjust, cells.values(), WIDTHS[metric])))
+            screen.line(" ".join(map(str.rjust, cells.values(), widths)))
         self._last = position
         if report["final"]:
             for line in ["", *summary(report)]:

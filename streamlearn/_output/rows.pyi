@@ -1,5 +1,3 @@
 from streamlearn._arrays import Codes, Floats
 
-def csv_rows(
-    first_number: int, count: int, columns: list[Floats | tuple[Codes, list[bytes]]]
-) -> memoryview: ...
+def csv_rows(events: Floats, columns: list[Floats | tuple[Codes, list[bytes]]]) -> memoryview: ...

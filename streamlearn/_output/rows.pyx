@@ -9,6 +9,7 @@ import numpy as np
 
 cdef enum:
     NUMBER_BYTES = 52  # The most that writing a number and its comma touches.
+    MOST_COLUMNS = 32
 
 
 cdef struct Column:
@@ -18,14 +19,15 @@ cdef struct Column:
     const Py_ssize_t* bounds
 
 
-def csv_rows(Py_ssize_t first_number, Py_ssize_t count, list columns):
+def csv_rows(const double[:] events, list columns):
     """Return numbered rows. A column is floats, with NaN for empty, or (codes, quoted texts)."""
-    cdef Column[8] table
+    cdef Column[MOST_COLUMNS] table
+    cdef Py_ssize_t count = events.shape[0]
     cdef Py_ssize_t r, j, start, length, width = len(columns), size = count * NUMBER_BYTES
     cdef const double[::1] numbers
     cdef const int[::1] codes
     cdef const Py_ssize_t[::1] bounds
-    assert width <= 8
+    assert width <= MOST_COLUMNS
     held = []  # Keeps the buffers alive.
     for j, column in enumerate(columns):
         if isinstance(column, tuple):
@@ -45,7 +47,7 @@ def csv_rows(Py_ssize_t first_number, Py_ssize_t count, list columns):
     cdef char* out = <char*>&view[0]
     with nogil:
         for r in range(count):
-            out = write_digits(out, first_number + r, 0)
+            out = write_digits(out, <long long>events[r], 0)
             for j in range(width):
                 out[0] = ord(",")
                 out += 1

@@ -20,15 +20,29 @@ class Trace:
     def note_weights(self, block: Block) -> None:
         """Call this before a block of at most one event, and `show` after it."""
         self._key = block.keys.at(0) if block.keys and len(block) else ""
-        self._before = self._learner.fit(self._key)
+        self._before = self._weights()
+
+    def _weights(self) -> dict[Any, float]:
+        """Return the weights, and under None the intercept. Of many, each is named by its label."""
+        fits = self._learner.fits(self._key)
+        return {
+            f"{fit.label[1]}: {name}": weight
+            for fit in fits
+            if fit.label
+            for name, weight in [*fit.weights.items(), ("(b)", fit.intercept)]
+        } or {**fits[0].weights, None: fits[0].intercept}
 
     def show(self, said: Said) -> None:
         if not len(said):
             return
-        task, before, after = self._learner.task, self._before, self._learner.fit(self._key)
+        task, before, after = self._learner.task, self._before, self._weights()
         prediction, y = task.by_hand(said)
         error = None if math.isnan(y) else y - prediction
-        changes = {name: w - before.weights.get(name, 0.0) for name, w in after.weights.items()}
+        split = (
+            None in before and None not in after
+        )  # There is nothing to set the new scores against.
+        changes = {name: w - before.get(name, 0.0) for name, w in after.items() if not split}
+        intercept_change = changes.pop(None, None)
         row: dict[str, Any] = {
             "event": int(said.events[0]),
             "z": float(said.z[0]),
@@ -36,8 +50,10 @@ class Trace:
             "y": None if error is None else y,
             "error": error,
             "weight_changes": changes,
-            "intercept_change": after.intercept - before.intercept,
+            "intercept_change": intercept_change,
         }
+        if split:
+            row["note"] = "with a third label, each now has its own z"
         if isinstance(prediction, int):
             row["verdict"] = None if error is None else VERDICTS[int(error)]
         if self._as_json:
@@ -58,6 +74,5 @@ class Trace:
         verdict = f"{row['verdict'] or '':16}" if "verdict" in row else ""
         moves = [*row["weight_changes"].items(), ("(b)", row["intercept_change"])]
         changes = ", ".join(f"{name} {change:+.4g}" for name, change in moves if change)
-        self._screen.line(
-            f"{' '.join(map(str.rjust, cells, widths))}  {verdict}{changes or 'none'}"
-        )
+        changes = changes or row.get("note", "none")
+        self._screen.line(f"{' '.join(map(str.rjust, cells, widths))}  {verdict}{changes}")

@@ -17,7 +17,7 @@ from streamlearn._output.screen import Screen
 from streamlearn._running.pipeline import Pipeline, open_plot
 from streamlearn._running.settings import Intake, Passes, Showing
 from streamlearn._running.usage import check_usage
-from streamlearn._settings import Given, Settings, setting
+from streamlearn._settings import Given, Settings, flag, setting
 from streamlearn._sources.block import Block
 from streamlearn._sources.cells.interpret import Target
 from streamlearn._sources.cells.meaning import Meaning
@@ -81,6 +81,9 @@ def _contests(given: Given, protocol: Protocol) -> list[Contest]:
             learners[spec] = Learner(
                 learner.recipe, learner.meaning, task=Classes(Labels(positive))
             )
+    for name in Recipe.among(given).keys() - {"positive"}:
+        if all(name in foreign_settings(each.recipe.model) for each in learners.values()):
+            raise SettingsError(f"every candidate would ignore {flag(name)}; see --candidate")
     contests = [Contest(learners, protocol)]
     if positive is None and may_be_numbers:
         defaults = (*FOR_NUMBERS, "linear:batch") if "epochs" in given else FOR_NUMBERS

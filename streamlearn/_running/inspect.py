@@ -15,6 +15,7 @@ from streamlearn._sources.cells.columns import listing
 from streamlearn._storage import files
 
 SHOWN_WEIGHTS = 40
+SHOWN_LABELS = 10
 
 
 def inspect(path: Path, key: str | None, as_json: bool) -> None:
@@ -29,7 +30,7 @@ def inspect(path: Path, key: str | None, as_json: bool) -> None:
     report["target"] = learner.meaning.target
     settings = dict([*learner.recipe.changed(), *learner.meaning.changed()])
     by_key = learner.keyed and key is None
-    fit = None if by_key else learner.of_key(key, path).fit()
+    fits = [] if by_key else learner.of_key(key, path).fits()
 
     screen = Screen()
     if as_json:
@@ -37,9 +38,9 @@ def inspect(path: Path, key: str | None, as_json: bool) -> None:
         found["settings"] = _all_settings(learner, settings)
         if by_key:
             found["by_key"] = {
-                name: _coefficients(learner.fit(name)) for name in learner.keys.index
+                name: _of_each_fit(learner.fits(name)) for name in learner.keys.index
             }
-        screen.json(found | (_coefficients(fit) if fit else {"weights": None, "intercept": None}))
+        screen.json(found | (_of_each_fit(fits) if fits else {"weights": None, "intercept": None}))
         return
     typed = [
         flag(name) if each is True else f"{flag(name)} {each}"
@@ -51,7 +52,11 @@ def inspect(path: Path, key: str | None, as_json: bool) -> None:
     lines += [f"Settings: {' '.join(typed)}"] if typed else []
     lines += [f"Columns: {listing(learner.columns, 12)}"] if learner.columns else []
     lines += summary(report) if has_run else [f"{counted(learner.events, 'event')} learned."]
-    lines += ["", *(_weight_table(fit) if fit else ["Give --key to see a key's weights."])]
+    for fit in fits[:SHOWN_LABELS]:
+        lines += ["", *_weight_table(fit, SHOWN_WEIGHTS // min(len(fits), SHOWN_LABELS))]
+    if len(fits) > SHOWN_LABELS:
+        lines += ["", f"--json has all {len(fits):,} labels."]
+    lines += ["", "Give --key to see a key's weights."] * by_key
     for line in lines:
         screen.line(line)
 
@@ -63,6 +68,14 @@ def _all_settings(learner: Learner, changed: dict[str, Any]) -> dict[str, Any]:
         if len(settings.get(name, ())) == 1:
             (settings[name],) = settings[name]
     return {name: value for name, value in settings.items() if name not in unused}
+
+
+def _of_each_fit(fits: list[Fit]) -> dict[str, Any]:
+    """With more than two labels, each field is an object by label."""
+    by_label = {fit.label[1]: _coefficients(fit) for fit in fits if fit.label}
+    fields = ("weights", "intercept", "importance") if by_label else ()
+    nested = {field: {label: own[field] for label, own in by_label.items()} for field in fields}
+    return nested or _coefficients(fits[0])
 
 
 def _coefficients(fit: Fit) -> dict[str, Any]:
@@ -77,14 +90,20 @@ def _coefficients(fit: Fit) -> dict[str, Any]:
     }
 
 
-def _weight_table(fit: Fit) -> list[str]:
+def _weight_table(fit: Fit, most: int) -> list[str]:
     found = _coefficients(fit)
     weights, importance = found["weights"], found["importance"]
-    rows = [["feature", "weight", "importance" if importance else ""]]
-    for name in list(weights)[:SHOWN_WEIGHTS]:
+    rows = [
+        [
+            f"for {fit.label[1]!r:.40}" if fit.label else "feature",
+            "weight",
+            "importance" if importance else "",
+        ]
+    ]
+    for name in list(weights)[:most]:
         rows.append(
             [name[:50], f"{weights[name]:.6g}", figure(importance[name]) if importance else ""]
         )
     rows.append(["(intercept)", f"{fit.intercept:.6g}", ""])
-    more = len(weights) - SHOWN_WEIGHTS
+    more = len(weights) - most
     return table(rows) + ([f"--json lists {more:,} more."] if more > 0 else [])

@@ -36,6 +36,7 @@ def predict(model_file: Path, given: Given) -> None:
         # What the columns mean carries over from the run; how its files were written does not.
         no_header = "run" in content and Spelling.restored(content["run"]["spelling"]).no_header
     learner.turn_to_files(given)
+    learner.resume_with(given, model_file)
     if Scoring.of(given).long_run:
         learner.use_long_run()
     intake, spelling = (
@@ -53,7 +54,7 @@ def predict(model_file: Path, given: Given) -> None:
         meaning, target = learner.meaning, learner.task.target
         reader = Reader(spelling, meaning, target, screen.warn, intake.strict, known, needed)
         pipeline = Pipeline(intake, None, reader, screen, stack)
-        predictions = Predictions(output, None, validation, many_passes=False)
+        predictions = Predictions(output, None, validation, given)
         stack.callback(predictions.close)
         writer, strangers = Writer(validation, pipeline.faults, predictions), _Strangers(learner)
         for piece in pipeline.pieces(lambda: validation.room):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from streamlearn._errors import SettingsError
 from streamlearn._evaluation.protocol import Protocol
+from streamlearn._output.predictions import Form
 from streamlearn._running.settings import Intake
 from streamlearn._settings import Given, flag
 from streamlearn._sources.cells.meaning import Meaning
@@ -25,6 +26,11 @@ def check_usage(given: Given, meaning: Meaning, protocol: Protocol) -> None:
         raise SettingsError("--max-pending needs --delay or --join-labels")
     if given.get("trace") and protocol.is_late:
         raise SettingsError("--trace shows each event's own update, so not with late labels")
+    if given.get("label_rows") and not protocol.join_labels:
+        raise SettingsError("--label-rows needs --join-labels")
+    if not given.keys() & {"predictions", "model_file"}:
+        for name in Form.among(given):
+            raise SettingsError(f"{flag(name)} needs --predictions")
     if given.get("rejects") == "-":
         raise SettingsError("--rejects needs a file")
 

@@ -35,7 +35,7 @@ class Watched:
         plot, predictions = open_plot(showing.plot), None
         if writing.predictions:
             mark = state.outputs.get("predictions")
-            predictions = Predictions(writing.predictions, mark, validation, many_passes)
+            predictions = Predictions(writing.predictions, mark, validation, given)
             stack.callback(predictions.close)
 
         self._observers: list[Observer] = [Writer(validation, faults, predictions)]

@@ -5,18 +5,18 @@ import numpy as np
 from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import MainMetric, ratio
 from streamlearn._evaluation.metrics.tally import add_hits
-from streamlearn._evaluation.report import Figures
+from streamlearn._evaluation.report import Figures, Report
 from streamlearn._learner.said import Said
-from streamlearn._learner.tasks import Task
+from streamlearn._learner.tasks import Classes, Task
 
 
 class Hits(MainMetric):
-    """Of two labels. An estimate from 0.5 up stands for class 1."""
-
     tag = "hits/1"
     name, higher_is_better, brief = "accuracy", True, ("accuracy", "mse")
+    task: Classes
 
     def __init__(self, task: Task) -> None:
+        super().__init__(task)
         self.arrays = {"sums": np.zeros(6)}
 
     @staticmethod
@@ -24,10 +24,12 @@ class Hits(MainMetric):
         return task.labels is not None
 
     def add(self, said: Said, estimates: Floats) -> None:
-        add_hits(self.arrays["sums"], said.y, estimates, said.weights)
+        classes, errors = self.task.class_of(estimates), self.task.errors(said.y, estimates)
+        add_hits(self.arrays["sums"], said.y, classes, errors, said.weights)
 
     def figures(self) -> Figures:
         weight, squared, hits, right, said, were = self.arrays["sums"].tolist()
+        said, were = (said, were) if self.task.has_class_one else (0, 0)
         return {
             "accuracy": ratio(hits, weight),
             "mse": ratio(squared, weight),
@@ -36,9 +38,15 @@ class Hits(MainMetric):
             "f1": ratio(2 * right, said + were),
         }
 
+    def extend(self, report: Report, final: bool) -> None:
+        labels, (weight, *_, were) = self.task.labels, self.arrays["sums"].tolist()
+        has_come = self.task.has_class_one and 1 in labels.codes.values()
+        report["positive"] = labels.texts[1] if has_come else None
+        report["positive_share"] = ratio(were, weight) if has_come else None
+
     @property
     def total(self) -> float:
         return float(self.arrays["sums"][2])
 
     def scores(self, y: Floats, estimates: Floats) -> Floats:
-        return np.where((estimates >= 0.5) == y, 1.0, 0.0)
+        return np.where(self.task.class_of(estimates) == y, 1.0, 0.0)

@@ -1,9 +1,11 @@
-"""The rule that both models share, after each event:  w ← w + η (y − ŷ) x,  b ← b + η (y − ŷ)."""
+"""The rule that all models share, after each event:  w ← w + η (y − ŷ) x,  b ← b + η (y − ŷ)."""
 
 from libc.math cimport NAN, fabs, isnan
 
 from streamlearn._kernel.row cimport Row
-from streamlearn._kernel.head cimport Plain, add_scaled, dot, larger
+from streamlearn._kernel.head cimport Head, Plain, add_scaled, dot, larger, sigmoid, softmax
+
+import numpy as np
 
 # An error this many times the largest target means that the weights are running away.
 cdef double RUNAWAY = 1e6
@@ -17,6 +19,11 @@ cdef inline double regression_error(double y, double z) noexcept nogil:
 cdef inline double perceptron_error(double y, double z) noexcept nogil:
     """y − ŷ with ŷ = step(z): −1, 0 or +1."""
     return y - (z >= 0)
+
+
+cdef inline double logistic_error(double y, double z) noexcept nogil:
+    """y − ŷ with ŷ = σ(z): between −1 and +1."""
+    return y - sigmoid(z)
 
 
 cdef struct Descent:
@@ -71,13 +78,16 @@ cdef class Regression(Plain):
     cdef double shrink(self) noexcept nogil:
         """Multiply the weights by 1 − η·l2, and return the factor on the stored ones."""
         cdef double factor = (1 - self.descent.shrinkage) * larger(0, 1 - self.rate * self.l2)
-        cdef Py_ssize_t slot
         if factor < 0.5:
-            for slot in range(self.size):
-                self.weights[slot] *= factor
+            self.rescale(factor)
             factor = 1
         self.descent.shrinkage = 1 - factor
         return factor
+
+    cdef void rescale(self, double factor) noexcept nogil:
+        cdef Py_ssize_t slot
+        for slot in range(self.size):
+            self.weights[slot] *= factor
 
 
 cdef struct Batch:
@@ -204,3 +214,83 @@ cdef class AveragedPerceptron(Perceptron):
 
     cdef double bias(self) noexcept nogil:
         return self.intercept[0] - self.intercept_lag[0] / larger(1, self.counts.events)
+
+
+cdef class Logistic(Regression):
+    """With more than two labels each has its own z, and ŷ is their softmax."""
+
+    tag = "sgd-logistic/1"
+
+    cdef double[::1] chances
+    cdef double* table  # Each score's weights, one after another.
+
+    cdef inline Py_ssize_t scores(self) noexcept nogil:
+        return self.labels if self.labels > 2 else 1
+
+    cdef dict sizes(self, Py_ssize_t features):
+        sizes = Regression.sizes(self, features) | {"intercept": self.scores()}
+        del sizes["weights"]
+        return sizes | {f"weights{k}": features for k in range(self.scores())}
+
+    cdef int bind(self) except -1:
+        self.chances = np.empty(self.labels)
+        self.outputs, self.output_count = &self.chances[0], self.labels
+        self.weights = self.table = self.array("weights0")
+        self.intercept, self.descent = self.array("intercept"), <Descent*>self.array("descent")
+        return Head.bind(self)
+
+    cdef inline double* weights_of(self, Py_ssize_t k) noexcept nogil:
+        return self.table + k * self.capacity
+
+    cdef double score(self, Row row) noexcept nogil:
+        cdef double z, factor = 1 - self.descent.shrinkage
+        cdef Py_ssize_t k
+        if self.labels == 2:
+            z = Regression.score(self, row)
+            self.outputs[0], self.outputs[1] = sigmoid(-z), sigmoid(z)
+            return z
+        for k in range(self.labels):
+            self.outputs[k] = dot(self.weights_of(k), row) * factor + self.intercept[k]
+        return softmax(self.outputs, self.labels)
+
+    cdef double learn(self, Row row, double y, double w) noexcept nogil:
+        cdef double z = self.score(row), factor, step
+        cdef Py_ssize_t k
+        self.counts.events += 1
+        if self.labels == 2:
+            self.follow(row, w * logistic_error(y, z))
+            return z
+        factor = self.shrink()
+        for k in range(self.labels):
+            step = self.rate * w * ((k == y) - self.outputs[k])
+            self.intercept[k] += step
+            add_scaled(self.weights_of(k), step / factor, row)
+        self.counts.updates += self.outputs[<Py_ssize_t>y] != 1
+        return z
+
+    cdef void rescale(self, double factor) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.scores() * self.capacity):
+            self.table[i] *= factor
+
+    cdef int take_labels(self, Py_ssize_t count) except -1:
+        cdef Py_ssize_t before = self.labels
+        if count <= before:
+            return 0
+        self.labels = count
+        try:
+            self.lay_out(self.capacity)
+        except BaseException:
+            self.labels = before
+            raise
+        if before == 2:  # σ(z) is the softmax of −z/2 and z/2.
+            self.view("weights1")[:] = self.view("weights0") / 2
+            self.view("weights0")[:] = -self.view("weights1")
+            self.intercept[0], self.intercept[1] = -self.intercept[0] / 2, self.intercept[0] / 2
+        return 0
+
+    cdef double weight(self, Py_ssize_t slot) noexcept nogil:
+        return self.weights_of(self.label % self.scores())[slot] * (1 - self.descent.shrinkage)
+
+    cdef double bias(self) noexcept nogil:
+        return self.intercept[self.label % self.scores()]

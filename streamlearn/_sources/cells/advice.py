@@ -47,7 +47,10 @@ def why_no_number(text: str, opening: bool) -> str:
         return "is a time and not a number; name another --target"
     if _NUMBER_LIKE.fullmatch(text):
         return "is not a number; remove its units or, if it is a label, give another --model"
-    return "is not a number; for two labels use --model perceptron, or name another --target"
+    return (
+        "is not a number; for labels use --model logistic, or for two --model perceptron, "
+        "or name another --target"
+    )
 
 
 class Advisor:

@@ -1,0 +1,76 @@
+"""How each of any number of labels fares, and which are taken for which."""
+
+import numpy as np
+
+from streamlearn._arrays import Floats
+from streamlearn._evaluation.metrics.metric import Metric, ratio
+from streamlearn._evaluation.report import ClassFigures, Confusion, Figures, Report
+from streamlearn._learner.chances import Chances
+from streamlearn._learner.said import Said
+from streamlearn._learner.tasks import Task
+from streamlearn._storage import State
+
+CONFUSIONS = 5
+
+
+class ByClass(Metric):
+    tag = "classes/1"
+    task: Chances
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        # A row for each true label: its events, then its weight by prediction, "none" coming first.
+        self.arrays = {"table": np.zeros((0, 2))}
+
+    @staticmethod
+    def applies(task: Task) -> bool:
+        return isinstance(task, Chances)
+
+    def add(self, said: Said, estimates: Floats) -> None:
+        y, columns = said.y.astype(np.intp), np.fmax(estimates, -1).astype(np.intp) + 2
+        labels = max(y.max(initial=-1) + 1, columns.max(initial=0) - 1)
+        if (lacking := labels - len(self.arrays["table"])) > 0:
+            self.arrays["table"] = np.pad(self.arrays["table"], (0, lacking))
+        table = self.arrays["table"]
+        table[:, 0] += np.bincount(y, minlength=len(table))
+        np.add.at(table.reshape(-1), y * table.shape[1] + columns, said.weights)
+
+    @property
+    def matrix(self) -> Floats:
+        """The weight of the events by true label and by predicted label."""
+        return self.arrays["table"][:, 2:]
+
+    def _totals(self) -> list[tuple[float, float, float, float]]:
+        """Return each label's events, and its weights: right, predicted and true."""
+        table, matrix = self.arrays["table"], self.matrix
+        columns = table[:, 0], matrix.diagonal(), matrix.sum(axis=0), table[:, 1:].sum(axis=1)
+        return list(zip(*(column.tolist() for column in columns), strict=True))
+
+    def figures(self) -> Figures:
+        f1 = [2 * right / (said + were) for _, right, said, were in self._totals() if said + were]
+        return {"macro_f1": ratio(sum(f1), len(f1))}
+
+    def extend(self, report: Report, final: bool) -> None:
+        texts = self.task.labels.texts
+        report["classes"] = {
+            text: ClassFigures(
+                count=int(events), precision=ratio(right, said), recall=ratio(right, were)
+            )
+            for text, (events, right, said, were) in zip(texts, self._totals(), strict=False)
+            if events or said
+        }
+        if final:
+            wrong = self.matrix - np.diag(self.matrix.diagonal())
+            places = np.argsort(-wrong, axis=None, kind="stable")[:CONFUSIONS]
+            report["confusions"] = [
+                Confusion(y=texts[y], prediction=texts[said], weight=float(wrong[y, said]))
+                for y, said in zip(*np.divmod(places, len(wrong) or 1), strict=True)
+                if wrong[y, said] > 0
+            ]
+
+    def restore(self, state: State) -> None:
+        labels = round((state["table"].size + 1) ** 0.5) - 1
+        self.arrays["table"] = np.zeros((labels, labels + 2))
+        super().restore(state)
+        if labels > self.task.outputs or not np.isfinite(self.arrays["table"]).all():
+            raise ValueError("the table of classes does not fit the labels")

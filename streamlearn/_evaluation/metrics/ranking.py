@@ -1,0 +1,50 @@
+"""How well scores rank class 1 above the rest, in bounded memory."""
+
+import numpy as np
+
+from streamlearn._arrays import Floats
+from streamlearn._evaluation.metrics.metric import Metric, ratio
+from streamlearn._evaluation.metrics.tally import add_ranks
+from streamlearn._evaluation.report import Figures
+from streamlearn._learner.said import Said
+from streamlearn._learner.tasks import Classes, Task
+from streamlearn._storage import State
+
+MOST_BINS = 2048
+
+
+class Ranking(Metric):
+    """A histogram of the scores. When it is full they lose their last bit, whatever their scale."""
+
+    tag = "ranking/1"
+    task: Classes
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        # For each score in order: the score, and the weights of the other classes and of class 1.
+        self.arrays = {"bins": np.zeros((0, 3)), "lost_bits": np.zeros(1)}
+        self._table = np.zeros((MOST_BINS + 1, 3))
+
+    @staticmethod
+    def applies(task: Task) -> bool:
+        return task.labels is not None
+
+    def add(self, said: Said, estimates: Floats) -> None:
+        ranks, lost = self.task.ranks(said), self.arrays["lost_bits"]
+        count, lost[0] = add_ranks(
+            self._table, len(self.arrays["bins"]), int(lost[0]), ranks, said.y, said.weights
+        )
+        self.arrays["bins"] = self._table[:count]
+
+    def figures(self) -> Figures:
+        if not self.task.has_class_one:
+            return {"auc": None}
+        _, others, positives = self.arrays["bins"].T
+        ahead = float(np.sum(positives * (np.cumsum(others) - others / 2)))
+        return {"auc": ratio(ahead, float(others.sum() * positives.sum()))}
+
+    def restore(self, state: State) -> None:
+        bins = self.arrays["bins"] = self._table[:MOST_BINS][: state["bins"].size // 3]
+        super().restore(state)
+        if self.arrays["lost_bits"][0] not in range(64) or not (bins[1:, 0] > bins[:-1, 0]).all():
+            raise ValueError("the histogram of scores is out of order")

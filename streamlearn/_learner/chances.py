@@ -1,0 +1,109 @@
+"""The task of logistic regression: a probability for each label."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from streamlearn._arrays import Floats
+from streamlearn._kernel.baselines import Majority
+from streamlearn._kernel.choosing import choose, count_met
+from streamlearn._learner.labels import Labels
+from streamlearn._learner.recipe import Recipe
+from streamlearn._learner.said import Said
+from streamlearn._learner.tasks import Classes, Column
+
+MAX_LABELS = 1000
+
+
+class Chances(Classes):
+    """ŷ = σ(z), or a softmax. An output is NaN for a label that its model had not met."""
+
+    baselines = Majority
+    boundary = 0.0
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(Labels(recipe.positive, MAX_LABELS))
+        self.numbering = self.labels.class_after
+        self.tune(recipe)
+
+    def tune(self, recipe: Recipe) -> None:
+        self.threshold = recipe.threshold
+
+    @property
+    def outputs(self) -> int:
+        return len(self.labels.names)
+
+    def of_class_one(self, said: Said) -> Floats:
+        """Return class 1's probability, or NaN where there is no class 1."""
+        chance = _or_the_rest(said.outputs[:, 1].copy(), said.outputs)
+        if self.labels.positive is None:
+            chance[count_met(said.outputs) > 2] = np.nan
+        return chance
+
+    def of_truth(self, said: Said) -> Floats:
+        """Return the probability that each labelled event's own label was given."""
+        own = said.outputs[np.arange(len(said)), said.y.astype(np.intp)]
+        return _or_the_rest(own, said.outputs)
+
+    def spread(self, outputs: list[float]) -> list[tuple[Any, str, float]]:
+        """Return the label, its spelling and its probability, for each that a model could name."""
+        labels = self.labels
+        named = [(labels.names[k], labels.texts[k], p) for k, p in enumerate(outputs) if p == p]
+        other = labels.likely_other(named[0][0]) if len(named) == 1 else None
+        return [*named, (*other, 1 - named[0][2])] if other else named
+
+    def estimates(self, said: Said) -> Floats:
+        """Return the predicted label's code, or NaN before a model has met any."""
+        threshold = np.nan if self.threshold is None else self.threshold
+        return choose(said.outputs, threshold, self.labels.positive is not None)
+
+    def class_of(self, estimates: Floats) -> Floats:
+        return estimates
+
+    def errors(self, y: Floats, estimates: Floats) -> Floats:
+        return np.where(y == estimates, 0.0, 1.0)
+
+    def ranks(self, said: Said) -> Floats:
+        chance = self.of_class_one(said)
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(chance) - np.log1p(-chance))
+
+    def by_hand(self, said: Said) -> tuple[float, float]:
+        """With more than two labels, those of the event's own label, whose y is 1."""
+        if (
+            count_met(said.outputs)[0] + np.isnan(said.outputs[0, int(np.nan_to_num(said.y[0]))])
+            <= 2
+        ):
+            return float(np.exp(-np.logaddexp(0, -said.z[0]))), float(said.own_y[0])
+        if np.isnan(said.y[0]):
+            return float(np.nanmax(said.outputs)), np.nan
+        return float(self.of_truth(said)[0]), 1.0
+
+    def columns(self, said: Said) -> dict[str, Column]:
+        codes = self.estimates(said)
+        confidence = said.outputs[np.arange(len(said)), np.nan_to_num(codes).astype(np.intp)]
+        return {
+            "y": self._spelled(said.y),
+            "prediction": self._spelled(codes),
+            "confidence": confidence,
+            "probability": self.of_class_one(said),
+        }
+
+    def objects(self, said: Said) -> dict[str, Iterator[Any]]:
+        spreads = map(self.spread, said.outputs.tolist())
+        return {"probabilities": ({text: p for _, text, p in spread} for spread in spreads)}
+
+    def predictions(self, said: Said) -> list[Any]:
+        names = self.labels.names
+        return [
+            names[int(code)] if code == code else None for code in self.estimates(said).tolist()
+        ]
+
+
+def _or_the_rest(chances: Floats, outputs: Floats) -> Floats:
+    """Give each label that had not been met what the others left: of two, σ(z) knows the other."""
+    unmet = np.flatnonzero(np.isnan(chances))
+    rest = np.maximum(0, 1 - np.nansum(outputs[unmet], axis=1))
+    chances[unmet] = np.where(count_met(outputs[unmet]), rest, 0.5)
+    return chances
