@@ -21,7 +21,9 @@ def test_nan_and_none_are_missing(kind, solver):
     for gap in {"t": math.nan}, {"t": None}, {}:
         model = make(kind, solver)
         said = progressive(model, [{"t": 1}, gap, {"t": 3}], [5, 5, 5])
-        assert np.isfinite([*said[kind == "logistic" :], *model.weights.values(), model.intercept]).all()
+        assert np.isfinite(
+            [*said[kind == "logistic" :], *model.weights.values(), model.intercept]
+        ).all()
         states.add(pickle.dumps(model))
     assert len(states) == 1
 
