@@ -35,6 +35,7 @@ class Declaration:
     above: float | None = None
     on_resuming: OnResuming = OnResuming.FREE
     keyword: bool = False  # Whether the estimators take it as a keyword-only argument.
+    coerce: Callable[[Any], Any] | None = None  # For a keyword that may be written in more ways.
 
 
 def setting(default: T, help: str | None = None, metavar: str | None = None, **details: Any) -> T:
@@ -70,6 +71,8 @@ class Declared:
 
     def coerced(self, value: Any) -> Any:
         """Take a keyword as Python users write it: one name or any collection, for several."""
+        if self.how.coerce:
+            return self.how.coerce(value)
         if not self.many:
             return value
         values = [] if value is None else [value] if isinstance(value, str | Real) else value

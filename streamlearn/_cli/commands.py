@@ -59,7 +59,8 @@ def compare(**parameters: Any) -> None:
 @click.argument("model_file", type=FILE, metavar="MODEL")
 @sources
 @options(predicting.Scoring, *READING)
-@options(Recipe, Form, Showing, only=["threshold", "predictions_format", "json"])
+@options(Recipe, only=["threshold", "text", "cross", "hash"])
+@options(Form, Showing, only=["predictions_format", "json"])
 def predict(model_file: Path, **parameters: Any) -> None:
     """Write a saved model's prediction for each event, by default to stdout. Nothing is learned.
 

@@ -87,7 +87,7 @@ class Estimator(base.Estimator):
         """Return a table of what each feature adds to the score."""
         learner = self._learner
         fit, score = self._fit_for(x), learner.door.score_one(x)
-        spoken = [(learner.spoken(name), value) for name, value in learner.door.terms_of(x)]
+        spoken = [(learner.model.spoken(name), value) for name, value in learner.door.terms_of(x)]
         terms = [(str(name), value, fit.weights.get(name, 0.0)) for name, value in spoken]
         terms.append(("intercept", 1.0, fit.intercept))
         terms.sort(key=lambda term: -abs(term[1] * term[2]))

@@ -46,6 +46,8 @@ class Frame:
     def _replay(self, y: Floats, weights: Floats) -> Replay:
         learner, keys = self._learner, np.broadcast_to(np.intc(0), len(y))
         features, rows = self._features(learner.reader), np.arange(len(y))
+        if (awaited := learner.door.awaited) and awaited.names and not np.isnan(y[:1]).all():
+            awaited.look(features.groups(()), len(y))
         return Replay(features, rows, y, weights, keys, [learner.model], None, Effects())
 
     def _run(self, replay: Replay) -> None:

@@ -9,7 +9,7 @@ from cpython.object cimport PyObject
 from libc.math cimport NAN, fabs, isnan
 
 from streamlearn._kernel.model cimport Model
-from streamlearn._kernel.names cimport Id, feature_of, id_of, number_of
+from streamlearn._kernel.names cimport Id, feature_of, id_of, id_of_column, number_of
 from streamlearn._kernel.row cimport Row
 from streamlearn._kernel.said cimport Line, after, line_width
 from streamlearn._kernel.terms cimport Event, Term, Terms
@@ -31,6 +31,8 @@ cdef class Door:
 
     cdef Model model
     cdef object reader, labels
+    cdef public object awaited  # Unless it is None, it is told the columns of each event learned.
+    cdef list columns
     cdef bint literal
     cdef dict codes
     cdef Terms terms
@@ -94,6 +96,12 @@ cdef class Door:
             if self.labels is not None:
                 self.labels.add(y)
             self.model.learn(self.row, &event, size_before, &z)
+            self.tell_columns()
+
+    cdef int tell_columns(self) except -1:
+        if self.awaited is not None and self.awaited.names:
+            self.awaited.look(self.columns, 1)
+        return 0
 
     cdef inline Event event(self, y, w) except *:
         """Check a target and a weight, and change nothing."""
@@ -127,6 +135,7 @@ cdef class Door:
             held = waiting.hold(self.model, self.row, <Line*>&floats[0], floats.shape[0])
             waiting.note(held, (id,), strangers)
             waiting.trim()
+            self.tell_columns()
             return said
 
     def answer(self, Waiting waiting, id, y, w):
@@ -154,6 +163,7 @@ cdef class Door:
         if self.fill_again(x):
             return 0
         self.recent_keys, self.terms.names, self.terms.count = [], [], 0
+        self.columns = None if self.awaited is None else []
         for column, value in x.items():
             if isinstance(value, (float, int)) and (self.literal or self.reader.keeps(column, x)):
                 self.add(column, column, number_of(value, "feature", column))
@@ -169,13 +179,12 @@ cdef class Door:
         return strangers
 
     cdef int add(self, group, name, double value) except -1:
-        cdef Id id
+        cdef Id column = id_of_column(group) if self.model.step_count else 0
         if not isnan(value):
-            id = id_of(name)
+            if self.columns is not None:
+                self.columns.append(group)
             self.terms.reserve(self.terms.count + 1)
-            self.terms.push(
-                Term(id, id if group is name else id_of(group), value, NULL, self.terms.count, 0)
-            )
+            self.terms.push(Term(id_of(name), column, value, NULL, self.terms.count, 0, group is name))
             self.terms.names.append(name)
         return 0
 

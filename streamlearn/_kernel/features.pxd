@@ -18,6 +18,7 @@ cdef struct Column:
 cdef struct Feature:
     Id id, group
     double value
+    bint plain
 
 
 cdef inline double number_at(const Column* column, Py_ssize_t r) noexcept nogil:

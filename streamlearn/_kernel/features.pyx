@@ -3,14 +3,16 @@
 cimport cython
 from libc.stdlib cimport free
 
-from streamlearn._kernel.names cimport feature_of, id_of
+from streamlearn._kernel.names cimport feature_of, id_of, id_of_column
 from streamlearn._kernel.row cimport grown
 
 import numpy as np
 
 from streamlearn._kernel.names import registration_order
 
-FEATURE = np.dtype([("id", np.uint64), ("group", np.uint64), ("value", float)])
+FEATURE = np.dtype(
+    [("id", np.uint64), ("group", np.uint64), ("value", float), ("plain", np.intc)], align=True
+)
 
 
 @cython.final
@@ -42,8 +44,9 @@ cdef class Features:
             spans.append(len(features))
         self.names, self.spans = [name for _, name, _ in features], np.array(spans, np.intp)
         self.features = <Feature*>grown(NULL, (len(features) + 1) * sizeof(Feature))
+        groups = {group: id_of_column(group) for group in {each[0] for each in features}}
         for j, (group, name, value) in enumerate(features):
-            self.features[j] = Feature(id_of(name), id_of(group), value)
+            self.features[j] = Feature(id_of(name), groups[group], value, group is name)
 
     @staticmethod
     def listed(names, listing, starts):
@@ -108,6 +111,14 @@ cdef class Features:
                     x[name] = x.get(name, 0.0) + number * (self.scales[i] if self.scaled else 1)
         return x
 
+    def groups(self, asked):
+        """Return the columns that have a value. Of a listing, only those that are asked for."""
+        if self.listing is not None:
+            groups, ids = self.listing["group"], self.listing["id"]
+            return [name for name in asked if id_of(name) in groups or id_of(name) in ids]
+        filled = [name for name, array in zip(self.names, self.arrays) if not np.isnan(array).all()]
+        return [*filled, *dict.fromkeys([pair[0] for cell in self.cells for pair in cell])]
+
     def are_within(self, const Py_ssize_t[::1] rows, double limit):
         """Whether no value of these rows is beyond ±limit. It may say no when in doubt."""
         cdef Py_ssize_t i, f
@@ -124,4 +135,4 @@ cdef class Features:
 
 cdef inline void add(Terms terms, const Feature* feature, int index, double value) noexcept nogil:
     if not isnan(value):
-        terms.push(Term(feature.id, feature.group, value, NULL, index, 0))
+        terms.push(Term(feature.id, feature.group, value, NULL, index, 0, feature.plain))

@@ -41,6 +41,13 @@ cdef class Model:
     def names(self):
         return self.vocabulary.names
 
+    def spoken(self, name):
+        """Return a feature's name as people should read it."""
+        for step in self.steps if type(name) is tuple else ():
+            if text := step.spoken(name, self.spoken):
+                return text
+        return name
+
     cdef int refuse(self, const Event* event) except -1:
         if isnan(event.y):
             raise EventError("the target is missing, so there is nothing to learn")
@@ -55,6 +62,7 @@ cdef class Model:
         cdef const Term* term
         cdef Py_ssize_t i, slot, strangers = 0
         cdef double max_value = self.head.max_value
+        terms.aside.count = 0
         for i in range(self.step_count):
             (<Step>item_of(<PyObject*>self.steps, i)).expand(terms, event)
         row.reserve(terms.count)
@@ -63,7 +71,7 @@ cdef class Model:
             term = terms.items + i
             if not fabs(term.value) <= max_value:
                 with gil:
-                    refuse_term(terms, term)
+                    refuse_term(self.spoken(terms.name(term)), term.value)
             slot = self.vocabulary.find(term.id).slot
             if slot >= 0:
                 row.push(slot, term.value)
@@ -95,8 +103,9 @@ cdef class Model:
         new = sorted(new, key=registration_order)
         if self.head.size + len(new) > self.head.max_features:
             raise PastLimit(
-                f"{new[len(new) - 1]!r} is past this solver's limit of "
-                f"{self.head.max_features:,} features; drop columns of ids or free text"
+                f"{self.spoken(new[len(new) - 1])!r:.80} is past this solver's limit of "
+                f"{self.head.max_features:,} features; drop columns of ids or free text, "
+                f"or start again with --hash {self.head.max_features.bit_length() - 1} or less"
                 + (", or use the auto solver" if self.head.max_features < MAX_FEATURES else "")
             )
         self.head.resize(self.head.size + len(new))
@@ -170,8 +179,8 @@ cdef class Model:
         return self
 
 
-cdef int refuse_term(Terms terms, const Term* term) except -1:
-    raise EventError(too_large(f"feature {terms.name(term)!r}", term.value))
+cdef int refuse_term(object name, double value) except -1:
+    raise EventError(too_large(f"feature {name!r}", value))
 
 
 cdef str too_large(str subject, double value):

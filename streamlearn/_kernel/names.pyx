@@ -37,6 +37,11 @@ cdef Id id_of(object name) except? 0:
     return ~id_of_integer(serial_numbers.setdefault(name, len(serial_numbers)))
 
 
+cdef Id id_of_column(object name) except? 0:
+    """Return an id that is the same in any letter case, as options name columns so."""
+    return ~id_of(str(name).strip().casefold())
+
+
 cdef double number_of(object value, str role, object name) except? -1:
     """Return a number or a boolean as a float, and a missing value as NaN."""
     cdef double number

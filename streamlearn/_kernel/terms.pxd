@@ -6,6 +6,10 @@ from streamlearn._kernel.part cimport Part
 from streamlearn._kernel.row cimport grown
 
 
+cdef enum:
+    MOST_TERMS = 100_000  # That one step may make of one event.
+
+
 cdef struct Event:
     double y  # A number or a label's code, or NaN.
     double w
@@ -14,10 +18,11 @@ cdef struct Event:
 
 cdef struct Term:
     Id id  # Always `id_of` its name.
-    Id group  # The id of its column, which for a plain number is its own.
+    Id group  # `id_of_column`, or the id of a namespace, or 0.
     double value
     PyObject* maker  # The step that can name it. If NULL, its name is `names[left]`.
     int left, right  # For the maker, such as the places of the terms that it came from.
+    bint plain  # Whether it is a column's own number, and not a category or the like.
 
 
 @cython.final
@@ -25,8 +30,10 @@ cdef class Terms:
     cdef Term* items
     cdef Py_ssize_t count, capacity
     cdef object names  # A sequence.
+    cdef Terms aside  # A step's scratch. What it puts here stays in place until the next event.
 
     cdef object name(self, const Term* term)
+    cdef void sort(self, Py_ssize_t first) noexcept nogil
 
     cdef inline int reserve(self, Py_ssize_t capacity) except -1 nogil:
         if capacity > self.capacity:
@@ -43,3 +50,4 @@ cdef class Step(Part):
     cdef int expand(self, Terms terms, const Event* event) except -1 nogil
     cdef int observe(self, const Event* event) except -1 nogil
     cdef object name(self, Terms terms, const Term* term)
+    cdef list origins(self, Terms terms, const Term* term)

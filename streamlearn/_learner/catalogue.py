@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from streamlearn._errors import SettingsError
 from streamlearn._kernel.head import Head
 from streamlearn._kernel.heads import auto_linear, auto_perceptron, exact, sgd
+from streamlearn._kernel.steps import cross, hashing, words
 from streamlearn._kernel.terms import Step
 from streamlearn._learner.chances import Chances
 from streamlearn._learner.recipe import Recipe
 from streamlearn._learner.tasks import Sides, Task
 from streamlearn._settings import flag
+from streamlearn._sources.cells.crosses import crosses_in
 
 
 @dataclass(frozen=True)
@@ -80,8 +82,12 @@ MODELS = {
     ),
 }
 
-# In the order that they run. Each gives a step for one key's model, or None if it is not asked for.
-STEPS: list[Callable[[Recipe], Step | None]] = []
+# In the order that they run. Each gives the steps that a recipe asks for, for one key's model.
+STEPS: list[Callable[[Recipe], list[Step]]] = [
+    lambda r: [words.Words(column) for column in r.text],
+    lambda r: [cross.Cross(columns) for columns in crosses_in(r.cross)],
+    lambda r: [hashing.Hashing(r.hash)] if r.hash else [],
+]
 
 
 def settings_of(kind: Kind) -> set[str]:

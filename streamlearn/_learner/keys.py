@@ -41,5 +41,5 @@ class Keys:
         if self.features > MAX_FEATURES_IN_ALL:
             raise DataError(
                 f"together, the keys' models are past the limit of {MAX_FEATURES_IN_ALL:,} "
-                "features; drop columns of ids or free text"
+                "features; drop columns of ids or free text, or start again with a small --hash"
             )

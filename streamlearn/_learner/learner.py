@@ -1,9 +1,11 @@
 """The learner, which every door leads to."""
 
+import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 from streamlearn._errors import CheckpointError, SettingsError
@@ -15,6 +17,7 @@ from streamlearn._learner.keys import Keys
 from streamlearn._learner.recipe import Recipe
 from streamlearn._learner.tasks import Task
 from streamlearn._settings import Given
+from streamlearn._sources.cells.awaited import Awaited
 from streamlearn._sources.cells.columns import Columns
 from streamlearn._sources.cells.dicts import DictReader, coded_columns
 from streamlearn._sources.cells.meaning import Meaning
@@ -57,6 +60,8 @@ class Learner:
         if not self.keyed:
             self.keys.add("", self.model)
         self.mean(meaning, columns)
+        if recipe.text or recipe.cross:
+            self.door.awaited = Awaited(self.meaning, partial(warnings.warn, stacklevel=5))
 
     @classmethod
     def for_files(cls, given: Given, task: Task | None = None) -> Self:
@@ -66,7 +71,7 @@ class Learner:
         return cls(recipe, replace(meaning, parse_strings=True), task=task)
 
     def _new_model(self) -> Model:
-        steps = [step for make in STEPS if (step := make(self.recipe))]
+        steps = [step for make in STEPS for step in make(self.recipe)]
         return Model(self.solver.head(self.recipe), steps, self.task.numbering)
 
     # What the columns mean
@@ -76,6 +81,7 @@ class Learner:
         if (meaning.by is not None) != self.keyed:
             raise SettingsError("--by contradicts the saved file, which holds a single model")
         columns = self.columns if columns is None else list(columns)
+        meaning = replace(meaning, text=self.recipe.text, cross=self.recipe.cross)
         self.reader = DictReader(meaning, columns)
         self.meaning: Meaning = meaning
         self.columns: list[str] = columns
@@ -124,18 +130,13 @@ class Learner:
 
     def _fit(self, model: Model, own: int, label: tuple[Hashable, str] | None) -> Fit:
         (weights, intercept), spreads = model.head.coefficients(own), model.head.spreads()
-        names = list(map(self.spoken, model.names))
+        names = list(map(model.spoken, model.names))
         return Fit(
             dict(zip(names, weights, strict=True)),
             intercept,
             dict(zip(names, spreads, strict=True)) if spreads else None,
             label,
         )
-
-    def spoken(self, name: Hashable) -> Hashable:
-        for step in self.model.steps:
-            name = step.spoken(name)
-        return name
 
     def end_epoch(self) -> int:
         """Mark the end of a pass, and return how many updates that made."""
@@ -230,7 +231,8 @@ class Learner:
     def _fill(self, content: State) -> Self:
         if self.task.labels:
             self.task.labels.restore(content["model"]["labels"])
-        self.model.restore(content["model"])
+        if self.model.restore(content["model"]).head.events:
+            self.door.awaited = None
         for key, state in content["keyed"] if self.keyed else ():
             self.keys.add(as_text(key), self._new_model().restore(state))
         return self

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from streamlearn._errors import SettingsError
 from streamlearn._kernel.head import MAX_VALUE
 from streamlearn._settings import Settings, fixed, setting
+from streamlearn._sources.cells.crosses import as_typed
 from streamlearn._sources.cells.interpret import label_of
 from streamlearn._sources.cells.meaning import Meaning
 from streamlearn._sources.cells.rule import BadCell, CellRule
@@ -32,4 +33,16 @@ class Recipe(Settings):
     positive: object = fixed(None, "The label of class 1.", "LABEL", parse=_label)
     threshold: float | None = setting(
         None, "Predict class 1 from this probability up.", "P", least=0, most=1, keyword=True
+    )
+    text: tuple[str, ...] = fixed((), "Free text, as words and word pairs.", "COL", keyword=True)
+    cross: tuple[str, ...] = fixed(
+        (), "The product of two or three columns.", "A,B", keyword=True, coerce=as_typed
+    )
+    hash: int | None = fixed(
+        None,
+        "At most 2^BITS weights for categories, words and crosses.",
+        "BITS",
+        least=1,
+        most=30,
+        keyword=True,
     )

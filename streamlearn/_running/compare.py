@@ -1,8 +1,9 @@
 """Several models on the same events, in one pass."""
 
+import re
 from contextlib import ExitStack
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from streamlearn._errors import SettingsError
 from streamlearn._evaluation.contest import Contest
@@ -42,6 +43,9 @@ def compare(given: Given) -> None:
     intake, epochs, showing = Intake.of(given), Passes.of(given).epochs, Showing.of(given)
     meaning, protocol = Meaning.of(given), Protocol.of(given)
     contests = _contests(given, protocol)
+    for entrant in contests[0].entrants.values():  # One reader serves all the candidates.
+        own = entrant.learner.meaning
+        meaning = replace(meaning, text=meaning.text + own.text, cross=meaning.cross + own.cross)
     check_usage(given, meaning, protocol)
     plot = open_plot(showing.plot)
     with ExitStack() as stack:
@@ -94,14 +98,18 @@ def _contests(given: Given, protocol: Protocol) -> list[Contest]:
 
 
 def _learner(spec: str, given: Given) -> Learner:
-    head, *pairs = spec.split(",")
+    head, *pairs = re.split(r",(?=[^,]*=)", spec)  # The value of a cross has commas too.
     model, _, solver = head.partition(":")
     declared = {each.name: each for each in Recipe.declared()}
     try:
-        texts = dict(pair.split("=", 1) for pair in pairs)
-        named = {name.strip().replace("-", "_"): text for name, text in texts.items()}
-        own = {name: declared[name].read(text) for name, text in named.items()}
+        own: dict[str, Any] = {}
+        for name, text in (pair.split("=", 1) for pair in pairs):
+            each = declared[name.strip().replace("-", "_")]
+            earlier, value = {each.name: (), **given, **own}[each.name], each.read(text)
+            own[each.name] = (*earlier, value) if each.many else value
         MODELS[model]
+        if "," in solver:
+            raise ValueError(solver)
     except (KeyError, ValueError):
         raise SettingsError(
             f"cannot read the candidate {spec!r}; write one like linear:sgd,learning-rate=0.1"

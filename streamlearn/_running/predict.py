@@ -98,4 +98,4 @@ class _Strangers:
 def _columns(learner: Learner) -> list[str]:
     """Return the columns behind a model's features, for one that has never read a table."""
     names = (name.partition("=")[0] for name in learner.model.names if isinstance(name, str))
-    return list(dict.fromkeys(name for name in names if "." not in name))
+    return list(dict.fromkeys([*(name for name in names if "." not in name), *learner.recipe.text]))

@@ -10,6 +10,7 @@ import numpy as np
 from streamlearn._errors import DataError
 from streamlearn._sources.block import Block
 from streamlearn._sources.cells.advice import Advisor
+from streamlearn._sources.cells.awaited import Awaited
 from streamlearn._sources.cells.columns import Columns, Role
 from streamlearn._sources.cells.interpret import Interpreter, Target
 from streamlearn._sources.cells.meaning import Meaning
@@ -45,6 +46,7 @@ class Reader:
         self._events, self._trial = 0, inf
         self._note, self._strict = note, strict
         self._interpreter = Interpreter(meaning, target, Advisor(note), known_columns is None)
+        self._awaited = Awaited(meaning if known_columns is None else Meaning(), note)
         self._request = Request(spelling, self.columns, self._interpreter.numeric, note)
 
     def blocks(
@@ -61,6 +63,7 @@ class Reader:
                         yield block
                         if transport.replayable and self.stop.is_set():
                             raise io.Stopped
+        self._awaited.give_up()
 
     def _forgives(self, events: int) -> bool:
         """Whether a run is live and under way, so that a fault is the row's and not the setup's."""
@@ -78,6 +81,8 @@ class Reader:
                 )
                 rule = self._request.rule(table.dialect)
                 block = self._interpreter.block(source.name, table, rule, source.place)
+                if self._awaited.names:
+                    self._awaited.look(block.features.groups(self._awaited.names), len(block))
                 yield from self._until_fatal(block)
                 self._events += len(block)
                 source.forgiving = self._forgives(self._events)

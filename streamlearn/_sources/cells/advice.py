@@ -8,11 +8,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from streamlearn._arrays import Floats
+from streamlearn._kernel.steps.words import is_unspaced
 from streamlearn._sources.cells.columns import Role
 from streamlearn._sources.cells.rule import Pairs, looks_like_data
 from streamlearn._sources.table import Cells
 
 ID_SAMPLE = 100  # This many values, nearly all different, make a column an id.
+PROSE_SAMPLE = 5  # So many different sentences make a column free text.
 MOST_WARNINGS = 20
 MOST_SPELLINGS = 10_000  # Of categories, to look for near twins among.
 SERIALS = 29_221, 54_789  # The years 1980 to 2050, in a spreadsheet's count of days.
@@ -53,6 +55,18 @@ def why_no_number(text: str, opening: bool) -> str:
     )
 
 
+def _is_prose(sample: set[object]) -> bool:
+    """Whether most are three words or more, or a run of six letters of an unspaced script."""
+    texts = (text[:200] for text in sample if isinstance(text, str))
+    return 2 * sum(map(_is_sentence, texts)) > len(sample)
+
+
+def _is_sentence(text: str) -> bool:
+    words = [word for word in text.split() if word[0].isalpha()]
+    is_spaced = len(words) >= 3 and not _DATE_LIKE.match(text)
+    return is_spaced or (not text.isascii() and sum(map(is_unspaced, text)) >= 6)
+
+
 class Advisor:
     def __init__(self, note: Callable[[str], None]) -> None:
         self._note = note
@@ -67,6 +81,8 @@ class Advisor:
     def look(self, cells: Cells, numbers: Floats, meanings: Sequence[Pairs]) -> None:
         sampling = self._rows < 2 * ID_SAMPLE
         self._rows += len(numbers)
+        if sampling:  # First, since prose has something of every other fault.
+            self._judge_prose(cells, meanings)
         fresh = []
         for j, name in enumerate(cells.columns):
             if name not in self._numeric and not np.isnan(numbers[:, j]).all():
@@ -87,7 +103,7 @@ class Advisor:
                 if name not in self._examples:
                     self._examples[name] = value[:80]
                     fresh.append(name)
-            if sampling and (isinstance(value, str) or _ID_NAME.fullmatch(name)):
+            if sampling and _ID_NAME.fullmatch(name):
                 self._samples[name].add(value)
 
         for name in sorted((self._examples.keys() & self._numeric) - self._warned):
@@ -103,6 +119,15 @@ class Advisor:
                 self._warn(name, "looks like an id; leave it out with --id or --drop")
         if self._rows >= 2 * ID_SAMPLE:
             self._samples.clear()
+
+    def _judge_prose(self, cells: Cells, meanings: Sequence[Pairs]) -> None:
+        for (name, role, _), pairs in zip(cells.cells, meanings, strict=True):
+            for part, value in pairs if role is Role.FEATURE else ():
+                if part == name and isinstance(value, str):
+                    self._samples[name].add(value)
+        for name, sample in self._samples.items():
+            if len(sample) >= max(PROSE_SAMPLE, self._rows / 4) and _is_prose(sample):
+                self._warn(name, "looks like free text; give it to --text to learn from its words")
 
     def _meet(self, name: str, text: str) -> None:
         if _TOTAL.fullmatch(text):

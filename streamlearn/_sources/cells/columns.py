@@ -1,11 +1,13 @@
 """What each column is for."""
 
 import difflib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from enum import Enum
+from itertools import chain
 
 from streamlearn._errors import DataError, SettingsError
+from streamlearn._sources.cells.crosses import crosses_in
 from streamlearn._sources.cells.meaning import Meaning
 
 
@@ -14,16 +16,19 @@ class Role(Enum):
 
     FEATURE = ""
     CATEGORICAL = "categorical"
+    TEXT = "text"
     TIME = "time"
     DROP = "drop"
     TARGET = "target"
     WEIGHT = "weight"
     ID = "id"
     KEY = "by"
+    CROSS = "cross"  # Only for messages, as a crossed column keeps its own role.
 
 
 Layout = list[tuple[str, Role]]  # For each column of a table, the name to use and its role.
-FEATURE_ROLES = (Role.FEATURE, Role.CATEGORICAL, Role.TIME)
+FEATURE_ROLES = (Role.FEATURE, Role.CATEGORICAL, Role.TEXT, Role.TIME)
+PARTS_OF_A_TIME = (".hour", ".weekday", ".month")
 
 
 class Columns:
@@ -46,7 +51,7 @@ class Columns:
         self._spellings = {name.casefold(): name for name in self.known}
         self._asked: dict[str, Role] = {}
         self._met: set[str] = set()
-        for role in list(Role)[1:]:
+        for role in list(Role)[1:-1]:
             names = getattr(meaning, role.value) or ()
             for name in [names] if isinstance(names, str) else names:
                 before = self._asked.get(name.strip(), role)
@@ -56,6 +61,15 @@ class Columns:
                     )
                 self._asked[name.strip()] = role
         self._folded = {name.casefold(): name for name in self._asked}
+        # By the columns that could supply each, as `when.hour` may be a column or a part of one.
+        self._crossed: dict[str, set[str]] = defaultdict(set)
+        for name in chain.from_iterable(crosses_in(meaning.cross)):
+            role = self._asked.get(self._folded.get(name.casefold(), name), Role.FEATURE)
+            if role not in FEATURE_ROLES:
+                raise SettingsError(f"{name!r} is given to both --cross and --{role.value}")
+            self._crossed[name.casefold()].add(name)
+            if name.casefold().endswith(PARTS_OF_A_TIME):
+                self._crossed[name.casefold().rpartition(".")[0]].add(name)
 
     def of_table(self, source: str, names: Sequence[str]) -> Layout:
         present = dict.fromkeys(filter(None, names))
@@ -87,7 +101,9 @@ class Columns:
     def default_target(self, source: str, names: Collection[str]) -> None:
         """Unless a target is named, take the last column that has no other use."""
         if self.lacks_target():
-            free = [name for name in names if self.of_field(name, names)[1] in FEATURE_ROLES]
+            usable = {*FEATURE_ROLES} - {Role.TEXT}
+            free = [name for name in names if self.of_field(name, names)[1] in usable]
+            free = [name for name in free if name.casefold() not in self._crossed]
             if not free:
                 raise DataError(f"{source} has no column left to be the target")
             self.target = self._folded[free[-1].casefold()] = free[-1]
@@ -102,12 +118,15 @@ class Columns:
             role = self._asked[asked]
         else:
             role = Role.FEATURE
+        if folded in self._crossed:
+            self._met |= self._crossed[folded]
         spelling = self._spellings.get(folded, name)
         return name if spelling in neighbours else spelling, role
 
     def unmet(self) -> list[tuple[str, Role]]:
         """Return the names in the options that no column has had, and that may be misspelt."""
-        asked = self._asked.items() if self._first_use else ()
+        crossed = [(name, Role.CROSS) for names in self._crossed.values() for name in sorted(names)]
+        asked = [*self._asked.items(), *crossed] if self._first_use else ()
         return [(name, role) for name, role in asked if name not in self._met]
 
 
@@ -118,14 +137,19 @@ def name_for_times(names: Collection[str]) -> str:
 
 
 def absent(source: str, name: str, role: Role, present: Collection[str]) -> str:
-    by_folded = {column.casefold(): column for column in present}
-    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
-    hint = f" Did you mean {by_folded[close[0]]!r}?" if close else ""
-    if len(present) == 1 and not close:
+    parts = PARTS_OF_A_TIME if role is Role.CROSS and "." in name else ()
+    hint = closest(name, [column + part for column in present for part in ("", *parts)])
+    if len(present) == 1 and not hint:
         hint = " If those are several, give --delimiter."
-    elif "," in name and role in (Role.DROP, Role.CATEGORICAL):
+    elif "," in name and role in (Role.DROP, Role.CATEGORICAL, Role.TEXT):
         hint = f" For several columns, give --{role.value} once for each."
     return f"{source} has no column {name!r} for --{role.value}; it has {listing(present)}.{hint}"
+
+
+def closest(name: str, present: Collection[str]) -> str:
+    by_folded = {column.casefold(): column for column in present}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[close[0]]!r}?" if close else ""
 
 
 def listing(names: Collection[str], most: int = 40) -> str:

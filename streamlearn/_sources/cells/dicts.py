@@ -8,11 +8,9 @@ from numbers import Real
 import numpy as np
 
 from streamlearn._errors import EventError
-from streamlearn._sources.cells.columns import FEATURE_ROLES, Columns, Role
+from streamlearn._sources.cells.columns import FEATURE_ROLES, PARTS_OF_A_TIME, Columns, Role
 from streamlearn._sources.cells.meaning import Meaning
 from streamlearn._sources.cells.rule import WHOLE_FLOAT, BadCell, CellRule
-
-PARTS_OF_A_TIME = (".hour", ".weekday", ".month")
 
 Pairs = Sequence[tuple[object, ...]]
 
@@ -24,7 +22,7 @@ class DictReader:
         self._columns = Columns(meaning, known, needed=(), note=lambda _: None)
         self._known = set(known)
         # Then each number is a feature as it stands, and each string a category.
-        self.is_literal = meaning == Meaning() and not known
+        self.is_literal = meaning == Meaning(cross=meaning.cross) and not known
 
     def keeps(self, column: Hashable, neighbours: Collection[Hashable]) -> bool:
         """Whether any number in this column is a feature as it stands."""

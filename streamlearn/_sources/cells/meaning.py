@@ -23,6 +23,9 @@ class Meaning(Settings):
     weight: str | None = fixed(None, "How much each event counts.", "COL")
     id: str | None = fixed(None, "Each event's id, copied to the predictions.", "COL")
     by: str | None = fixed(None, "Keep a model for each value of this column.", "COL")
+    # The columns that a recipe's steps ask for.
+    text: tuple[str, ...] = fixed(())
+    cross: tuple[str, ...] = fixed(())
     # Whether a string may be a number, a date or a mark for missing, as a file's cell may.
     parse_strings: bool = fixed(False, keyword=True)
     # The categorical columns in which a model has learned 9.0 as a code of its own, and not as 9.

@@ -22,6 +22,9 @@ BOOLEANS = {"true": True, "false": False}
 _DIGIT_OR_DASH = re.compile(r"[0-9-]")
 WHOLE_FLOAT = re.compile(r"(-?(?:0|[1-9]\d*+))\.0", re.A)
 _PLAIN_SIGNS = {0x2212: "-"} | {0xFEE0 + code: code for code in b"+,-.0123456789"}  # Full-width.
+_COMPOSABLE = re.compile(rf".{{1,{MAX_COMPOSED}}}(?!\S)|.{{1,{MAX_COMPOSED}}}", re.S)
+# A curled apostrophe, a soft hyphen, the mark for a coloured emoji, and a Turkish capital's dot.
+_TYPOGRAPHY = ("\u2019", "'"), ("\xad", ""), ("\ufe0f", ""), ("i\u0307", "i")
 
 
 class BadCell(Exception):
@@ -58,6 +61,16 @@ def _standard(raw: object) -> str:
     if looks_like_data(number := text.translate(_PLAIN_SIGNS)):
         return number
     return unicodedata.normalize("NFC", text) if len(text) <= MAX_COMPOSED else text
+
+
+def _plainly(text: str) -> str:
+    """Return a text in one letter case, and without what is only typography."""
+    if not text.isascii():
+        text = _COMPOSABLE.sub(lambda piece: unicodedata.normalize("NFKC", piece[0]), text)
+    text = text.casefold()
+    for fancy, plain in () if text.isascii() else _TYPOGRAPHY:
+        text = text.replace(fancy, plain)
+    return text
 
 
 class CellRule:
@@ -140,6 +153,10 @@ class CellRule:
         whole = column.casefold() not in self._verbatim and WHOLE_FLOAT.fullmatch(text)
         return ((column, whole[1] if whole else text),)
 
+    def prose(self, column: str, raw: object) -> Pairs:
+        """Return a category that holds the whole text, for a step to split into words."""
+        return [(column, _plainly(str(text))) for _, text in self.category(column, raw)]
+
     def calendar(self, column: str, raw: object) -> Pairs:
         moment = self._moment(column, raw)
         return moment.pairs(column) if moment else ()
@@ -179,5 +196,6 @@ class CellRule:
 _READERS = {
     Role.FEATURE: CellRule.features,
     Role.CATEGORICAL: CellRule.category,
+    Role.TEXT: CellRule.prose,
     Role.TIME: CellRule.calendar,
 }

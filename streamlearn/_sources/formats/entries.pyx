@@ -146,7 +146,7 @@ cdef class Entries:
         return verdict
 
     cdef inline void add(self, Span space, Span own, Id id, Id group, double value) noexcept nogil:
-        self.found[self.count] = Feature(id, group, value)
+        self.found[self.count] = Feature(id, group, value, False)
         (<Name*>&self.names[self.count, 0])[0] = Name(space, own)
         self.count += 1
 

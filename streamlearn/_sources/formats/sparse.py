@@ -83,7 +83,7 @@ def _tag_role(source: str, tag: str, columns: Columns) -> Role:
     columns.default_target(source, [LABEL])
     roles = {name: columns.of_field(name, ())[1] for name in (LABEL, WEIGHT, tag)}
     for name, role in columns.unmet():
-        if role is not Role.DROP:
+        if role not in (Role.DROP, Role.CROSS):
             raise SettingsError(
                 f"{source} has no column {name!r} for --{role.value}; its lines have a {LABEL!r}, "
                 f"a {WEIGHT!r}, a {tag!r} for --id or --by, and features that are numbers"

@@ -1,0 +1,6 @@
+from streamlearn._kernel.terms import Step
+
+def is_unspaced(letter: str) -> bool: ...
+
+class Words(Step):
+    def __init__(self, column: str) -> None: ...

@@ -1,0 +1,43 @@
+"""One warning for each column that a step asks for, and that the first events do not have."""
+
+from collections.abc import Callable, Hashable, Iterable
+from itertools import chain, islice
+
+from streamlearn._sources.cells.columns import PARTS_OF_A_TIME, closest, listing
+from streamlearn._sources.cells.crosses import crosses_in
+from streamlearn._sources.cells.meaning import Meaning
+
+PATIENCE = 100  # In events.
+MOST_SEEN = 1000
+
+
+class Awaited:
+    """A header shows a misspelt name at once. Dicts, namespaces and a time's parts have none."""
+
+    def __init__(self, meaning: Meaning, note: Callable[[str], None]) -> None:
+        crossed = chain.from_iterable(crosses_in(meaning.cross))
+        self.names = dict.fromkeys(crossed, "--cross") | dict.fromkeys(meaning.text, "--text")
+        self._note, self._events = note, 0
+        self._seen: dict[str, None] = {}
+
+    def look(self, columns: Iterable[Hashable], events: int) -> None:
+        """Be told the columns that had a value in some more events."""
+        present = {str(column).strip().casefold(): str(column) for column in columns}
+        self._seen |= dict.fromkeys(islice(present.values(), MOST_SEEN - len(self._seen)))
+        for name in [*self.names]:
+            if name.strip().casefold() in present:
+                del self.names[name]
+        self._events += events
+        if self._events >= PATIENCE:
+            self.give_up()
+
+    def give_up(self) -> None:
+        names, self.names = self.names, {}
+        for name, flag in names.items() if self._events else ():
+            asked = [name.casefold() + part for part in PARTS_OF_A_TIME]
+            parts = [column for column in self._seen if column.casefold() in asked]
+            hint = f" It is a time, so name a part: {listing(parts)}." if parts else ""
+            self._note(
+                f"no event so far has a value of {name!r} for {flag}."
+                + (hint or closest(name, self._seen))
+            )
