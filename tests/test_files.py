@@ -100,6 +100,14 @@ def test_what_another_hand_added_to_an_output_is_kept():
     assert Path("p.csv").read_text().endswith("a note\n")
 
 
+@pytest.mark.parametrize("saving", [(), SAVING[:2]], ids=["no checkpoint", "a checkpoint"])
+def test_an_output_that_is_new_to_a_run_is_overwritten(saving):
+    run(*saving, stdin=HEADER + rows(1))
+    append("p.csv", "stale\n")
+    run(*saving, "--predictions", "p.csv", stdin=HEADER + rows(2))
+    assert learned() == [2]
+
+
 def test_an_output_is_remembered_through_a_run_without_it():
     append("d.csv", HEADER + rows(1, 2))
     run("d.csv", *SAVING)
@@ -206,6 +214,39 @@ def test_rotations_while_stopped_lose_nothing(rotate, header, follow):
     assert (learned(), final["skipped"]) == ([*range(1, 9)], 0)
 
 
+def test_a_rotation_in_a_copied_folder_loses_nothing(monkeypatch):
+    Path("old").mkdir()
+    monkeypatch.chdir("old")
+    append("log.csv", HEADER + rows(1))
+    run("log.csv", *SAVING)
+    monkeypatch.chdir(shutil.copytree(".", "../new"))
+    append("log.csv", rows(2))
+    Path("log.csv").rename("log.1")
+    append("log.csv", rows(3))
+    run("log.csv", *SAVING)
+    assert learned() == [1, 2, 3]
+
+
+def test_a_rotation_before_a_files_turn_loses_nothing():
+    append("log.csv", HEADER + rows(2))
+    with live("run", "-", "log.csv", "--json", *SAVING) as program:
+        program.send(HEADER + rows(1))
+        wait_until(learned)
+        Path("log.csv").rename("log.1")
+        append("log.csv", rows(3))
+        program.finish()
+    assert learned() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("turn", [1, -1])
+def test_a_file_with_a_like_name_may_be_in_another_format(turn):
+    first, second = [HEADER + rows(1), '{"a": 1, "y": 1}\n'][::turn]
+    append("log.txt", first)
+    run("log.txt", *SAVING)
+    append("log.csv", second)
+    follow_until([1, 1])
+
+
 def test_rows_out_of_reach_are_reported():
     append("log.csv", HEADER + rows(1, 2))
     run("log.csv", *SAVING)
@@ -231,7 +272,7 @@ def test_rotations_while_held_up_lose_nothing(rotate):
     assert learned() == [1, 2, 3, 4, 5]
 
 
-@pytest.mark.parametrize("text", ["y,a\n2,0\n", "a,b,y\n0,0,2\n", "a,y\n1,1\n0,2\n"])
+@pytest.mark.parametrize("text", ["y,a\n2,0\n", "a;y\n0;2\n", "a,b,y\n0,0,2\n", "a,y\n1,1\n0,2\n"])
 def test_a_followed_file_may_be_replaced_by_other_columns_or_a_longer_copy(text):
     append("log.csv", HEADER + rows(1))
     with live("run", "log.csv", "--follow", "--json", *SAVING) as program:

@@ -374,3 +374,11 @@ def test_a_followed_run_skips_a_late_label_that_its_model_has_no_room_for():
         program.line()
         final = program.finish(signal.SIGTERM).final
     assert (final["events"], final["labelled"], final["skipped"]) == (3, 1, 1)
+
+
+def test_a_second_signal_is_not_kept_waiting():
+    Path("d.csv").write_text("a,y\n" + HUNDRED * 2000)
+    with started("run", "d.csv", "--predictions", "-") as process:
+        process.stdout.readline()
+        wait_until(lambda: process.terminate() or process.poll() is not None)
+        assert process.returncode == -signal.SIGTERM

@@ -62,8 +62,8 @@ def open_tables(source: io.Source, request: Request) -> Iterator[Table]:
     if dialect and spelling.decimal:  # It may be given now because the last run asked for it.
         dialect = replace(dialect, thousands=thousands_for(spelling.decimal), mark="known")
     if (before := source.predecessor) and before.dialect and not start.offset:
-        dialect = before.dialect if goes_on_in(before.dialect, cursor, source.follow) else None
-        name = name or (before.dialect.format if source.follow else None)
+        dialect = before.dialect if goes_on_in(before.dialect, cursor, source.is_sequel) else None
+        name = name or (before.dialect.format if source.is_sequel else None)
     return read_text(cursor, dialect, request, name)
 
 

@@ -75,7 +75,7 @@ class Cursor:
         self.name, self.offset, self.line = source.name, source.place.offset, source.place.line
         self._source, self._chunks, self._encoding = source, chunks, encoding
         # Whether the text is read from its beginning, and is not the sequel of another.
-        self.opens = self.line == 1 and not (source.follow and source.predecessor)
+        self.opens = self.line == 1 and not source.is_sequel
         self._data, self._start = b"", 0
         self._quiet = self._ended = self._cut_off = False
         self._held = -1, 0.0  # The offset of a record with an open quote, and when it was met.

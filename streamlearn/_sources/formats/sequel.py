@@ -1,26 +1,28 @@
 """Whether a file that took another's place, as in a rotation, goes on in that one's dialect."""
 
 import csv
+import re
 
 from streamlearn._sources.cells.rule import looks_like_data
 from streamlearn._sources.formats.dialect import Dialect, folded, split
 from streamlearn._sources.formats.records import Cursor
 
 
-def goes_on_in(dialect: Dialect, cursor: Cursor, followed: bool) -> bool:
-    """A followed file does unless it has other columns; any other only if it opens with a row."""
+def goes_on_in(dialect: Dialect, cursor: Cursor, known: bool) -> bool:
+    """A `known` sequel does unless it has another header; any other only if it opens with a row."""
     first = cursor.search(rb"\A\s*+([^\r\n]{65536}|[^\r\n]++(?=[\r\n]))") or cursor.search(b"(.*)")
     if dialect.format == "arff":
-        return followed and not (first and first[1].startswith((b"@", b"%")))
+        return known and not (first and first[1].startswith((b"@", b"%")))
     if not dialect.delimiter:
-        return followed
+        return known
     try:
         cells = split(first[1].decode(errors="replace") if first else "", dialect.delimiter)
     except csv.Error:
-        return followed
+        return known
     names, has_data = folded(cells), any(looks_like_data(cell.strip()) for cell in cells)
-    if followed:
-        is_header = dialect.header and not has_data and set(names) & set(dialect.folded_names)
+    if known:
+        words = folded(re.split(r'[,;|\t"]', ",".join(cells)))  # The delimiter may be new too.
+        is_header = dialect.header and not has_data and set(words) & set(dialect.folded_names)
         return not is_header or names == dialect.folded_names
     fits = len(cells) == len(dialect.names) and not set(names) & set(dialect.folded_names)
     return bool(dialect.header) and fits and has_data

@@ -52,40 +52,46 @@ class File(Transport):
         return self.name
 
     def resume(self, places: Places) -> str:
-        self._places, known = places, file_places(places.all())
+        self._places, known = places, imprints.saved_files(places)
         self._own = self._claim(known) if _has_bytes(self._path) else None
         if self._own and self._own.offset:
             return f"going on with {self.name} from line {self._own.line:,}"
         if self._spent:
             return f"passing over {self.name}, which is an older copy of a file that was learned"
         for place, imprint in known:
-            path = Path(imprint.path)
-            moved = path.name == self._path.name and not path.parent.exists()
-            if place.offset and (path == self._path or moved):
-                self._before = place
-            if place.offset and imprints.are_kin(path, self._path):
+            name = imprint.path.rpartition(os.sep)[2]
+            if place.offset and imprints.are_kin(name, self._path.name):
                 self._kin = place
+                if name == self._path.name and self._had_this_name(imprint):
+                    self._before = place
         return super().resume(places)
+
+    def _had_this_name(self, imprint: Imprint) -> bool:
+        """Whether a namesake was in this folder, which may have been moved or copied since."""
+        folder = Path(imprint.path).parent
+        if folder == self._path.parent or not folder.exists():
+            return True
+        return imprints.find_rotated(self._path, imprint) is not None
 
     def _claim(self, known: list[tuple[Place, Imprint]]) -> Place | None:
         """Find the file's place, or give it one. Two sources of one run never share a place."""
         places = self._places
         with self._path.open("rb", buffering=0) as file:
             status, probe = os.fstat(file.fileno()), Probe(file)
-            fits = [(place, imprint) for place, imprint in known if probe.holds(imprint)]
-            ends = ends_of(file, status.st_size)
+            same_inode = (fit for fit in known if fit[1].inode == status.st_ino)
+            fits = [fit for fit in same_inode if probe.holds(fit[1])]
+            fits = fits or [fit for fit in known if probe.holds(fit[1])]
+            size = status.st_size
+            whole = Imprint.of(self._path, status.st_ino, size, ends_of(file, size))
         if not (fits or self.follow):
-            self._spent = any(imprints.is_older_copy(self._path, each) for _, each in known)
+            written = status.st_mtime_ns
+            self._spent = any(imprints.is_older_copy(whole, written, each) for _, each in known)
             if self._spent:
                 return None
         place, imprint = max(
             fits,
-            key=lambda fit: (
-                fit[1].inode == status.st_ino,
-                fit[0].key not in places.claimed,
-                fit[0].offset,
-            ),
-            default=(Place(), Imprint.of(self._path, status.st_ino, status.st_size, ends)),
+            key=lambda fit: (fit[0].key not in places.claimed, fit[0].offset),
+            default=(Place(), whole),
         )
         if place.key is None or place.key in places.claimed:
             place = replace(place, key=places.new_key())
@@ -108,7 +114,9 @@ class File(Transport):
             with closing(_Log(name, reading, self.follow, self._path, self._is_known)) as log:
                 starts = (place for place in (last, self._own) if place and log.holds(place))
                 log.place = next(starts, None) or Place(self._places.new_key())
-                log.predecessor = last or self._kin
+                rotated = bool(last and last.offset)
+                log.predecessor = last if rotated else self._kin
+                log.is_sequel = rotated and self.follow
                 yield log
                 if path == self._path and not self.follow:
                     return
@@ -120,12 +128,10 @@ class File(Transport):
 
     def _last_at_this_name(self) -> Place | None:
         """Return the place of an earlier file of this name, unless another source has it."""
-        own = self._own
-        if own and own.offset:
-            return None if holds(self._path, Imprint(**own.position)) else own
-        return (
-            None if not self._before or self._before.key in self._places.claimed else self._before
-        )
+        own, before = self._own, self._before
+        if before and before.key not in self._places.claimed:
+            return before
+        return own if own and not holds(self._path, Imprint(**own.position)) else None
 
     def _find(self, place: Place, reading: Reading) -> Path | None:
         path = imprints.find_rotated(self._path, Imprint(**place.position))

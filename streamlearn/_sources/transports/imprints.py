@@ -6,11 +6,12 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
 from streamlearn._content import Readable, digest_of, ends_of, read_at
-from streamlearn._sources.transports.places import Place
+from streamlearn._sources.transports.places import Place, Places
 from streamlearn._storage import as_count
 
 HEAD_BYTES = 1024
@@ -48,6 +49,11 @@ def file_places(places: Iterable[Place]) -> list[tuple[Place, Imprint]]:
     return [(place, Imprint(**at)) for place, at in pairs if "transport" not in at]
 
 
+@lru_cache(1)  # A run may name thousands of files, and each asks.
+def saved_files(places: Places) -> list[tuple[Place, Imprint]]:
+    return file_places(places.saved)
+
+
 class Probe:
     """Tries imprints on one open file. Compressing a file does not make it another."""
 
@@ -80,21 +86,21 @@ def holds(path: Path, *imprints: Imprint) -> bool:
     return False
 
 
-def is_older_copy(path: Path, imprint: Imprint) -> bool:
+def is_older_copy(whole: Imprint, written: int, imprint: Imprint) -> bool:
     """Whether a file is the start of one that was read further, and is still there to show it."""
-    original = Path(imprint.path)
-    with suppress(OSError):
-        own = path.stat()
-        if 0 < own.st_size < imprint.size and own.st_mtime_ns <= original.stat().st_mtime_ns:
-            with path.open("rb") as file:
-                whole = Imprint.of(path, own.st_ino, own.st_size, ends_of(file, own.st_size))
-            return holds(original, whole) and holds(original, imprint)
+    if whole.size < imprint.size and (
+        whole.size < HEAD_BYTES or imprint.head in (None, whole.head)
+    ):
+        with suppress(OSError):
+            original = Path(imprint.path)
+            is_older = written <= original.stat().st_mtime_ns
+            return is_older and holds(original, whole) and holds(original, imprint)
     return False
 
 
-def are_kin(one: Path, other: Path) -> bool:
+def are_kin(*names: str) -> bool:
     """Whether two names may be those of one log, as with log.csv and log-2.csv.gz."""
-    stems = sorted(path.name.lstrip(".").partition(".")[0] for path in (one, other))
+    stems = sorted(name.lstrip(".").partition(".")[0] for name in names)
     return stems[1].startswith(stems[0])
 
 
@@ -103,7 +109,7 @@ def find_rotated(path: Path, imprint: Imprint) -> Path | None:
     found = [
         (inode != imprint.inode, other.suffix == ".gz", other)
         for other, inode, _ in _beside(path)
-        if inode == imprint.inode or are_kin(path, other)
+        if inode == imprint.inode or are_kin(path.name, other.name)
     ]
     return next((other for *_, other in sorted(found) if holds(other, imprint)), None)
 

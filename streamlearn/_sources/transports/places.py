@@ -39,6 +39,7 @@ class Places:
 
     def __init__(self, state: State | None = None) -> None:
         self._places = {key: _restored(key, **saved) for key, saved in (state or {}).items()}
+        self.saved = self.all()  # As they were before this run.
         self.claimed: set[str | None] = set()  # By the sources of this run.
         numbers = [int(key) for key in self._places if key.isdecimal()]
         self._numbers = count(max(numbers, default=0) + 1)

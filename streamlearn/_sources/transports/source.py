@@ -44,7 +44,8 @@ class Source(ABC):
     is_file = False  # `name` is its path, and `seek` works.
     verbatim = False  # Set by the format, if the bytes turn out to be the text itself.
     forgiving = False  # Set by the reader, once no record may stop the run.
-    predecessor: Place | None = None  # In the file that this one took over from.
+    predecessor: Place | None = None  # In a file that this one may have taken over from.
+    is_sequel = False  # It is known to have, and so is taken to be written the same way.
 
     def __init__(self, name: str, reading: Reading, start: Place, follow: bool = False) -> None:
         """The text before `start.offset` is passed over. The reader moves `place` on."""
