@@ -43,7 +43,9 @@ def predict(model_file: Path, given: Given) -> None:
         Intake.of(given),
         replace(Spelling(no_header=no_header), **Spelling.among(given)),
     )
-    validation = Validation(learner, Protocol(), learning=False, strict=intake.strict)
+    validation = Validation(
+        learner, Protocol(), learning=False, strict=intake.strict, follow=intake.follow
+    )
     check_usage({**given, "model_file": model_file}, learner.meaning, validation.protocol)
 
     with ExitStack() as stack:
