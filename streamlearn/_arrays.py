@@ -24,4 +24,6 @@ def factorise(values: Sequence[object]) -> tuple[Codes, list[object]]:
 
 
 def first_appearances(codes: Codes) -> Indices:
-    return np.sort(np.unique(codes, return_index=True)[1])
+    firsts = np.full(codes.max(initial=-1) + 1, len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    return np.sort(firsts[firsts < len(codes)])

@@ -20,7 +20,7 @@ from streamlearn._storage import State, files, interpreting, pickles
 from streamlearn._storage.upgrade import upgraded_model_pickle
 
 if TYPE_CHECKING:
-    from streamlearn._estimators.frames import Frame
+    from streamlearn._estimators.many import Many
 
 Event = Mapping[Any, Any]
 
@@ -109,10 +109,10 @@ class Estimator(base.Estimator):
         with self._learner.door:
             files.write(target, self._learner.state())
 
-    def _frame(self, native: Any) -> "Frame":
-        from streamlearn._estimators.frames import Frame  # narwhals is slow to import.
+    def _many(self, rows: Any) -> "Many":
+        from streamlearn._estimators.many import Many  # narwhals is slow to import.
 
-        return Frame(native, self._learner)
+        return Many(rows, self._learner)
 
     # Copies
 

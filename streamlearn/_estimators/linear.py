@@ -64,13 +64,13 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
         return self._learner.door.score_one(x)
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
-        """Learn from each row of a data frame in turn, exactly as `learn_one` would."""
-        self._frame(X).learn(y, w)
+        """Learn from each row of a table in turn, exactly as `learn_one` would."""
+        self._many(X).learn(y, w)
 
     def predict_many(self, X: Any) -> Any:
-        """Return a series with the prediction for each row of a data frame."""
-        frame = self._frame(X)
-        return frame.series(frame.said().z)
+        """Return a series with the prediction for each row of a table."""
+        many = self._many(X)
+        return many.rows.series(many.said().z.copy())
 
     def merge(self, other: "LinearRegression") -> None:
         """Become the `exact` fit to the events of both models. `other` is left as it is.

@@ -86,23 +86,23 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
         return self._probabilities(self._outputs(x))
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
-        """Learn from each row of a data frame in turn, exactly as `learn_one` would."""
-        self._frame(X).learn(y, w)
+        """Learn from each row of a table in turn, exactly as `learn_one` would."""
+        self._many(X).learn(y, w)
 
     def predict_many(self, X: Any) -> Any:
-        """Return a series with the label for each row of a data frame."""
-        frame = self._frame(X)
-        return frame.series(self._task.predictions(frame.said()))
+        """Return a series with the label for each row of a table."""
+        many = self._many(X)
+        return many.rows.series(self._task.predictions(many.said()))
 
     def predict_proba_many(self, X: Any) -> Any:
-        """Return a data frame with a column of probabilities for each label."""
-        frame, codes = self._frame(X), self._task.labels.codes
-        outputs = frame.said().outputs
+        """Return a table with a column of probabilities for each label."""
+        many, codes = self._many(X), self._task.labels.codes
+        outputs = many.said().outputs
         if len(codes) > 1 and not np.isnan(outputs).any():
-            return frame.table(dict(zip(self._task.labels.names, outputs.T, strict=True)))
+            return many.rows.table(dict(zip(self._task.labels.names, outputs.T, strict=True)))
         rows = list(map(self._probabilities, outputs.tolist()))
         labels = rows[0] if rows else codes
-        return frame.table({label: np.array([row[label] for row in rows]) for label in labels})
+        return many.rows.table({label: np.array([row[label] for row in rows]) for label in labels})
 
     def _outputs(self, x: Event) -> list[float]:
         return list(self._learner.door.say_one(x, self._task.outputs)[REST:].tolist())

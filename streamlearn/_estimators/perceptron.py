@@ -73,18 +73,18 @@ class Perceptron(Estimator, base.MiniBatchClassifier):
         return self._shares(self._learner.door.score_one(x))
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
-        """Learn from each row of a data frame in turn, exactly as `learn_one` would."""
-        self._frame(X).learn(y, w)
+        """Learn from each row of a table in turn, exactly as `learn_one` would."""
+        self._many(X).learn(y, w)
 
     def predict_many(self, X: Any) -> Any:
-        """Return a series with the label for each row of a data frame."""
-        frame = self._frame(X)
-        return frame.series(self._learner.task.predictions(frame.said()))
+        """Return a series with the label for each row of a table."""
+        many = self._many(X)
+        return many.rows.series(self._learner.task.predictions(many.said()))
 
     def predict_proba_many(self, X: Any) -> Any:
-        """Return a data frame with a column of `predict_proba_one`'s shares for each label."""
-        frame = self._frame(X)
-        return frame.table(self._shares(frame.said().z))
+        """Return a table with a column of `predict_proba_one`'s shares for each label."""
+        many = self._many(X)
+        return many.rows.table(self._shares(many.said().z))
 
     @property
     def _names(self) -> list[Any]:

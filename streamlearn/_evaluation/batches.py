@@ -17,7 +17,7 @@ from streamlearn._sources.cells.advice import Advisor
 from streamlearn._sources.cells.columns import Columns
 from streamlearn._sources.cells.interpret import Interpreter
 from streamlearn._sources.cells.rule import CellRule
-from streamlearn._sources.formats.typed import flattened, table_of
+from streamlearn._sources.formats.typed import table_of
 from streamlearn._sources.spelling import Spelling
 from streamlearn._sources.transports.places import Place
 from streamlearn._storage import document, interpreting
@@ -91,7 +91,7 @@ class Batches:
         )
 
     def _block(self, frame: pl.DataFrame, source: str) -> Block:
-        frame, learner = flattened(frame.lazy()).collect(), self.learner
+        learner = self.learner
         columns = Columns(learner.meaning, learner.columns, (), lambda _: None)
         layout = [columns.of_field(name, frame.columns) for name in frame.columns]
         is_new = not self._validation.scorecard.count

@@ -19,6 +19,8 @@ from threading import RLock
 
 import numpy as np
 
+from streamlearn._errors import EventError
+
 cdef Event UNLABELLED = Event(NAN, 1, 0)
 
 
@@ -92,7 +94,9 @@ cdef class Door:
             event = self.event(y, w)  # Another thread may have brought a label meanwhile.
             size_before = self.model.head.size
             if self.fill(x) and event.w:
-                self.model.enrol(self.model.strangers(self.terms), self.row)
+                strangers = self.model.strangers(self.terms)
+                self.reader.notice([name for name, _ in strangers])
+                self.model.enrol(strangers, self.row)
             if self.labels is not None:
                 self.labels.add(y)
             self.model.learn(self.row, &event, size_before, &z)
@@ -109,8 +113,10 @@ cdef class Door:
         if self.labels is None:
             event.y = number_of(y, "the target", None)
         else:
-            code = self.codes.get(y)
-            event.y = self.labels.code_for(y) if code is None else code
+            try:
+                event.y = self.codes[y]
+            except (KeyError, TypeError):
+                event.y = self.labels.code_for(y)
         event.w, event.key = number_of(w, "the weight", None), 0
         self.model.check(&event)
         return event
@@ -164,6 +170,8 @@ cdef class Door:
             return 0
         self.recent_keys, self.terms.names, self.terms.count = [], [], 0
         self.columns = None if self.awaited is None else []
+        if not hasattr(x, "items"):
+            raise EventError(f"an event is a dict of features, not a {type(x).__name__}")
         for column, value in x.items():
             if isinstance(value, (float, int)) and (self.literal or self.reader.keeps(column, x)):
                 self.add(column, column, number_of(value, "feature", column))

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamlearn._errors import DataError, EventError
 from streamlearn._settings import as_hashable
+from streamlearn._sources.cells.dicts import is_null
 from streamlearn._storage import as_text
 
 
@@ -25,9 +26,11 @@ class Labels:
 
     def code_for(self, label: Hashable) -> int:
         """Return the code that a label has or would get, without taking it in."""
+        if not isinstance(label, Hashable):
+            raise EventError(f"a {type(label).__name__} cannot be a label")
         if label in self.codes:
             return self.codes[label]
-        if label is None or label != label:
+        if is_null(label) or label != label:
             raise EventError("the label is missing, so there is nothing to learn")
         code = self._class_of(label, self.codes)
         if code >= self.most:

@@ -1,6 +1,8 @@
 """What the values of a dict or a data frame mean: the same as the cells of a file."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+import warnings
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, time
 from numbers import Real
@@ -10,7 +12,10 @@ import numpy as np
 from streamlearn._errors import EventError
 from streamlearn._sources.cells.columns import FEATURE_ROLES, PARTS_OF_A_TIME, Columns, Role
 from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._sources.cells.numbers import NUMBER
 from streamlearn._sources.cells.rule import WHOLE_FLOAT, BadCell, CellRule
+
+QUOTED_NUMBERS = 32  # More than the days of a month, which may well be categories.
 
 Pairs = Sequence[tuple[object, ...]]
 
@@ -21,13 +26,34 @@ class DictReader:
         self._rule = CellRule(meaning, thousands=None)
         self._columns = Columns(meaning, known, needed=(), note=lambda _: None)
         self._known = set(known)
+        self._quoted: Counter[str] | None = Counter()
         # Then each number is a feature as it stands, and each string a category.
         self.is_literal = meaning == Meaning(cross=meaning.cross) and not known
 
     def keeps(self, column: Hashable, neighbours: Collection[Hashable]) -> bool:
         """Whether any number in this column is a feature as it stands."""
+        if self.is_literal:
+            return True
         place = self._place(column, neighbours)
         return place == (column, Role.FEATURE) and not self._rule.missing_numbers
+
+    def notice(self, features: Iterable[Hashable]) -> None:
+        """Be shown new features, and warn once if numbers keep coming as strings."""
+        if self._parses or self._quoted is None:
+            return
+        for name in features:
+            column, _, text = name.partition("=") if isinstance(name, str) else ("", "", "")
+            if NUMBER.fullmatch(text.strip()) and self.is_plain(column):
+                self._quoted[column] += 1
+                if self._quoted[column] == QUOTED_NUMBERS:
+                    self._quoted = None
+                    warnings.warn(
+                        f"{column!r} holds numbers as strings, such as {text!r:.40}, and each is a "
+                        "category of its own; convert them, or give the model parse_strings=True, "
+                        f"or categorical={column!r} if they are codes",
+                        stacklevel=3,
+                    )
+                    return
 
     def is_plain(self, column: Hashable) -> bool:
         """Whether nothing has been said about a column."""
@@ -39,7 +65,7 @@ class DictReader:
     def pairs(self, column: Hashable, value: object, neighbours: Collection[Hashable]) -> Pairs:
         """Return what a value stands for. One that is no cell is left for the model to refuse."""
         name, role = self._place(column, neighbours)
-        if role not in FEATURE_ROLES or _is_null(value):
+        if role not in FEATURE_ROLES or is_null(value):
             return ()
         if self._parses and isinstance(value, Mapping):
             inner = ((f"{column}.{key}", each) for key, each in value.items())
@@ -67,7 +93,7 @@ class DictReader:
         return self._parses and not expanded
 
 
-def _is_null(value: object) -> bool:
+def is_null(value: object) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType")  # Those of pandas.
 
 

@@ -18,10 +18,10 @@ from streamlearn._evaluation.batches import Batches, added_columns, first_state
 from streamlearn._learner.learner import Learner
 from streamlearn._output.figures import counted
 from streamlearn._sources.cells.columns import listing
+from streamlearn.spark._cargo import Cargo, column, packed
 
 __all__ = ["fit", "learn_by_key", "model_for_key"]
 
-# Columns travel under names of ours, since Spark's stateful operator trips over a dot in one.
 _KEY, _RANK, _LABEL = "key", "rank", "label"
 _PART = "model binary, problems long, example string"
 
@@ -48,14 +48,11 @@ def learn_by_key(
 
     rank, unrank = _rank(stream, order)
     features = [name for name in stream.columns if name not in (key, order, target)]
-    label = _column(target).cast("string") if classes else _column(target)
-    aliases = {f"x{i}": name for i, name in enumerate(features)}
-    rows = stream.select(_column(key), rank, label, *map(_column, features))
-    rows = rows.toDF(_KEY, _RANK, _LABEL, *aliases)
+    label = column(target).cast("string") if classes else column(target)
+    own = [column(key).alias(_KEY), rank.alias(_RANK), label.alias(_LABEL)]
+    rows, cargo = packed(stream, own, features, learner.reader)
     learned = rows.groupBy(_KEY).applyInPandasWithState(
-        partial(
-            _learn_batch, first_state(learner, target), aliases | {_RANK: order, _LABEL: target}
-        ),
+        partial(_learn_batch, first_state(learner, target), cargo, order, target),
         StructType([*rows.schema.fields[:3], *added.fields]),
         StructType().add("checkpoint", "binary").add("newest", rows.schema[_RANK].dataType),
         "append",
@@ -72,17 +69,23 @@ def learn_by_key(
 
 
 def _learn_batch(
-    initial: bytes, names: dict[str, str], key: Any, pieces: Iterable[Any], state: GroupState
+    initial: bytes,
+    cargo: Cargo,
+    order: str,
+    target: str,
+    key: Any,
+    pieces: Iterable[Any],
+    state: GroupState,
 ) -> Iterator[Any]:
     """Take one key's model through its rows in one batch, which come in pieces and in no order."""
     saved, newest = state.get if state.exists else (initial, None)
     batches = Batches(bytes(saved))
-    rows = pl.concat(map(pl.from_pandas, pieces), how="vertical_relaxed")
-    rows = rows.sort(pl.all())  # Other columns settle ties, so a replayed batch gives the same.
+    # Other columns settle ties, so a replayed batch gives the same.
+    rows = cargo.of_pandas(pieces).sort(pl.all())
     late = pl.col(_RANK).is_null() | (False if newest is None else pl.col(_RANK) < newest)
     events = rows.with_columns(pl.when(~late).then(_LABEL)).drop(_KEY, _RANK)
-    source = f"key {str(key[0])!r}, the batch from {names[_RANK]} {rows[_RANK][0]}"
-    results = batches.learn(events.rename(names, strict=False), names[_LABEL], source)
+    source = f"key {str(key[0])!r}, the batch from {order} {rows[_RANK][0]}"
+    results = batches.learn(events.rename(cargo.names | {_LABEL: target}), target, source)
     learned = rows[_RANK].filter(results["learned"])
     state.update((batches.saved(), learned[-1] if len(learned) else newest))
     output = rows.select(_KEY, _RANK, _LABEL, late=late).hstack(results.drop("learned"))
@@ -91,7 +94,11 @@ def _learn_batch(
 
 def model_for_key(spark: SparkSession, checkpoint: str, key: Any) -> Any:
     """Return a key's model, as of the last batch in a `learn_by_key` query's checkpoint."""
-    states = spark.read.format("statestore").load(checkpoint)
+    operators = spark.read.format("state-metadata").load(checkpoint)
+    ours = operators.where(sql.col("operatorName") == "applyInPandasWithState").first()
+    if ours is None:
+        raise CheckpointError(f"{checkpoint} is not the checkpoint of a learn_by_key query")
+    states = spark.read.format("statestore").load(checkpoint, operatorId=ours["operatorId"])
     own = states.where(sql.col(f"key.{_KEY}").eqNullSafe(key))
     row = own.select("value.groupState.checkpoint").first()
     if row is None:
@@ -106,23 +113,24 @@ def fit(frame: DataFrame, *, target: str) -> LinearRegression:
     out. The model can go on learning online.
     """
     (target,) = _find(frame, target=target)
-    blank = first_state(learner_of(LinearRegression(solver="exact")), target)
+    learner = learner_of(LinearRegression(solver="exact"))
+    blank, (rows, cargo) = (
+        first_state(learner, target),
+        packed(frame, [], frame.columns, learner.reader),
+    )
 
     def fit_partition(chunks: Iterable[Any]) -> Iterator[Any]:
         batches, count, example = Batches(blank), 0, None
         for chunk in chunks:
             if len(chunk):
-                problems = batches.learn(pl.DataFrame(chunk), target, "a batch")["problem"]
-                problems = problems.drop_nulls()
+                events = cargo.of_arrow(chunk).rename(cargo.names)
+                problems = batches.learn(events, target, "a batch")["problem"].drop_nulls()
                 count, example = count + len(problems), example or problems.first()
         yield _part(batches.saved(), count, example)
 
-    parts = (
-        frame.mapInArrow(fit_partition, _PART)
-        .repartition(1)
-        .mapInArrow(partial(_merge, blank), _PART)
-    )
-    saved, count, example = parts.first() or (blank, 0, None)
+    parts = rows.mapInArrow(fit_partition, _PART).repartition(1)
+    merged = parts.mapInArrow(partial(_merge, blank), _PART)
+    saved, count, example = merged.first() or (blank, 0, None)
     learner = _opened(saved)
     if not learner.events:
         raise DataError(f"no row has a number in {target!r}" + (f"; {example}" if example else ""))
@@ -163,10 +171,6 @@ def _find(frame: DataFrame, **asked: str) -> list[str]:
     return [spellings[name.lower()] for name in asked.values()]
 
 
-def _column(name: str) -> Column:
-    return sql.col("`" + name.replace("`", "``") + "`")
-
-
 def _rank(stream: DataFrame, order: str) -> tuple[Column, Column]:
     """Return `order` in a type that pandas keeps exactly, and the way back.
 
@@ -174,6 +178,6 @@ def _rank(stream: DataFrame, order: str) -> tuple[Column, Column]:
     """
     kind, rank = stream.schema[order].dataType, sql.col(_RANK)
     if isinstance(kind, TimestampType):
-        return sql.unix_micros(_column(order)), sql.timestamp_micros(rank)
-    carried = _column(order).cast("decimal(20)" if isinstance(kind, LongType) else kind)
+        return sql.unix_micros(column(order)), sql.timestamp_micros(rank)
+    carried = column(order).cast("decimal(20)" if isinstance(kind, LongType) else kind)
     return carried, rank.cast(kind)

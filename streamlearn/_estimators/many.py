@@ -1,0 +1,89 @@
+"""Takes the rows of a table through a learner's one model."""
+
+from dataclasses import replace
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from streamlearn._arrays import Floats, factorise, first_appearances
+from streamlearn._errors import DataError
+from streamlearn._estimators.tables import NUMBERS, table_of, values_of
+from streamlearn._kernel.replay import Effects, Replay
+from streamlearn._learner.labels import Labels
+from streamlearn._learner.learner import Learner
+from streamlearn._learner.said import Said
+
+
+class Many:
+    def __init__(self, rows: Any, learner: Learner) -> None:
+        self.rows, self._learner = table_of(rows), learner
+
+    def learn(self, y: Any, w: Any) -> None:
+        learner, labels = self._learner, self._learner.task.labels
+        with learner.all_or_nothing():
+            self._take_up_categories()
+            known = len(learner.model.names)
+            targets = self._codes(y, labels) if labels else self._numbers(y, "y")
+            self._run(self._replay(targets, self._numbers(w, "w")))
+            learner.reader.notice(learner.model.names[known:])
+
+    def said(self) -> Said:
+        with self._learner.door:
+            replay = self._replay(self._filled(np.nan), self._filled(1.0))
+            replay.record(None, self._learner.task.outputs, 0, False)
+            self._run(replay)
+        return Said(replay.lines)
+
+    def _take_up_categories(self) -> None:
+        """A column that the model already knows as a quantity stays one."""
+        learner, coded = self._learner, self.rows.coded_columns()
+        if coded := [name for name in coded if learner.reader.is_plain(name)]:
+            new = [str(name) for name in coded if name not in learner.model.names]
+            learner.mean(replace(learner.meaning, categorical=(*learner.meaning.categorical, *new)))
+
+    def _replay(self, y: Floats, weights: Floats) -> Replay:
+        learner, keys = self._learner, self._filled(np.intc(0))
+        features, rows = self.rows.features(learner.reader), np.arange(len(y))
+        if (awaited := learner.door.awaited) and awaited.names and not np.isnan(y[:1]).all():
+            awaited.look(features.groups(()), len(y))
+        return Replay(features, rows, y, weights, keys, [learner.model], None, Effects())
+
+    def _run(self, replay: Replay) -> None:
+        _, error = replay.run(np.arange(self.rows.length))
+        if error:
+            raise error
+
+    def _filled(self, value: Any) -> Any:
+        return np.broadcast_to(value, self.rows.length)
+
+    def _column(self, column: Any, role: str) -> np.ndarray:
+        values = values_of(column, role)
+        if values.ndim and len(values) != self.rows.length:
+            raise DataError(f"X has {self.rows.length} rows, but {role} has {len(values)}")
+        return values
+
+    def _numbers(self, column: Any, role: str) -> Floats:
+        values = self._column(column, role)
+        if values.dtype.kind not in NUMBERS and not all(
+            isinstance(value, Real | Decimal | np.bool_) for value in values.flat
+        ):
+            raise DataError(f"{role} must hold numbers, and no missing values")
+        numbers = values.astype(float, copy=False)
+        if np.isnan(numbers).any():
+            raise DataError(f"{role} holds a missing value")
+        return np.broadcast_to(numbers, self.rows.length)
+
+    def _codes(self, column: Any, labels: Labels) -> Floats:
+        """Return each row's code, taking the labels in as they come."""
+        values = self._filled(self._column(column, "y"))
+        if values.dtype.kind in NUMBERS:
+            found = np.unique(values)
+            codes, distinct = np.searchsorted(found, values).astype(np.intc), found.tolist()
+        else:
+            codes, distinct = factorise(values.tolist())
+        ours = np.empty(len(distinct))
+        for code in codes[first_appearances(codes)].tolist():
+            ours[code] = labels.add(distinct[code])
+        return np.take(ours, codes)

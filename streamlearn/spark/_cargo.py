@@ -1,0 +1,80 @@
+"""Carries columns to Python with the types of Spark's schema.
+
+pandas would guess each piece's types from its values, make times local, and round long codes.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, cast
+
+import polars as pl
+import pyarrow  # type: ignore[import-untyped]
+from pyspark.sql import Column, DataFrame, types
+from pyspark.sql import functions as sql
+from pyspark.sql.pandas.types import to_arrow_schema
+
+from streamlearn._sources.cells.dicts import DictReader
+
+
+@dataclass(frozen=True)
+class Cargo:
+    """Columns travel under names of ours, as Spark's stateful operator trips over a dot in one."""
+
+    schema: Any  # Arrow's.
+    names: dict[str, str]
+    instants: list[str]  # They travel as microseconds.
+
+    def of_pandas(self, pieces: Iterable[Any]) -> pl.DataFrame:
+        tables = (pyarrow.Table.from_pandas(each, self.schema, False) for each in pieces)
+        return self.of_arrow(pyarrow.concat_tables(tables))
+
+    def of_arrow(self, table: Any) -> pl.DataFrame:
+        """Parquet keeps an instant in UTC, so that is the clock that `run` reads it by."""
+        instants = pl.col(self.instants).cast(pl.Int64).cast(pl.Datetime("us", "UTC"))
+        return cast(pl.DataFrame, pl.from_arrow(table)).with_columns(instants)
+
+
+def packed(
+    frame: DataFrame, own: list[Column], features: list[str], reader: DictReader
+) -> tuple[DataFrame, Cargo]:
+    """Return our `own` columns and then the features, and what unpacks them."""
+    leaves = [
+        leaf
+        for name in features
+        for leaf in _leaves(name, column(name), frame.schema[name].dataType)
+    ]
+    names = {f"x{i}": name for i, (name, _, _) in enumerate(leaves)}
+    carried = [_carried(each, kind, reader.is_plain(name)) for name, each, kind in leaves]
+    rows = frame.select(*own, *map(Column.alias, carried, names))
+    kinds = dict(zip(names, (kind for _, _, kind in leaves), strict=True))
+    instants = [alias for alias in names if isinstance(kinds[alias], types.TimestampType)]
+    return rows, Cargo(to_arrow_schema(rows.schema.toNullable()), names, instants)
+
+
+def column(name: str) -> Column:
+    return sql.col("`" + name.replace("`", "``") + "`")
+
+
+def _leaves(
+    name: str, values: Column, kind: types.DataType
+) -> Iterator[tuple[str, Column, types.DataType]]:
+    if not isinstance(kind, types.StructType):
+        yield name, values, kind
+        return
+    for field in kind.fields:
+        yield from _leaves(f"{name}.{field.name}", values.getField(field.name), field.dataType)
+
+
+def _carried(values: Column, kind: types.DataType, is_quantity: bool) -> Column:
+    match kind:
+        case types.TimestampType():
+            return sql.unix_micros(values).cast("double")
+        case types.IntegralType():
+            return values.cast("double" if is_quantity else "string")
+        case (
+            types.ArrayType() | types.MapType() | types.BinaryType()
+        ):  # No cell, whatever it holds.
+            return sql.when(values.isNotNull(), sql.array(sql.lit(0.0)))
+        case types.FractionalType() | types.BooleanType() | types.DayTimeIntervalType():
+            return values
+    return values.cast("string")
