@@ -116,11 +116,14 @@ class CellRule:
         return number
 
     def _number(self, text: str) -> float | None:
-        bare = text if self._plain or not _DIGIT_OR_DASH.search(text) else undressed(text)
-        number = numbers.number_in(bare, self.thousands)
-        if number is None:
-            return None
-        if self.thousands is None and numbers.doubtful_mark(bare) == ",":
+        if ":" in text or not (_DIGIT_OR_DASH.search(text) or NUMBER.fullmatch(text)):
+            return None  # Most text goes no further.
+        if (number := numbers.number_in(bare := text, self.thousands)) is None:
+            if self._plain or (bare := undressed(text)) is text:
+                return None
+            if (number := numbers.number_in(bare, self.thousands)) is None:
+                return None
+        if self.thousands is None and "," in bare and numbers.doubtful_mark(bare):
             raise AmbiguousNumber(
                 "has a comma for decimals or for thousands; say which with --decimal"
             )
@@ -139,8 +142,7 @@ class CellRule:
         if not isinstance(value, str):
             return () if value is None else ((column, float(value)),)
         try:
-            read = times.iso_moment if self._plain else times.moment_in
-            moment = _DIGIT_OR_DASH.search(value) and read(value)
+            moment = times.iso_moment(value) if self._plain else times.moment_in(value)
         except ValueError:
             raise BadCell("is not a real date") from None
         return moment.pairs(column) if moment else ((column, value),)

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta, timezone
+from functools import lru_cache
 from typing import NamedTuple
 
 from streamlearn._sources.limits import MAX_SPELLED
@@ -19,6 +20,7 @@ _MONTHS = {
 } | {"sept": 9}
 
 ISO = re.compile(r"\d{4}([-/])\d\d\1\d\d([T ]\d\d:\d\d.*)?", re.ASCII)
+_TWO_DIGITS = re.compile("[0-9][0-9]")
 _CLOCK = re.compile(
     r"(?:^|[T:_]|\s)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d++)?))?(?:\s*+([AaPp])\.?[Mm]\b\.?)?"
     r"(?:\s*+(Z|UTC|GMT)\b)?(?:\s*+([-+])(\d\d?):?(\d\d)?\b)?"
@@ -55,13 +57,20 @@ class Moment(NamedTuple):
     weekday: int | None
     month: int | None
 
-    def pairs(self, column: str) -> list[tuple[str, str]]:
-        pairs = [] if self.hour is None else [(f"{column}.hour", f"{self.hour:02}")]
-        if self.weekday is not None:
-            pairs.append((f"{column}.weekday", WEEKDAYS[self.weekday]))
-        if self.month is not None:
-            pairs.append((f"{column}.month", f"{self.month:02}"))
-        return pairs
+    def pairs(self, column: str) -> Sequence[tuple[str, str]]:
+        return _pairs(column, self.hour, self.weekday, self.month)
+
+
+@lru_cache(maxsize=1 << 13)
+def _pairs(
+    column: str, hour: int | None, weekday: int | None, month: int | None
+) -> Sequence[tuple[str, str]]:
+    pairs = [] if hour is None else [(f"{column}.hour", f"{hour:02}")]
+    if weekday is not None:
+        pairs.append((f"{column}.weekday", WEEKDAYS[weekday]))
+    if month is not None:
+        pairs.append((f"{column}.month", f"{month:02}"))
+    return tuple(pairs)
 
 
 def iso_moment(text: str) -> Moment | None:
@@ -76,7 +85,7 @@ def moment_in(text: str, expected: bool = False) -> Moment | None:
     """Return the time that a text is. Raises `ValueError` for the likes of 30 February.
 
     >>> moment_in("Tue, 31 Dec 2024 24:00 GMT").pairs("at")
-    [('at.hour', '00'), ('at.weekday', 'Wed'), ('at.month', '01')]
+    (('at.hour', '00'), ('at.weekday', 'Wed'), ('at.month', '01'))
     """
     try:
         return iso_moment(text) or _spelled(text, expected)
@@ -87,7 +96,7 @@ def moment_in(text: str, expected: bool = False) -> Moment | None:
 
 
 def _spelled(text: str, expected: bool) -> Moment | None:
-    if len(text) > MAX_SPELLED:
+    if len(text) > MAX_SPELLED or not _TWO_DIGITS.search(text) and not expected:
         return None
     clock = _CLOCK.search(text) if ":" in text else None
     if clock:
