@@ -4,10 +4,15 @@ from libc.math cimport fabs, isnan
 from streamlearn._kernel.names cimport Id
 from streamlearn._kernel.row cimport Entry, Row
 from streamlearn._kernel.terms cimport Term, Terms
+from streamlearn._kernel.vocabulary cimport Vocabulary
 
 
 cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void* address)
+    """
+    /* Without the empty statement, GCC drops a loop that does nothing else. */
+    #define prefetch(address) do { __builtin_prefetch(address); __asm__ volatile(""); } while (0)
+    """
+    void prefetch(const void* address)
 
 
 cdef struct Column:
@@ -47,6 +52,13 @@ cdef class Features:
         cdef Py_ssize_t i
         for i in range(r % 8, self.width, 8):
             prefetch(self.columns[i].start + r * self.columns[i].stride)
+
+    cdef inline void expect_slots(self, Py_ssize_t r, Vocabulary vocabulary) noexcept nogil:
+        """Start looking up a row's listed features, which are scattered over a large vocabulary."""
+        cdef Py_ssize_t f
+        if self.listing is not None and r + 1 < self.starts.shape[0]:
+            for f in range(self.starts[r], self.starts[r + 1]):
+                prefetch(vocabulary.buckets + (self.features[f].id & vocabulary.mask))
 
     cdef inline bint has_cells(self, Py_ssize_t r) noexcept nogil:
         return self.starts[r] != self.starts[r + 1]

@@ -171,6 +171,7 @@ cdef class Replay:
                 return 0
         self.same_slots = NULL
         self.features.gather(r, self.terms)
+        self.features.expect_slots(r + 2, model.vocabulary)
         cdef Py_ssize_t strangers = model.fill(self.terms, event, self.row)
         if model.in_order and self.row.count == self.features.width:
             if not (model.step_count or self.features.has_cells(r)):

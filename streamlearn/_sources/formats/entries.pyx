@@ -8,7 +8,7 @@ from libc.math cimport NAN, isfinite
 from libc.stdint cimport uint64_t
 from libc.string cimport memchr, memcmp, memcpy
 
-from streamlearn._decimals cimport TENS, Text, read_decimal, read_digits
+from streamlearn._decimals cimport Text, read_decimal, read_digits
 from streamlearn._kernel.features cimport Feature
 from streamlearn._kernel.names cimport Id, id_of, id_of_text
 
@@ -44,7 +44,15 @@ LINE = np.dtype(
 
 
 cdef inline bint is_blank(unsigned char c) noexcept nogil:
-    return c == 32 or 9 <= c <= 13
+    return c <= 32 and (c == 32 or 9 <= c <= 13)
+
+
+cdef Py_ssize_t most_words(Text text, Py_ssize_t length) noexcept nogil:
+    cdef unsigned int gaps = 0
+    cdef Py_ssize_t i
+    for i in range(length):
+        gaps += text[i] <= 32
+    return gaps + 1
 
 
 cdef inline Text past_blanks(Text p, Text end) noexcept nogil:
@@ -71,6 +79,16 @@ cdef inline double number_between(Text p, Text end) noexcept nogil:
     return number if p == end and isfinite(number) else NAN
 
 
+cdef inline double value_after(Text colon, Text end, Text* last) noexcept nogil:
+    """Return the finite number after a colon, or NaN, and find where its word ends."""
+    last[0] = colon + 1
+    cdef double number = read_decimal(last, ord("."))
+    if isfinite(number) and last[0] <= end and (last[0] == end or is_blank(last[0][0])):
+        return number
+    last[0] = word_end(colon, end, ord(" "))
+    return number_between(colon + 1, last[0])
+
+
 cdef inline bint is_word(Text p, Text end, const char* word, Py_ssize_t length) noexcept nogil:
     return end - p == length and memcmp(p, word, length) == 0
 
@@ -91,11 +109,15 @@ cdef class Entries:
     cdef Py_ssize_t count
     cdef unsigned char[::1] spelled
 
-    def __init__(self, bytes data, const Py_ssize_t[::1] bounds, const unsigned char[::1] filled, bint vw):
-        cdef Py_ssize_t r, events = 0, rows = filled.shape[0], size = bounds[rows] - bounds[0]
-        self.lines, self.features = np.zeros(rows, LINE), np.empty(size // 2 + 1, FEATURE)
-        self.numbers, self.starts = np.empty((rows, 2)), np.zeros(rows + 1, np.intp)
-        self.names, self.spelled = np.empty((size // 2 + 1, 4), np.intc), np.empty(size + 1, np.uint8)
+    def __init__(
+        self, bytes data, const Py_ssize_t[::1] bounds, const unsigned char[::1] filled, bint vw
+    ):
+        cdef Py_ssize_t r, events = 0, rows = filled.shape[0]
+        cdef Py_ssize_t most = most_words(<Text>data + bounds[0], bounds[rows] - bounds[0])
+        self.lines, self.numbers = np.zeros(rows, LINE), np.empty((rows, 2))
+        self.features, self.names = np.empty(most, FEATURE), np.empty((most, 4), np.intc)
+        self.starts = np.zeros(rows + 1, np.intp)
+        self.spelled = np.empty(np.diff(bounds).max() + 1, np.uint8)
         self.data, self.text = data, data
         cdef unsigned char[::1] lines = self.lines.view(np.uint8)
         cdef unsigned char[::1] features = self.features.view(np.uint8)
@@ -154,7 +176,7 @@ cdef class Entries:
         """label [qid:ID] [cost:WEIGHT] index:value ... [# comment]"""
         cdef Text colon, last
         cdef uint64_t digits = 0
-        cdef double value
+        cdef double value = NAN
         cdef Id id
         end = find(p, end, ord("#"))
         last = word_end(p, end, ord(" "))
@@ -163,12 +185,12 @@ cdef class Entries:
         if find(p, last, ord(":")) == last:  # Rows to predict may come without a label.
             line.label, p = self.span(p, last), past_blanks(last, end)
         while p < end:
-            colon = word_end(p, end, ord(":"))
-            last = word_end(colon, end, ord(" "))
+            last = colon = word_end(p, end, ord(":"))
+            if colon < end and colon[0] == ord(":"):
+                value = value_after(colon, end, &last)
             if last - colon < 2:
                 return self.blame(line, p, last, BAD_FEATURE)
             if p < colon == read_digits(p, &digits):
-                value = number_between(colon + 1, last)
                 if value == value:
                     id = id_of_text(p, colon - p)
                     self.add(Span(0, 0), self.span(p, colon), id, id, value)
@@ -219,9 +241,8 @@ cdef class Entries:
         spelled[colon - p] = ord("^")
         p = past_blanks(last, end)
         while p < end:
-            own_end = colon = word_end(p, end, ord(":"))
-            last = word_end(colon, end, ord(" "))
-            value = number_between(colon + 1, last) if colon < last else 1
+            last = own_end = colon = word_end(p, end, ord(":"))
+            value = value_after(colon, end, &last) if colon < end and colon[0] == ord(":") else 1
             if value != value and is_category(colon + 1, last):
                 own_end, value = last, 1
             if colon == p or not isfinite(value * scale):
