@@ -64,6 +64,16 @@ def write_files(folder: Path, rows: int) -> None:
         lines[i] = (front, f"{front},oops", f"inf,{rest}")[count % 3]
     (folder / "dirty.csv").write_text("\n".join(lines) + "\n")
 
+    # 20 of 100,000 features a row.
+    indices = np.sort(random.integers(100_000, size=(rows, 20)))
+    values = random.random((rows, 20)).round(4)
+    labels = (random.normal(size=100_000)[indices] * values).sum(axis=1).round(4)
+    pairs = (
+        pl.format("{}:{}", pl.Series(indices[:, j]), pl.Series(values[:, j])) for j in range(20)
+    )
+    line = pl.concat_str(pl.Series(labels), pl.lit("|f"), *pairs, separator=" ")
+    pl.select(line).write_csv(folder / "sparse.vw", include_header=False)
+
 
 def shell(command: str, loss: Callable[[str], float] | None = None) -> Timed:
     def timed() -> tuple[float, float | None]:
@@ -84,7 +94,7 @@ def ours(arguments: str, before: str = "") -> Timed:
 
 def vowpal_wabbit(arguments: str) -> Timed:
     return shell(
-        f"{PYTHON} -m vowpalwabbit --csv -d {arguments}",
+        f"{PYTHON} -m vowpalwabbit -d {arguments}" + " --csv" * (".csv" in arguments),
         lambda output: float(re.findall(r"average loss = (\S+)", output)[0]),
     )
 
@@ -184,6 +194,8 @@ def against_peers(rows: int, repeats: int) -> None:
             1.5,
         ),
         ("`run`, 10 categories; Vowpal Wabbit", ours("mixed.csv"), vowpal_wabbit("mixed.csv"), 1.5),
+        ("`run`, sparse; Vowpal Wabbit", ours("sparse.vw"), vowpal_wabbit("sparse.vw"), 1),
+        ("the same, `sgd`", ours("sparse.vw --solver sgd"), vowpal_wabbit("sparse.vw"), 1),
         (
             "`run`, 10 rows; `import river.metrics`",
             ours("tiny.csv"),

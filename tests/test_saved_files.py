@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from scipy.io import arff
-from support import lines
+from support import cli, lines, run
 
-from streamlearn import DataError, read_events
+from streamlearn import DataError, load, read_events
 
 
 def read(text, **options):
@@ -262,6 +262,13 @@ def test_arff_agrees_with_scipy():
     theirs, _ = arff.loadarff(io.StringIO(lines(text + " / ".join(rows))))
     expected = [({"a": a} | ({} if c == b"?" else {"c": c.decode()}), y) for a, c, y in theirs]
     assert read(text + " / ".join(rows)) == (expected, "")
+
+
+def test_a_model_keeps_arffs_nominal_codes_as_categories():
+    text = "@relation r / @attribute K {1,2} / @attribute y real / @data" + " / 1,5 / 2,50" * 2
+    run("--solver", "exact", "--checkpoint", "c.json", stdin=lines(text))
+    (row,) = cli("predict", "c.json", stdin=lines("k / 2")).rows
+    assert float(row["prediction"]) == load("c.json").predict_one({"K": 2}) == pytest.approx(50)
 
 
 def test_arff_strings_and_dates():

@@ -88,9 +88,13 @@ class Learner:
         self.door.open_on(self.model, self.reader, self.task.labels)
 
     def adopt(self, columns: Columns) -> None:
-        """Keep what a reader has found out: the default target, and how the columns are spelled."""
-        if columns.target != self.meaning.target or len(columns.known) != len(self.columns):
-            self.mean(replace(self.meaning, target=columns.target), columns.known)
+        """Keep what a reader has found out: the default target, the columns and their kinds."""
+        ours = self.meaning.target, len(self.meaning.nominal), len(self.columns)
+        if (columns.target, len(columns.nominal), len(columns.known)) != ours:
+            found = replace(
+                self.meaning, target=columns.target, nominal=(*sorted(columns.nominal),)
+            )
+            self.mean(found, columns.known)
 
     def turn_to_files(self, given: Given) -> None:
         """Read cells from now on. Where strings such as `01234` were categories, they stay so."""

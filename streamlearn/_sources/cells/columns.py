@@ -46,6 +46,7 @@ class Columns:
     ) -> None:
         self.meaning, self.target = meaning, meaning.target
         self.known = list(known or ())
+        self.nominal = set(meaning.nominal)  # In lower case.
         self._needed, self._note = needed, note
         self._first_use = known is None
         self._spellings = {name.casefold(): name for name in self.known}
@@ -117,7 +118,7 @@ class Columns:
             self._met.add(asked)
             role = self._asked[asked]
         else:
-            role = Role.FEATURE
+            role = Role.CATEGORICAL if folded in self.nominal else Role.FEATURE
         if folded in self._crossed:
             self._met |= self._crossed[folded]
         spelling = self._spellings.get(folded, name)

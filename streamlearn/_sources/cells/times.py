@@ -96,7 +96,7 @@ def moment_in(text: str, expected: bool = False) -> Moment | None:
 
 
 def _spelled(text: str, expected: bool) -> Moment | None:
-    if len(text) > MAX_SPELLED or not _TWO_DIGITS.search(text) and not expected:
+    if len(text) > MAX_SPELLED or (not _TWO_DIGITS.search(text) and not expected):
         return None
     clock = _CLOCK.search(text) if ":" in text else None
     if clock:

@@ -45,10 +45,10 @@ def read(cursor: Cursor, dialect: Dialect | None, request: Request) -> Iterator[
     if not (dialect := dialect or _header(cursor)):
         return
     rows = _Rows(dialect)
+    request.columns.nominal |= {
+        each.name.casefold() for each in rows.attributes if each.is_category
+    }
     layout = request.columns.of_table(cursor.name, dialect.names)
-    for i, (name, role) in enumerate(layout):
-        if role is Role.FEATURE and rows.attributes[i].is_category:
-            layout[i] = name, Role.CATEGORICAL
     parser = Parser(dialect, layout, request.numeric)
     most = min(1 << 16, MOST_CELLS // len(layout))
     for records in cursor.batches("", dialect.newline, [], most):
