@@ -17,6 +17,7 @@ test: .venv/with-dev
 
 test-mutations: .venv/with-dev
 	MUTATIONS=10000 $(BIN)/pytest -n auto tests/test_mutations.py
+	DAMAGE_ROUNDS=20 $(BIN)/pytest -n auto tests/test_damage.py
 
 test-spark: .venv/with-dev .venv/with-spark
 	$(BIN)/pytest tests/spark

@@ -22,7 +22,7 @@ from river import (
 )
 from support import SOLVERS, features, make, mixed_rows, progressive
 
-from streamlearn import LinearRegression, Perceptron, SettingsError
+from streamlearn import DivergenceError, LinearRegression, Perceptron, SettingsError
 
 FIXED_RATE = ("sgd", "minibatch", "batch")
 
@@ -152,3 +152,21 @@ def test_mutate_reaches_the_kernel():
     with pytest.raises(ValueError, match="mutable"):
         LinearRegression().mutate({"learning_rate": 0.1})
     assert model.learning_rate == 0.25
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        model_selection.GreedyRegressor,
+        lambda models: model_selection.SuccessiveHalvingRegressor(models, metrics.MAE(), 2000),
+    ],
+)
+def test_a_diverging_candidate_need_not_abort_a_search(search):
+    def candidates(**options):
+        return [LinearRegression(learning_rate=1, **options), LinearRegression()]
+
+    with pytest.raises(DivergenceError):
+        score(search(candidates()), datasets.TrumpApproval(), metrics.MAE())
+    choice = search(candidates(on_divergence="skip"))
+    score(choice, datasets.TrumpApproval(), metrics.MAE())
+    assert choice.best_model.learning_rate is None

@@ -4,6 +4,7 @@ from typing import Any
 
 from river import base
 
+from streamlearn._errors import DivergenceError
 from streamlearn._estimators.base import Estimator, Event
 
 
@@ -23,7 +24,7 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
     l2
         Adds `l2 / 2 · ‖w‖²` to the mean loss. Not for `auto`.
     options
-        What the columns mean, such as `categorical`, as docs/python.md lists them.
+        `on_divergence`, and what the columns mean, as docs/python.md lists them.
 
     Examples
     --------
@@ -57,7 +58,11 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
 
     def learn_one(self, x: Event, y: float, w: float = 1.0) -> None:
         """Learn from one event, which counts `w` times."""
-        self._learner.door.learn_one(x, y, w)
+        try:
+            self._learner.door.learn_one(x, y, w)
+        except DivergenceError:
+            if self.on_divergence == "raise":
+                raise
 
     def predict_one(self, x: Event) -> float:
         """Return `w·x + b`."""
@@ -65,7 +70,11 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Learn from each row of a table in turn, exactly as `learn_one` would."""
-        self._many(X).learn(y, w)
+        try:
+            self._many(X).learn(y, w)
+        except DivergenceError:
+            if self.on_divergence == "raise":
+                raise
 
     def predict_many(self, X: Any) -> Any:
         """Return a series with the prediction for each row of a table."""

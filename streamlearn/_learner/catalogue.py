@@ -59,6 +59,7 @@ MODELS = {
             ),
             "exact": Solver(lambda r: exact.Exact(r.l2 or 0.0), ["l2"]),
         },
+        takes=["on_divergence"],
     ),
     "perceptron": Kind(
         "Perceptron",

@@ -31,6 +31,8 @@ class Recipe(Settings):
         None, "Also update when right by at most M.", "M", least=0, most=MAX_VALUE
     )
     positive: object = fixed(None, "The label of class 1.", "LABEL", parse=_label)
+    # For the estimators alone. A run always stops, so that its checkpoint stays sound.
+    on_divergence: str = setting("raise", keyword=True)
     threshold: float | None = setting(
         None, "Predict class 1 from this probability up.", "P", least=0, most=1, keyword=True
     )
@@ -46,3 +48,8 @@ class Recipe(Settings):
         most=30,
         keyword=True,
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.on_divergence not in ("raise", "skip"):
+            raise SettingsError(f"on_divergence is 'raise' or 'skip', not {self.on_divergence!r}")
