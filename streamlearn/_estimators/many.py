@@ -86,4 +86,4 @@ class Many:
         ours = np.empty(len(distinct))
         for code in codes[first_appearances(codes)].tolist():
             ours[code] = labels.add(distinct[code])
-        return np.take(ours, codes)
+        return np.asarray(ours[codes])

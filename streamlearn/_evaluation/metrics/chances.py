@@ -57,8 +57,9 @@ class Reliability(Metric):
         bins = np.minimum(chance * BINS, BINS - 1).astype(np.intp)
         bins -= chance < bins / BINS  # The product may have been rounded across an edge.
         bins += (chance >= (bins + 1) / BINS) & (bins < BINS - 1)
-        for array, terms in zip(self.arrays.values(), (1, said.y == 1, chance), strict=True):
-            np.add.at(array, bins, weights * terms)
+        terms = weights, weights * (said.y == 1), weights * chance
+        for array, own in zip(self.arrays.values(), terms, strict=True):
+            np.add.at(array, bins, own)
 
     def figures(self) -> Figures:
         return {}
