@@ -23,6 +23,7 @@ from streamlearn._sources.table import Fault
 from streamlearn._sources.transports import source as io
 
 LEARNING = (Role.TARGET, Role.WEIGHT, Role.ID, Role.KEY)
+MOST_CELLS, LEAST_BYTES = 8192, 1 << 16
 
 
 class Reader:
@@ -40,7 +41,8 @@ class Reader:
         self.spelling, self.meaning = spelling, meaning
         self.columns = Columns(meaning, known_columns, needed, note)
         # With many keys, a larger block gives each model several events in a row.
-        self._reading = io.Reading(note, io.CHUNK_BYTES * (6 if meaning.by else 1))
+        self._most_bytes = io.CHUNK_BYTES * (6 if meaning.by else 1)
+        self._reading = io.Reading(note, min(4 * LEAST_BYTES, self._most_bytes))
         self.stop = self._reading.stop
         self.bytes_read = 0
         self._events, self._trial = 0, inf
@@ -76,6 +78,7 @@ class Reader:
             for table in open_tables(source, self._request):
                 self.bytes_read = before + source.position
                 offset, line = table.end
+                self._fit_chunks(offset - source.place.offset, len(table.cells.cells))
                 source.place = replace(
                     start, offset=offset, line=line, dialect=table.dialect, mark=source.mark(offset)
                 )
@@ -93,6 +96,12 @@ class Reader:
         if source.place is start and source.position and not source.is_file and self.stop.is_set():
             size = f"{source.position:,}"
             self._note(f"{source.name} broke off before any event; its {size} bytes are unread")
+
+    def _fit_chunks(self, size: int, cells: int) -> None:
+        """Each distinct cell is several objects, so read less at a time where most are new."""
+        if size >= LEAST_BYTES // 2:
+            fitting = size * MOST_CELLS // max(1, cells)
+            self._reading.chunk_bytes = min(max(fitting, LEAST_BYTES), self._most_bytes)
 
     def _until_fatal(self, block: Block) -> Iterator[Block]:
         for fault in block.faults:

@@ -29,7 +29,7 @@ class BadText(Exception):
     """The bytes are not what they were taken for. Whoever counts the lines says where."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Reading:
     """What a transport is told of the run that reads it."""
 
