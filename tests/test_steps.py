@@ -31,7 +31,7 @@ from support import (
 )
 from test_law import learned_by, state_of
 
-from streamlearn import DataError, LateLabels, LinearRegression, SettingsError, load
+from streamlearn import DataError, LateLabels, LinearRegression, SettingsError, load, read_events
 
 WORDS = ["Free", "call", "now", "£5", "été", "免费", "ok,", "हिन्दी"]
 STEPS = {"text": "note", "cross": ["note,colour", "a,b,colour"]}
@@ -111,6 +111,10 @@ class TestText:
         assert words(7) == words(7.0) == {"7"}
         assert words(None) == words(float("nan")) == words(" ") == set()
 
+    def test_the_library_reader_keeps_it_text(self):
+        Path("a.csv").write_text(lines("t,y / 2024-01-02,1 / 007,2"))
+        assert [x for x, _ in read_events("a.csv", text="t")] == [{"t": "2024-01-02"}, {"t": "007"}]
+
     def test_it_is_not_the_default_target(self):
         rows = lines("y,t / 1,a b / 2,c d")
         assert run("--text", "t", stdin=rows).final["target"] == "y"
@@ -180,6 +184,17 @@ class TestCross:
         assert products == {"u^p × item^r": 6, "u^q × item^r": 6}
         assert "'iten' for --cross" in run("a.vw", "--cross", "u,iten").err
 
+    @pytest.mark.parametrize("bits", [None, 4])
+    def test_sparse_features_are_the_same_from_python(self, bits):
+        rows = [f"{i % 3} |u p{i % 4} q:{i % 5} |item r{i % 3} | 7:2 c:x{i % 2}" for i in range(40)]
+        Path("a.vw").write_text("\n".join(rows))
+        crosses = "--cross", "u,item", "--cross", "7,c"
+        said = predictions("a.vw", *crosses, *hashing(bits)[0], "--checkpoint", "m.json")
+        xs, ys = zip(*read_events("a.vw"), strict=True)
+        model = make("linear", "auto", cross=["u,item", "7,c"], hash=bits, sparse=True)
+        assert progressive(model, xs, ys) == list(map(float, said))
+        assert load("m.json").predict_one(xs[0]) == model.predict_one(xs[0])
+
 
 class TestHash:
     def test_numbers_keep_their_own_weights(self):
@@ -221,6 +236,15 @@ class TestHash:
         names = ["c=red", (":", "t", "é"), ("×", "c=red", (":", "t", "é"))]
         found = terms({"c": "red", "t": "É"}, text="t", cross="c,t", hash=18)
         assert set(found) == {f"#{id_of(name) % 2**18}" for name in names}
+
+    def test_predict_asks_about_codes_that_python_gave_as_strings(self):
+        model, rows = LinearRegression(hash=9), lines("zip,n / 01234,1")
+        progressive(model, [{"zip": f"0123{i % 5}", "n": i} for i in range(30)], range(30))
+        model.save("m.json")
+        assert "numbers in 'zip'; if" in cli("predict", "m.json", stdin=rows).err
+        told = cli("predict", "m.json", "--categorical", "zip", stdin=rows)
+        assert float(told.rows[0]["prediction"]) == model.predict_one({"zip": "01234", "n": 1})
+        assert not told.err
 
     def test_the_feature_limit_names_it(self):
         model = LinearRegression(solver="exact")

@@ -95,6 +95,8 @@ class Learner:
                 self.meaning, target=columns.target, nominal=(*sorted(columns.nominal),)
             )
             self.mean(found, columns.known)
+        if columns.sparse and self.model.steps and not self.meaning.sparse:
+            self.mean(replace(self.meaning, sparse=True))
 
     def turn_to_files(self, given: Given) -> None:
         """Read cells from now on. Where strings such as `01234` were categories, they stay so."""

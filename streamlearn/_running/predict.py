@@ -16,6 +16,7 @@ from streamlearn._running.pipeline import Pipeline
 from streamlearn._running.settings import Intake, Showing
 from streamlearn._running.usage import check_usage
 from streamlearn._settings import Given, Settings, setting
+from streamlearn._sources.block import Block
 from streamlearn._sources.cells.columns import Role, listing
 from streamlearn._sources.reader import Reader
 from streamlearn._sources.spelling import Spelling
@@ -35,6 +36,8 @@ def predict(model_file: Path, given: Given) -> None:
         learner = Learner.restored(content)
         # What the columns mean carries over from the run; how its files were written does not.
         no_header = "run" in content and Spelling.restored(content["run"]["spelling"]).no_header
+    # Hashed names no longer show which strings, such as `01234`, Python gave as categories.
+    may_lack_codes = learner.recipe.hash and not learner.meaning.parse_strings
     learner.turn_to_files(given)
     learner.resume_with(given, model_file)
     if Scoring.of(given).long_run:
@@ -61,6 +64,8 @@ def predict(model_file: Path, given: Given) -> None:
         writer, strangers = Writer(validation, pipeline.faults, predictions), _Strangers(learner)
         for piece in pipeline.pieces(lambda: validation.room):
             if piece is not None:
+                if may_lack_codes and len(piece) and not validation.events:
+                    _warn_of_codes(learner, piece, screen)
                 outcome = validation.step(piece)
                 writer.after(outcome)
                 strangers.count(outcome)
@@ -95,6 +100,15 @@ class _Strangers:
                 f"{counted(self._events, 'event')} had a key with no model, so z is 0; "
                 f"such as {listing([*self._examples][:SHOWN_KEYS])}"
             )
+
+
+def _warn_of_codes(learner: Learner, block: Block, screen: Screen) -> None:
+    numbers = {name for name, value in block.event(0).items() if isinstance(value, float)}
+    if not learner.meaning.sparse and (unknown := sorted(numbers - set(learner.model.names))):
+        screen.warn(
+            f"the model has no weight for the numbers in {listing(unknown)}; "
+            "if it learned them as strings, give --categorical"
+        )
 
 
 def _columns(learner: Learner) -> list[str]:

@@ -30,6 +30,7 @@ def read_events(
     strict: bool = False,
     unlabelled: bool = False,
     header_line: int | None = None,
+    text: Iterable[str] = (),
 ) -> Iterator[tuple[dict[str, Any], Any]]:
     """Yield `(x, y)` for each event in some files, read as `streamlearn run` reads them.
 
@@ -42,6 +43,7 @@ def read_events(
         drop=_names(drop),
         categorical=_names(categorical),
         missing=_names(missing),
+        text=_names(text),
         time=_names(time or ()),
         time_format=_names(time_format or ()),
     )

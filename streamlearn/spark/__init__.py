@@ -17,7 +17,7 @@ from streamlearn._estimators.linear import LinearRegression
 from streamlearn._evaluation.batches import Batches, added_columns, first_state
 from streamlearn._learner.learner import Learner
 from streamlearn._output.figures import counted
-from streamlearn._sources.cells.columns import listing
+from streamlearn._sources.cells.columns import check_steps, listing
 from streamlearn.spark._cargo import Cargo, column, packed
 
 __all__ = ["fit", "learn_by_key", "model_for_key"]
@@ -51,6 +51,9 @@ def learn_by_key(
     label = column(target).cast("string") if classes else column(target)
     own = [column(key).alias(_KEY), rank.alias(_RANK), label.alias(_LABEL)]
     rows, cargo = packed(stream, own, features, learner.reader)
+    check_steps(
+        "the stream, besides its key, order and target,", learner.meaning, cargo.names.values()
+    )
     learned = rows.groupBy(_KEY).applyInPandasWithState(
         partial(_learn_batch, first_state(learner, target), cargo, order, target),
         StructType([*rows.schema.fields[:3], *added.fields]),

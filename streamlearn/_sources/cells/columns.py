@@ -46,6 +46,7 @@ class Columns:
     ) -> None:
         self.meaning, self.target = meaning, meaning.target
         self.known = list(known or ())
+        self.sparse = False  # Set by a format that has no columns.
         self.nominal = set(meaning.nominal)  # In lower case.
         self._needed, self._note = needed, note
         self._first_use = known is None
@@ -129,6 +130,15 @@ class Columns:
         crossed = [(name, Role.CROSS) for names in self._crossed.values() for name in sorted(names)]
         asked = [*self._asked.items(), *crossed] if self._first_use else ()
         return [(name, role) for name, role in asked if name not in self._met]
+
+
+def check_steps(source: str, meaning: Meaning, present: Collection[str]) -> None:
+    """Refuse a text or a cross that names none of these columns."""
+    columns = Columns(Meaning(text=meaning.text, cross=meaning.cross), None, (), lambda _: None)
+    for name in present:
+        columns.of_field(name, present)
+    if unmet := columns.unmet():
+        raise SettingsError(absent(source, *unmet[0], present))
 
 
 def name_for_times(names: Collection[str]) -> str:

@@ -1,5 +1,6 @@
 """What the values of a dict or a data frame mean: the same as the cells of a file."""
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
@@ -20,12 +21,16 @@ QUOTED_NUMBERS = 32  # More than the days of a month, which may well be categori
 Pairs = Sequence[tuple[object, ...]]
 
 
+class _Namespace(str):
+    """The group of a sparse feature, which is no column's own number even if it is so named."""
+
+
 class DictReader:
     def __init__(self, meaning: Meaning, known: Sequence[str]) -> None:
         self._parses = meaning.parse_strings
         self._rule = CellRule(meaning, thousands=None)
         self._columns = Columns(meaning, known, needed=(), note=lambda _: None)
-        self._known = set(known)
+        self._known, self._sparse = set(known), meaning.sparse
         self._quoted: Counter[str] | None = Counter()
         # Then each number is a feature as it stands, and each string a category.
         self.is_literal = meaning == Meaning(cross=meaning.cross) and not known
@@ -35,7 +40,7 @@ class DictReader:
         if self.is_literal:
             return True
         place = self._place(column, neighbours)
-        return place == (column, Role.FEATURE) and not self._rule.missing_numbers
+        return place == (column, Role.FEATURE) and not (self._rule.missing_numbers or self._sparse)
 
     def notice(self, features: Iterable[Hashable]) -> None:
         """Be shown new features, and warn once if numbers keep coming as strings."""
@@ -77,6 +82,8 @@ class DictReader:
                 return ()
             if not (isinstance(value, str) and self._is_cell(name)):
                 is_missing = isinstance(value, Real) and value in self._rule.missing_numbers
+                if self._sparse and isinstance(value, Real) and not is_missing:
+                    return [(_Namespace(re.split("[=^]", str(name))[0]), name, float(value))]
                 return () if is_missing else [(name, value)]
         try:
             return self._rule.pairs(str(name), role, value)

@@ -28,6 +28,8 @@ class Meaning(Settings):
     cross: tuple[str, ...] = fixed(())
     # The columns that a source has itself declared to hold categories.
     nominal: tuple[str, ...] = fixed(())
+    # Whether a dict's numbers are features as svmlight and VW have them: `space^name`, and hashed.
+    sparse: bool = fixed(False, keyword=True)
     # Whether a string may be a number, a date or a mark for missing, as a file's cell may.
     parse_strings: bool = fixed(False, keyword=True)
     # The categorical columns in which a model has learned 9.0 as a code of its own, and not as 9.

@@ -38,6 +38,7 @@ def _read(form: str, cursor: Cursor, dialect: Dialect | None, request: Request) 
     dialect = dialect or Dialect([], "", newline_of(cursor), ",", "", form)
     is_vw, tag = dialect.format == "vw", TAGS[dialect.format]
     tag_role = _tag_role(cursor.name, tag, request.columns)
+    request.columns.sparse = True
     dropped = ids_of(name.strip() for name in request.columns.meaning.drop)
     missing = list(request.rule(dialect).missing_numbers)
     unused = set(dropped.tolist())
