@@ -1,6 +1,8 @@
 """svmlight and Vowpal Wabbit's text."""
 
 import gzip
+import subprocess
+import sys
 import warnings
 from pathlib import Path
 
@@ -160,6 +162,19 @@ def test_a_resumed_run_goes_on_in_the_format_and_its_model_predicts():
     assert Path("p.csv").read_text() == run("log", "--predictions", "-").out
     (row,) = cli("predict", "c.json", stdin="|f a:2 c\n").rows
     assert float(row["prediction"]) == load("c.json").predict_one({"f^a": 2, "f^c": 1})
+
+
+def test_listed_features_in_a_cycle_do_not_free_their_array():
+    program = """
+import gc, numpy as np
+from streamlearn._kernel.features import FEATURE, Features
+
+names = {}
+names[0] = Features.listed(names, np.zeros(9, FEATURE)[1:], np.zeros(1, np.intp))
+del names
+gc.collect()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_late_labels():

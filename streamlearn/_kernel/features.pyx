@@ -16,6 +16,7 @@ FEATURE = np.dtype(
 
 
 @cython.final
+@cython.no_gc_clear  # Freeing it goes by `listing`.
 cdef class Features:
     """Columns of numbers, and coded cells for everything else. They never change.
 
