@@ -30,6 +30,8 @@ def claim(size: int) -> None:
 
 
 def has_room(size: int) -> bool:
+    if not size:
+        return True
     try:
         np.empty(size + RESERVE, np.uint8)  # Meets a limit on addresses, and touches no page.
     except (MemoryError, ValueError):

@@ -57,10 +57,3 @@ def sync_folder(path: Path) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
-
-
-def lock(descriptor: int) -> None:
-    """Hold a file until it is closed, or raise `BlockingIOError` if another process does."""
-    if sys.platform == "win32":
-        raise OSError("checkpoints need the file locks of a POSIX system")
-    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,6 +1,9 @@
 """What Python users hold: arrays, sparse matrices, odd numbers, and threads."""
 
+import copy
+import pickle
 import threading
+import tracemalloc
 import warnings
 from decimal import Decimal
 
@@ -9,9 +12,15 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
-from support import SOLVERS, make
+from support import SOLVERS, make, progressive
 
-from streamlearn import DataError, LinearRegression, LogisticRegression, Perceptron
+from streamlearn import (
+    DataError,
+    LinearRegression,
+    LogisticRegression,
+    Perceptron,
+    StreamlearnError,
+)
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(60, 12)) * (RANDOM.random((60, 12)) < 0.4)
@@ -144,3 +153,34 @@ def test_threads_take_turns():
     thread.join()
     assert [model.weights[j] for j in range(30)] == pytest.approx(range(30), abs=1e-9)
     assert len(model.weights) == 130
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, *({"solver": name, "l2": l2} for name in ("sgd", "minibatch", "batch") for l2 in (0, 9))],
+)
+@pytest.mark.parametrize("count", [3, 40])
+def test_a_few_rows_that_fail_leave_a_wide_model_as_it_was(settings, count):
+    model = LinearRegression(**settings)
+    model.learn_one(dict.fromkeys(range(5000), 0.01), 1)
+    model.end_epoch()
+    twin, rows = copy.deepcopy(model), pd.DataFrame({7: 1.0, "new": 2.0}, range(count))
+    last = {7: 1e30 if settings else np.inf, "newer": 1}  # The one diverges, the other is refused.
+    with pytest.raises(StreamlearnError):
+        model.learn_many(pd.concat([rows, pd.DataFrame([last])]), [2] * (count + 1))
+    assert pickle.dumps(model) == pickle.dumps(twin)
+    model.learn_many(rows.rename(columns={"new": "other"}), [2] * count)
+    progressive(twin, [{7: 1.0, "other": 2.0}] * count, [2] * count)
+    assert pickle.dumps(model) == pickle.dumps(twin)
+
+
+@pytest.mark.parametrize("solver", ["auto", "sgd"])
+def test_a_few_rows_do_not_copy_a_wide_model(solver):
+    model = LinearRegression(solver=solver)
+    model.learn_one(dict.fromkeys(range(200_000), 0.001), 1)
+    model.learn_many(X[:5], Y[:5])
+    tracemalloc.start()
+    model.learn_many(X[:5], Y[:5])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 200_000

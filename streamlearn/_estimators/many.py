@@ -1,5 +1,6 @@
 """Takes the rows of a table through a learner's one model."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
@@ -22,11 +23,17 @@ class Many:
 
     def learn(self, y: Any, w: Any) -> None:
         learner, labels = self._learner, self._learner.task.labels
-        with learner.all_or_nothing():
+        with learner.door, ExitStack() as undo:  # After an error, none of the rows is learned.
+            undo.callback(learner.mean, learner.meaning)
+            if labels:
+                undo.callback(labels.restore, labels.state())
             self._take_up_categories()
             known = len(learner.model.names)
             targets = self._codes(y, labels) if labels else self._numbers(y, "y")
-            self._run(self._replay(targets, self._numbers(w, "w")))
+            replay = self._replay(targets, self._numbers(w, "w"))
+            undo.callback(learner.undoing(replay, self.rows.length, self.rows.values))
+            self._run(replay)
+            undo.pop_all()
             learner.reader.notice(learner.model.names[known:])
 
     def said(self) -> Said:

@@ -19,6 +19,7 @@ NUMBERS = "biuf"  # Kinds of numpy type.
 
 class Table(ABC):
     length: int
+    values: int  # In all the rows.
 
     @abstractmethod
     def features(self, reader: DictReader) -> Features: ...
@@ -73,6 +74,7 @@ def values_of(column: Any, role: str) -> np.ndarray:
 class _Frame(Table):
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         self._frame, self._schema, self.length = frame, frame.schema, len(frame)
+        self.values = len(frame) * len(self._schema)
         self._is_pandas = frame.implementation.is_pandas_like()
 
     def coded_columns(self) -> list[Hashable]:
@@ -130,6 +132,7 @@ class _Array(Table):
         self._columns: dict[Hashable, np.ndarray] = (
             {name: array[name] for name in fields} if fields else dict(enumerate(array.T))
         )
+        self.values = self.length * len(self._columns)
 
     def features(self, reader: DictReader) -> Features:
         columns = self._columns
@@ -148,6 +151,7 @@ class _Sparse(Table):
         if matrix.ndim != 2 or matrix.dtype.kind not in NUMBERS:
             raise DataError(f"X must be rows of real numbers, not {matrix.shape} of {matrix.dtype}")
         self._matrix, self.length = matrix.tocsr(), matrix.shape[0]
+        self.values = self._matrix.nnz
 
     def features(self, reader: DictReader) -> Features:
         matrix = self._matrix

@@ -42,6 +42,12 @@ cdef class Head(Part):
     def end_epoch(self):
         pass
 
+    def undoing(self, slots, events):
+        """Return what takes back so many events on these slots if the last diverges, or None if
+        that needs a copy of everything. Most heads never diverge.
+        """
+        return lambda: None
+
     def typical_score(self):
         """The size of score that counts as fairly sure."""
         return 1.0

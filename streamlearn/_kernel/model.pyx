@@ -112,10 +112,16 @@ cdef class Model:
         self.vocabulary.extend(new)
         return [self.vocabulary.find(id_of(name)).slot for name in names]
 
+    def truncate(self, size):
+        """Forget the newest features, of which the head must hold nothing."""
+        if size < self.head.size:
+            self.head.size = size
+            self.vocabulary.truncate(size)
+
     cdef int abandon(self, Py_ssize_t size) except -1:
         """Take back the features of an event that the head refused, and say why."""
-        self.head.diverged, self.head.size = False, size
-        self.vocabulary.truncate(size)
+        self.head.diverged = False
+        self.truncate(size)
         raise DivergenceError(
             f"the weights diverged at event {self.head.events + 1:,}; "
             "use the auto solver, lower the learning rate, or scale the features"

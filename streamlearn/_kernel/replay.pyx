@@ -126,6 +126,21 @@ cdef class Replay:
                 (<Line*>&self.table[order[done], 0]).event = NAN
                 done += 1
 
+    def rehearse(self):
+        """Raise what the one model would refuse, and learn nothing. Return the slots that the
+        events use, and how many of their terms have none.
+        """
+        cdef Model model = self.models[0]
+        cdef Py_ssize_t i, j, strangers = 0
+        cdef Event event
+        slots = set()
+        for i in range(self.rows.shape[0]):
+            event = Event(self.y[i], self.weights[i], 0)
+            model.check(&event)
+            strangers += self.fill(self.rows[i], model, &event)
+            slots.update([self.row.entries[j].slot for j in range(self.row.count)])
+        return list(slots), strangers
+
     cdef inline int take(self, Py_ssize_t i) except -1 nogil:
         cdef Event event = Event(self.y[i], self.weights[i], self.keys[i])
         cdef Line* line = <Line*>&self.table[i, 0]

@@ -1,17 +1,18 @@
 """The learner, which every door leads to."""
 
 import warnings
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
+from streamlearn import _memory
 from streamlearn._errors import CheckpointError, SettingsError
 from streamlearn._kernel.door import Door
 from streamlearn._kernel.heads.exact import Exact
 from streamlearn._kernel.model import Model
+from streamlearn._kernel.replay import Replay
 from streamlearn._learner.catalogue import MODELS, STEPS, choose_solver
 from streamlearn._learner.keys import Keys
 from streamlearn._learner.recipe import Recipe
@@ -24,6 +25,7 @@ from streamlearn._sources.cells.meaning import Meaning
 from streamlearn._storage import State, as_text, of_tag
 
 TAG = "learner/1"
+WIDE = 4  # Copying this many features costs about what rehearsing one value does.
 
 
 @dataclass(frozen=True)
@@ -181,19 +183,21 @@ class Learner:
         with self.door:
             ours.merge(theirs, self.model.slots_for(twin.names))
 
-    @contextmanager
-    def all_or_nothing(self) -> Iterator[None]:
-        """Undo what the one model has learned, if there is an error."""
-        with self.door:
-            before, meaning = self._snapshot(), self.meaning
-            try:
-                yield
-            except BaseException:
-                if self.task.labels:
-                    self.task.labels.restore(before["labels"])
-                self.meaning = meaning
-                self._rebuild(before)
-                raise
+    def undoing(self, replay: Replay, events: int, values: int) -> Callable[[], None]:
+        """Return what undoes a replay of so many values on the one model, should it fail.
+
+        That takes a copy of the model, unless rehearsing the events is much less work.
+        """
+        model, labels, size = self.model, self.task.labels, len(self.model.names)
+        if size > WIDE * values and len(model.met) == len(labels.codes if labels else ()):
+            slots, strangers = replay.rehearse()
+            growth = 2 * model.head.footprint(size + strangers) * bool(strangers)
+            fits = size + strangers <= model.head.max_features and _memory.has_room(growth)
+            if fits and (undo := model.head.undoing(slots, events)):
+                return partial(_undo_in_place, undo, model, size)
+        state = model.state()
+        state |= {name: deepcopy(state[name]) for name in ("met", "steps", "head")}
+        return partial(self._rebuild, state | {"features": list(model.names)})
 
     # State
 
@@ -210,11 +214,6 @@ class Learner:
         models = zip(self.keys.index, self.keys.models, strict=True)
         keyed = {"keyed": ([key, model.state()] for key, model in models)} if self.keyed else {}
         return {"model": own | self.model.state()} | keyed
-
-    def _snapshot(self) -> State:
-        state: State = self.state()["model"]
-        parts = {name: deepcopy(state[name]) for name in ("met", "steps", "head")}
-        return state | parts | {"features": list(state["features"])}
 
     def copy(self, recipe: Recipe | None = None, meaning: Meaning | None = None) -> "Learner":
         """Return a learner that has learned the same, perhaps with other settings."""
@@ -261,3 +260,8 @@ class Learner:
             state |= {"labels": own.state(), "met": list(own.codes.values())}
         meaning = replace(self.meaning, by=None, drop=(*self.meaning.drop, self.meaning.by))
         return Learner(self.recipe, meaning, self.columns)._fill({"model": state})
+
+
+def _undo_in_place(undo: Callable[[], None], model: Model, size: int) -> None:
+    undo()
+    model.truncate(size)

@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from streamlearn import _system
@@ -48,22 +48,18 @@ def _remove_drafts(path: Path) -> None:
 @contextmanager
 def exclusive(path: Path) -> Iterator[None]:
     """Keep other processes off a checkpoint. The system frees the lock if this one is killed."""
+    import portalocker  # Slow to import.
+
     path = path.resolve()
-    lock = path.with_name(f".{path.name}.lock")
+    lock = portalocker.TemporaryFileLock(path.with_name(f".{path.name}.lock"), timeout=0)
     try:
-        file = lock.open("ab")
-    except OSError as error:
-        raise CheckpointError(f"cannot save {path}: {error.strerror}") from None
-    with file:
-        held = False
-        with suppress(BlockingIOError, FileNotFoundError):
-            _system.lock(file.fileno())
-            # The last holder may have removed the file between our opening and locking it.
-            held = os.path.samestat(os.fstat(file.fileno()), lock.stat())
-        if not held:
-            raise CheckpointError(f"{path} is in use by another streamlearn process")
-        try:
-            _remove_drafts(path)
-            yield
-        finally:
-            lock.unlink(missing_ok=True)
+        lock.acquire()
+    except portalocker.AlreadyLocked:
+        raise CheckpointError(f"{path} is in use by another streamlearn process") from None
+    except (OSError, portalocker.LockException) as error:
+        raise CheckpointError(f"cannot save {path}: {error.strerror or error}") from None
+    try:
+        _remove_drafts(path)
+        yield
+    finally:
+        lock.release()

@@ -89,6 +89,20 @@ cdef class Regression(Plain):
         for slot in range(self.size):
             self.weights[slot] *= factor
 
+    def undoing(self, slots, events):
+        if (1 - self.descent.shrinkage) * larger(0, 1 - self.rate * self.l2) ** events < 0.51:
+            return None  # Every weight may be rescaled.
+        size, none, one = self.size, self.sizes(0), self.sizes(1)
+        places = {name: slots if none[name] < one[name] else ... for name in none}
+        kept = {name: self.view(name)[place].copy() for name, place in places.items()}
+
+        def undo():
+            for name, place in places.items():
+                self.view(name)[place] = kept[name]
+                self.view(name)[self.sizes(size)[name] :] = 0
+
+        return undo
+
 
 cdef struct Batch:
     double events
@@ -132,6 +146,10 @@ cdef class BatchRegression(Regression):
         self.intercept[0] += rate * self.batch.error
         self.batch[0] = Batch(0, 0)
         self.counts.updates += 1
+
+    def undoing(self, slots, events):
+        steps = 0 < self.batch_size <= self.batch.events + events
+        return None if steps else Regression.undoing(self, slots, events)
 
     def end_epoch(self):
         if self.batch.events:
