@@ -6,7 +6,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 # A fused multiply-add rounds once instead of twice, so results would depend on what is inlined.
-FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-Wno-unused"]
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fopenmp-simd", "-Wno-unused"]
 
 setup(
     ext_modules=cythonize(

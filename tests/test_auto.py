@@ -1,10 +1,12 @@
 """What `auto` promises: no units, no lasting harm from a spike, and change followed."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 from river import linear_model
-from support import dicts, progressive
+from support import dicts, progressive, weight_vector
 
 from streamlearn import LinearRegression, Perceptron
 from streamlearn._estimators.base import learner_of
@@ -225,3 +227,133 @@ def test_the_state_stays_finite_whatever_the_values(classes):
             np.isfinite(array).all()
             for array in learner_of(model).model.head.state()["arrays"].values()
         )
+
+
+def promotions(noise, spelled=(0, 1), useless=0):
+    random, days = np.random.default_rng(6), np.arange(3650)
+    promoted = days % 365 == 364
+    others = dicts(random.normal(size=(len(days), useless)))
+    xs = [x | {"promo": spelled[flag]} for x, flag in zip(others, promoted.tolist(), strict=True)]
+    return xs, 103 + 400 * promoted + random.normal(0, noise, len(days)), promoted
+
+
+@pytest.mark.parametrize("useless", [0, 5])
+@pytest.mark.parametrize("spelled", [(0, 1), ("no", "yes"), (None, 1)])
+@pytest.mark.parametrize("noise", [0, 2, 10, 20])
+def test_a_yearly_promotion_is_known_from_the_third_on(noise, spelled, useless):
+    xs, y, promoted = promotions(noise, spelled, useless)
+    said = np.array(progressive(LinearRegression(), xs, y))
+    assert said[promoted][2:] == pytest.approx(503, abs=10 + 2 * noise)
+    assert said[~promoted][1000:] == pytest.approx(103, abs=3 + noise)
+
+
+def test_a_yearly_glitch_without_a_cause_is_never_learned():
+    xs, y, promoted = promotions(2, spelled=(0, 0), useless=2)
+    said = np.array(progressive(LinearRegression(), xs, np.where(promoted, 1e6, y)))
+    assert said[300:] == pytest.approx(103, abs=3)
+
+
+@pytest.mark.parametrize(("noise", "rooms"), [(0, 30), (0, 300), (0, -20), (5, 30), (15, 30)])
+def test_a_weight_that_is_well_known_is_followed_far_out(noise, rooms):
+    seen = np.arange(300) % 4 + 1
+    prices = 50 + 50 * seen + 5 * noise * NOISE[:300]
+    said = after([{"rooms": n} for n in seen.tolist()], prices, {"rooms": rooms})
+    assert said == pytest.approx(50 + 50 * rooms, abs=abs(rooms) + 2 * noise)
+
+
+def test_a_wild_value_or_a_doubtful_weight_is_not():
+    assert abs(after(dicts(X), Y, {"x0": 1e9})) < 100
+    assert abs(after(dicts(X), 5 * NOISE + X[:, 0] / 20, {"x0": 500})) < 5
+
+
+def baseline_streams():
+    random, steps = np.random.default_rng(7), np.arange(N)
+    noise = random.normal(size=N)
+    return {
+        "noise": noise,
+        "heavy tails": random.standard_t(2.5, N),
+        "rare claims": random.exponential(100, N) * (random.random(N) < 0.02),
+        "walk": np.cumsum(noise),
+        "jumpy walk": np.cumsum(random.standard_t(2, N)),
+        "steps": np.repeat(random.normal(0, 10, N // 100), 100),
+        "noisy steps": np.repeat(random.normal(0, 10, N // 100), 100) + noise / 10,
+        "trend": steps + noise / 10,
+        "growth": np.exp(steps / 200),
+        "wave": np.sin(steps / 4),
+        "sawtooth": steps % 50.0,
+        "zigzag": steps % 2.0,
+    }
+
+
+@pytest.mark.parametrize("width", [0, 5, 60])
+@pytest.mark.parametrize("name", baseline_streams())
+def test_it_keeps_up_with_the_better_baseline_when_the_features_are_useless(name, width):
+    y, x = baseline_streams()[name], np.random.default_rng(8).normal(size=(N, width))
+    mean, last = np.append(0, np.cumsum(y) / np.arange(1, N + 1))[:-1], np.append(0, y[:-1])
+    start = 300 if name == "noisy steps" else 100  # Its first jump cannot be told from a spike.
+    better = min(((guess - y)[start:] ** 2).mean() for guess in (mean, last))
+    assert losses(x, y)[start:].mean() < 1.03 * better
+
+
+@pytest.mark.parametrize(("of_x", "of_y"), product([1, 1e150, 1e-150, 1e250, 1e-250], repeat=2))
+def test_extreme_units_give_the_same_fit(of_x, of_y):
+    said = progressive(LinearRegression(), dicts(X[:600] * of_x), Y[:600] * of_y)
+    errors = (np.array(said) / of_y - Y[:600]) ** 2
+    assert errors[100:].mean() == pytest.approx(losses(X[:600], Y[:600])[100:].mean(), rel=0.01)
+
+
+@pytest.mark.parametrize("scale", [1e150, 1e-150, 1e250, 1e-250])
+def test_extreme_units_give_the_same_perceptron(scale):
+    assert (losses(X * scale, Y, classes=True) == losses(X, Y, classes=True)).all()
+
+
+def test_exact_learns_no_slope_from_rounding_but_does_from_tiny_units():
+    said = progressive(LinearRegression(solver="exact"), dicts(np.c_[[0, 5.5e-17, 1]]), [1, 2, 3])
+    assert said[2] == pytest.approx(1.5)
+    tiny = progressive(LinearRegression(solver="exact"), dicts(np.c_[0:3] * 1e-20), [1, 2, 3])
+    assert tiny[2] == pytest.approx(3)
+
+
+@pytest.mark.parametrize("noise", [0.01, 1, 10])
+@pytest.mark.parametrize("levels", [(8,), (30, 12, 5), (100, 50)], ids=str)
+def test_categories_are_learned_as_soon_as_by_exact(levels, noise):
+    random = np.random.default_rng(9)
+    xs, y = dicts(X[:2000]), X[:2000] @ WEIGHTS + 5 * noise * NOISE[:2000]
+    for column, count in enumerate(levels):
+        codes = random.integers(count, size=2000)
+        xs = [x | {f"c{column}": f"v{code}"} for x, code in zip(xs, codes, strict=True)]
+        y = y + random.normal(0, 3, count)[codes]
+    exact = losses(xs, y, model=LinearRegression(solver="exact"))[-500:].mean()
+    assert losses(xs, y)[-500:].mean() < 1.05 * exact
+
+
+def test_the_long_run_is_least_squares_whatever_the_order_and_the_frames():
+    """Sorted rows keep moving the frames, and a long stream puts most updates of P off."""
+    random = np.random.default_rng(10)
+    x = (
+        random.normal(size=(6000, 5))
+        @ random.normal(size=(5, 5))
+        * np.linspace(1, 5, 6000)[:, None]
+    )
+    x = x[np.argsort(x[:, 0])] + 100
+    y = x @ WEIGHTS + random.normal(size=len(x))
+    model = LinearRegression()
+    model.learn_many(pd.DataFrame(dicts(x)), y)
+    model._learner.use_long_run()
+    design = np.column_stack([x, np.ones(len(x))])
+    apart = design @ np.linalg.lstsq(design, y)[0] - model.predict_many(pd.DataFrame(dicts(x)))
+    assert np.sqrt(np.mean(apart**2)) < np.sqrt(6 / len(x))  # Less than least squares itself errs.
+
+
+def test_the_long_run_follows_a_lasting_change():
+    model = LinearRegression()
+    progressive(model, dicts(X), np.where(np.arange(N) < 3000, Y, 20 - Y))
+    model._learner.use_long_run()
+    assert weight_vector(model) == pytest.approx(-WEIGHTS, abs=0.15)
+
+
+def test_a_jump_of_the_level_leaves_the_weights_of_many_categories():
+    random = np.random.default_rng(11)
+    sites, effects = random.integers(150, size=N), random.normal(0, 3, 150)
+    y = effects[sites] + NOISE + 1000 * (np.arange(N) >= 3000)
+    assert losses([{"site": f"s{site}"} for site in sites], y)[3010:3300].mean() < 2 * FLOOR

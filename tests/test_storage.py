@@ -97,23 +97,42 @@ def test_what_spark_stores_for_a_key_opens_whole(folder, case):
 
 
 class TestAutoRegressionGoesOn:
-    """Only these hold regression's `auto` to the way that it learned when a file was stored.
-
-    It may come to learn better. Its counts must still agree then, and its error must not jump.
+    """It has come to learn better since version 1. Its counts still agree, and its error does not
+    jump.
     """
+
+    COUNTS = "events", "labelled", "skipped", "pending", "expired", "unmatched", "repeated", "keys"
+
+    def check_counts(self, now, then):
+        assert_same(now, {name: then[name] for name in self.COUNTS if name in then})
+
+    def check_error(self, ys, now, then):
+        pairs = [(y, *both) for y, *both in zip(ys, now, then, strict=True) if y not in ("", None)]
+        y, now, then = np.array(pairs, float).T
+        assert np.mean((now - y)[:30] ** 2) < 1.3 * np.mean((then - y)[:30] ** 2)
+        assert np.mean((now - y) ** 2) < 1.1 * np.mean((then - y) ** 2)
 
     @each_version
     @each_case(AUTO_REGRESSION)
     def test_files(self, folder, case):
-        assert_same(*went_on(folder, case))
+        now, then = went_on(folder, case)
+        self.check_counts(now.get("report", {}), then.get("report", {}))
+        ys = [row["y"] for row in case.rows[case.stop :]]
+        self.check_error(ys, now["predictions"]["prediction"], then["predictions"]["prediction"])
 
     @each_model([path for path in MODELS if path.stem == "linear-auto"])
     def test_models(self, path):
-        check_model_goes_on(path)
+        rows = rows_of("linear")[LEARNED:]
+        ys = [row["y"] for row in rows]
+        said = progressive(open_model(path), map(features, rows), ys)
+        self.check_error(ys, said, expected(path.parent, path.stem)["predictions"])
 
     @each_version
     def test_the_plain_run(self, folder):
-        assert_same(resumed(folder, "run-plain"), expected(folder, "run-plain"))
+        now, then = resumed(folder, "run-plain"), expected(folder, "run-plain")
+        self.check_counts(now, then)
+        assert_same(now["baselines"], then["baselines"])
+        assert now["metrics"]["mse"] < 1.01 * then["metrics"]["mse"]
 
 
 @each_version

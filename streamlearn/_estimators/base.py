@@ -88,6 +88,8 @@ class Estimator(base.Estimator):
         learner = self._learner
         fit, score = self._fit_for(x), learner.door.score_one(x)
         spoken = [(learner.model.spoken(name), value) for name, value in learner.door.terms_of(x)]
+        values = dict(spoken)
+        spoken += [(bend.name, value) for bend in fit.bends if (value := bend.value(values))]
         terms = [(str(name), value, fit.weights.get(name, 0.0)) for name, value in spoken]
         terms.append(("intercept", 1.0, fit.intercept))
         terms.sort(key=lambda term: -abs(term[1] * term[2]))

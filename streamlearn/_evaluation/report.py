@@ -63,6 +63,8 @@ class Report(Scores, total=False):
     labelled: int
     skipped: int
     bad_cells: int
+    clipped: int
+    not_learned: int
     baselines: dict[str, Figures]
     positive: str | None
     positive_share: float | None

@@ -123,6 +123,10 @@ class Validation:
             and (self.learner.recipe.margin is None or self.effects.updates == 0)
         )
 
+    @property
+    def has_met_spikes(self) -> bool:
+        return bool(self.effects.clipped or self.effects.not_learned)
+
     def report(self, final: bool) -> Report:
         learner = self.learner
         report = Report(
@@ -137,6 +141,9 @@ class Validation:
             bad_cells=self.bad_cells,
             updates=self.effects.updates,
         )
+        if self.has_met_spikes:
+            report["clipped"] = self.effects.clipped
+            report["not_learned"] = self.effects.not_learned
         self.scorecard.extend(report, final)
         if self._pass.waiting:
             report |= cast(Report, self._pass.waiting.counts())
@@ -158,6 +165,8 @@ class Validation:
             "skipped": self.skipped,
             "bad_cells": self.bad_cells,
             "updates": self.effects.updates,
+            "clipped": self.effects.clipped,
+            "not_learned": self.effects.not_learned,
             "scorecard": self.scorecard.state(),
             "baselines": self._pass.baselines.state(),
             "pending": waiting and waiting.state(self.learner.keys.models),
@@ -170,6 +179,8 @@ class Validation:
         self.epoch, self._pass.events, self.skipped, self.bad_cells, self.effects.updates = (
             as_count(of_tag(state, TAG)[name]) for name in counts
         )
+        self.effects.clipped = as_count(state["clipped"])
+        self.effects.not_learned = as_count(state["not_learned"])
         self.alarms = list(map(as_count, state["alarms"]))
         self.scorecard.restore(state["scorecard"])
         self._pass.baselines.restore(state["baselines"])

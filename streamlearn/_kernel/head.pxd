@@ -16,6 +16,7 @@ cdef class Head(Part):
     cdef public bint long_run
     cdef readonly Py_ssize_t labels  # Up to two share one score. More have a score each.
     cdef Py_ssize_t label  # Then, the one whose score `weight` and `bias` tell of.
+    cdef bint clipped, not_learned  # Set on taking a value for a spike, and cleared by who counts.
 
     # What the last `score` or `learn` said besides z, such as a probability for each label.
     cdef double* outputs

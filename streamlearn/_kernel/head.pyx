@@ -56,6 +56,14 @@ cdef class Head(Part):
         """Return each slot's standard deviation, if the head keeps them."""
         return None
 
+    def bends(self):
+        """Return the nonlinear terms: each one's weight, its deviation, and its factors."""
+        return []
+
+    def leans_on_recent(self):
+        """Whether `long_run` would change the predictions much."""
+        return False
+
     def coefficients(self, label=0):
         """Return each slot's weight, and the intercept."""
         self.label = min(label, self.labels - 1)

@@ -11,6 +11,8 @@ class Effects:
     measure_moves: bool
     updates: int
     features: int
+    clipped: int
+    not_learned: int
     moved: float
 
 class Replay:

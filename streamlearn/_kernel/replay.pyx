@@ -34,7 +34,7 @@ cdef class Effects:
     """What replays have done to their models, added up."""
 
     cdef public bint measure_moves
-    cdef public long long updates, features
+    cdef public long long updates, features, clipped, not_learned
     cdef public double moved
 
 
@@ -164,11 +164,13 @@ cdef class Replay:
         line[0] = Line(i, self.events + 1, self.events + 1, event.key, event.w, event.y, event.y, 0)
         if self.baselines is not None:
             self.baselines.guess(event, after(line))
+        model.head.clipped = False
         if labelled and self.learning and not self.delay:
             self.learn_now(model, event, line, strangers)
         else:
             line.z = model.head.score(self.row)
             self.say(model, line)
+        self.effects.clipped += model.head.clipped
         if self.delay:
             return self.wait_a_while(model, event, line, strangers)
         if labelled:
@@ -232,6 +234,8 @@ cdef class Replay:
     cdef inline void count_effects(self, Model model, Py_ssize_t size, double updates) noexcept nogil:
         self.effects.updates += <long long>(model.head.counts.updates - updates)
         self.effects.features += model.head.size - size
+        self.effects.not_learned += model.head.not_learned
+        model.head.not_learned = False
 
     cdef int note_weights(self, Model model, double y) except -1 nogil:
         cdef Py_ssize_t i

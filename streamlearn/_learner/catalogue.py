@@ -48,7 +48,9 @@ MODELS = {
         lambda _: Task(),
         "auto",
         {
-            "auto": Solver(lambda _: auto_linear.AutoLinear(), has_long_run=True),
+            "auto": Solver(
+                lambda r: auto_linear.AutoLinear(r.nonlinear), ["nonlinear"], has_long_run=True
+            ),
             "sgd": Solver(lambda r: sgd.Regression(*_descent(r)), _DESCENT),
             "minibatch": Solver(
                 lambda r: sgd.BatchRegression(*_descent(r), r.batch_size or 32),

@@ -13,6 +13,7 @@ from streamlearn._kernel.door import Door
 from streamlearn._kernel.heads.exact import Exact
 from streamlearn._kernel.model import Model
 from streamlearn._kernel.replay import Replay
+from streamlearn._learner.bends import Bend, Factor
 from streamlearn._learner.catalogue import MODELS, STEPS, choose_solver
 from streamlearn._learner.keys import Keys
 from streamlearn._learner.recipe import Recipe
@@ -36,6 +37,7 @@ class Fit:
     intercept: float
     spreads: dict[Hashable, float] | None  # Each feature's standard deviation, if they are kept.
     label: tuple[Hashable, str] | None  # With its spelling, if each of many has its own score.
+    bends: list[Bend]  # `weights` and `spreads` have these too, by their names.
 
 
 class Learner:
@@ -139,11 +141,19 @@ class Learner:
     def _fit(self, model: Model, own: int, label: tuple[Hashable, str] | None) -> Fit:
         (weights, intercept), spreads = model.head.coefficients(own), model.head.spreads()
         names = list(map(model.spoken, model.names))
+        bends = []
+        for weight, spread, factors in model.head.bends():
+            bends.append(Bend(tuple(Factor(names[slot], *rest) for slot, *rest in factors)))
+            weights.append(weight)
+            if spreads:
+                spreads.append(spread)
+        names += [bend.name for bend in bends]
         return Fit(
             dict(zip(names, weights, strict=True)),
             intercept,
             dict(zip(names, spreads, strict=True)) if spreads else None,
             label,
+            bends,
         )
 
     def end_epoch(self) -> int:

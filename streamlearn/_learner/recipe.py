@@ -30,6 +30,9 @@ class Recipe(Settings):
     margin: float | None = fixed(
         None, "Also update when right by at most M.", "M", least=0, most=MAX_VALUE
     )
+    nonlinear: bool = fixed(
+        False, "Add bends and products of the measurements, where they help.", keyword=True
+    )
     positive: object = fixed(None, "The label of class 1.", "LABEL", parse=_label)
     # For the estimators alone. A run always stops, so that its checkpoint stays sound.
     on_divergence: str = setting("raise", keyword=True)

@@ -29,8 +29,10 @@ def accounting(report: Report) -> str:
     parts.append(f"{counted(report['skipped'], 'row')} skipped")
     if report["bad_cells"]:
         parts.append(counted(report["bad_cells"], "bad cell"))
-    late = {name: report.get(name) for name in ("pending", "expired", "unmatched", "repeated")}
-    parts += [f"{count:,} {name}" for name, count in late.items() if count]
+    others = "pending", "expired", "unmatched", "repeated", "clipped", "not_learned"
+    parts += [
+        f"{count:,} {name.replace('_', ' ')}" for name in others if (count := report.get(name))
+    ]
     return ", ".join(parts) + "."
 
 

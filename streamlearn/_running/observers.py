@@ -9,6 +9,7 @@ from streamlearn._evaluation.validation import Outcome, Validation
 from streamlearn._output.faults import FaultLog
 from streamlearn._output.predictions import Predictions
 from streamlearn._output.reports import JsonReports, TextReports
+from streamlearn._output.screen import Screen
 from streamlearn._output.trace import Trace
 from streamlearn._running.schedule import UNLIMITED, Schedule
 from streamlearn._running.settings import CHECKPOINT_SECONDS
@@ -71,6 +72,21 @@ class Writer(Observer):
             self._faults.record(outcome.block)
         if self._predictions:
             self._predictions.write(outcome)
+
+
+class SpikeWarner(Observer):
+    """It warns once in a stream, so not again on resuming."""
+
+    def __init__(self, validation: Validation, screen: Screen) -> None:
+        self._validation, self._screen, self._done = validation, screen, validation.has_met_spikes
+
+    def after(self, outcome: Outcome) -> None:
+        if self._validation.has_met_spikes and not self._done:
+            self._done = True
+            self._screen.warn(
+                "auto took a value far outside the others for a spike; the report counts the "
+                "events that were clipped or not learned. If it marks a gap, give --missing"
+            )
 
 
 class Plotter(Observer):

@@ -11,7 +11,7 @@ from streamlearn._output.figures import counted
 from streamlearn._output.predictions import Predictions
 from streamlearn._output.reports import summary
 from streamlearn._output.screen import Screen
-from streamlearn._running.observers import Writer
+from streamlearn._running.observers import Observer, SpikeWarner, Writer
 from streamlearn._running.pipeline import Pipeline
 from streamlearn._running.settings import Intake, Showing
 from streamlearn._running.usage import check_usage
@@ -23,6 +23,7 @@ from streamlearn._sources.spelling import Spelling
 from streamlearn._storage import files
 
 SHOWN_KEYS = 5
+MANY_EVENTS = 100  # After so many, the level of the last ones learned is likely to be stale.
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ def predict(model_file: Path, given: Given) -> None:
         predictions = Predictions(output, None, validation, given)
         stack.callback(predictions.close)
         writer, strangers = Writer(validation, pipeline.faults, predictions), _Strangers(learner)
+        observers = SpikeWarner(validation, screen), _LongRunHint(validation, screen)
         for piece in pipeline.pieces(lambda: validation.room):
             if piece is not None:
                 if may_lack_codes and len(piece) and not validation.events:
@@ -69,6 +71,8 @@ def predict(model_file: Path, given: Given) -> None:
                 outcome = validation.step(piece)
                 writer.after(outcome)
                 strangers.count(outcome)
+                for observer in observers:
+                    observer.after(outcome)
                 if outcome.error:
                     raise outcome.error
         report = validation.report(final=True)
@@ -79,6 +83,21 @@ def predict(model_file: Path, given: Given) -> None:
         elif report["labelled"] or report["skipped"] or report["bad_cells"]:
             for line in summary(report):
                 screen.line(line)
+
+
+class _LongRunHint(Observer):
+    def __init__(self, validation: Validation, screen: Screen) -> None:
+        self._validation, self._screen = validation, screen
+        heads = [model.head for model in validation.learner.keys.models]
+        self._is_due = 2 * sum(head.leans_on_recent() for head in heads) > len(heads)
+
+    def after(self, outcome: Outcome) -> None:
+        if self._is_due and self._validation.events >= MANY_EVENTS:
+            self._is_due = False
+            self._screen.note(
+                "this model leans on the level of the last events that it learned; "
+                "for rows far from those, --long-run is likely to do better"
+            )
 
 
 class _Strangers:

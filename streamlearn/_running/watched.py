@@ -9,7 +9,15 @@ from streamlearn._output.predictions import Predictions
 from streamlearn._output.reports import JsonReports, TextReports
 from streamlearn._output.screen import Screen
 from streamlearn._output.trace import Trace
-from streamlearn._running.observers import Observer, Plotter, Reporter, Saver, Tracer, Writer
+from streamlearn._running.observers import (
+    Observer,
+    Plotter,
+    Reporter,
+    Saver,
+    SpikeWarner,
+    Tracer,
+    Writer,
+)
 from streamlearn._running.pipeline import open_plot
 from streamlearn._running.schedule import Schedule
 from streamlearn._running.settings import Keeping, Passes, Showing, Writing
@@ -39,6 +47,7 @@ class Watched:
             stack.callback(predictions.close)
 
         self._observers: list[Observer] = [Writer(validation, faults, predictions)]
+        self._observers.append(SpikeWarner(validation, screen))
         if showing.trace:
             self._observers.insert(0, Tracer(Trace(validation.learner, screen, showing.json)))
         if keeping.checkpoint:  # Before the reporter, so that what is reported has been saved.

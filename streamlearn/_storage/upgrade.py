@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn._storage import VERSION, State
+from streamlearn._storage import VERSION, State, upgrade_auto
 
 MEANING = ("target", "drop", "categorical", "missing", "time", "time_format", "weight", "id", "by")
 DEFAULT_SOLVERS = {"linear": "auto", "perceptron": "sgd"}
 HEADS = {
-    ("linear", "auto"): "auto-linear/1",
+    ("linear", "auto"): "auto-linear/2",
     ("linear", "sgd"): "sgd-regression/1",
     ("linear", "minibatch"): "batch-regression/1",
     ("linear", "batch"): "batch-regression/1",
     ("linear", "exact"): "exact/1",
-    ("perceptron", "auto"): "auto-perceptron/1",
+    ("perceptron", "auto"): "auto-perceptron/2",
     ("perceptron", "sgd"): "perceptron/1",
     ("perceptron", "averaged"): "averaged-perceptron/1",
 }
@@ -82,8 +82,16 @@ def _model(old: State, labels: list[Any]) -> State:
         "features": old["features"],
         "met": [_code(label, labels[0][0], positive) for label, _ in old.get("labels", ())],
         "steps": [],
-        "head": {"tag": HEADS[old["kind"], _solver(old)], "arrays": old["arrays"]},
+        "head": _head(HEADS[old["kind"], _solver(old)], old["arrays"]),
     }
+
+
+def _head(tag: str, arrays: State) -> State:
+    if tag == "auto-linear/2":
+        arrays = upgrade_auto.upgraded_regression(arrays)
+    elif tag == "auto-perceptron/2":
+        arrays = upgrade_auto.upgraded_perceptron(arrays)
+    return {"tag": tag, "arrays": arrays}
 
 
 def _code(label: Any, first: Any, positive: Any) -> int:
@@ -122,6 +130,8 @@ def _validation(old: State, classes: bool) -> State:
     pending, naive = old["pending"], "majority-of-two/1" if classes else "mean-and-last/1"
     return counts | {
         "tag": "validation/1",
+        "clipped": 0,
+        "not_learned": 0,
         "scorecard": _scorecard(old["metrics"], classes),
         "baselines": {"tag": naive, "width": 3, "table": old["baselines"]},
         "pending": pending
@@ -177,6 +187,6 @@ def _waiting_event(
         "id": id,
         "names": [name for name, _ in features],
         "values": np.array([value for _, value in features], float),
-        "memo": np.array(votes, float),
+        "memo": np.array(upgrade_auto.upgraded_votes(votes, score=line[7]), float),
         "line": np.array(line, float),
     }

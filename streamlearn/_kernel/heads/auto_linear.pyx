@@ -1,340 +1,491 @@
-"""`auto` for regression: a long-run fit, trackers of what it misses, and a mix of them.
+"""`auto` for regression: Kalman filters that expect more or less drift, and their best blend.
 
-The long-run member is least squares on the first 64 measurements, plus steps that shrink with
-experience on every other term. Each tracker is a level and normalised-LMS weights. All are linear,
-and so is their mix, which favours whichever erred least of late.
+The *long run* is a filter whose weights hardly drift: Bayesian least squares. With bends it is a
+blend of two, one of which sees them. Each vote below is linear in the terms, so their blend is too.
+
+The long run's variances are in units of the target's variance over the usual number of terms, so a
+prior of 1 expects the terms together to explain about all of it. The other filters' variances are
+in units of the noise, so their drifts say outright how fast they forget.
 """
 
 cimport cython
-from libc.math cimport INFINITY, copysign, fabs, sqrt
+from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
-from streamlearn._kernel.heads.ridge cimport (
-    MAX_COLUMNS, Ridge, RidgeHead, ridge_add, ridge_clear_column, ridge_restart, ridge_solve
+from streamlearn._kernel.head cimport clamp, larger, smaller
+from streamlearn._kernel.heads.basis cimport Basis
+from streamlearn._kernel.heads.blend cimport Blend, blended, fade, judge, trade, warn
+from streamlearn._kernel.heads.frames cimport KINDS, MEASUREMENT, Member
+from streamlearn._kernel.heads.kalman cimport (
+    MAX_WIDTH, Filter, Terms, correct, expect, spread, variance_of
+)
+from streamlearn._kernel.heads.priors cimport loosen_measurements, loosen_sparse
+from streamlearn._kernel.heads.scaler cimport (
+    STALE, TELLING, VAST, Gauge, alike, deviation_of, fenced, observe
 )
 from streamlearn._kernel.part cimport is_count
 from streamlearn._kernel.row cimport Entry, Row
-from streamlearn._kernel.heads.scaler cimport (
-    STALE, Gauge, Scaled, alike, centred_term, fenced, is_spike, observe
-)
-from streamlearn._kernel.head cimport clamp, larger, smaller, triangle
 
-import numpy as np
 
+cdef enum:  # The filters. The first three are votes too.
+    SLOW  # On top of the long run, it learns what that has missed for the last few hundred events,
+    QUICK  # and this for the last few dozen.
+    AGILE  # On its own, with a level that is free to wander: it learns from changes.
+    STRAIGHT
+    BENT
+    FILTERS
+
+cdef enum:  # The other votes.
+    LONG_RUN = AGILE + 1
+    ECHO  # The long run, plus what it missed of the last label.
+    LAST
+    MEAN
+    VOTES
+    MEMO = VOTES + 2  # The votes, then the scores of STRAIGHT and BENT.
+
+
+cdef struct Design:
+    Py_ssize_t widest
+    double level_drift, drift  # The variance that each event adds to the intercept, and to a weight.
+    double priors[<int>KINDS]
+
+NAMES = "slow", "quick", "agile", "straight", "bent"
+cdef Design[FILTERS] DESIGNS
+# A drift of q remembers about 1 / √q events. An intercept's prior of 1000 is as good as none.
+DESIGNS[SLOW] = Design(0, 1e-3, 1e-4, [0, 1e-3, 1e-3, 0, 0])
+DESIGNS[QUICK] = Design(0, 1e-2, 1e-2, [0, 1e-3, 1e-3, 0, 0])
+DESIGNS[AGILE] = Design(64, 3, 1e-2, [1000, 1, 1, 0, 0])
+DESIGNS[STRAIGHT] = Design(256, 2.5e-9, 2.5e-9, [1000, 0.5, 1, 0, 0])
+DESIGNS[BENT] = Design(MAX_WIDTH, 2.5e-9, 2.5e-9, [1000, 0.5, 1, 0.3, 0.1])
 
 cdef enum:
-    TRACKERS = 4
-    ALONE = 3  # This tracker ignores the long-run member; the others add to it.
-    LONG_RUN = 4
-    MEMBERS = 5
-    ERA = 5  # With the votes goes the number of restarts, so that stale ones can be told.
+    SELDOM = 37  # The long run drifts only once in this many events. No common cycle is that long.
 
-cdef double[TRACKERS] LEVEL_RATES = [0.01, 0.1, 0.8, 0.9]
-cdef double[TRACKERS] WEIGHT_RATES = [0.02, 0.7, 0.0, 0.1]
-cdef double RECENT = 200  # The events over which errors count as recent.
-cdef double OUTLIER = 6  # In recent root mean squared errors.
-cdef double FAR = 4  # In the long-run member's usual misses.
-cdef double VAST = 1e120  # Far beyond any target taken in, and its square still fits in a float.
+cdef double YOUTH = 30  # The events that it takes to know the usual error.
+cdef double NOISE_MEMORY = 200, CALM_MEMORY = 500, BREADTH_MEMORY = 1000  # In events.
+cdef double SETTLING = 20  # For this many events a term, errors may fall faster than `noise` does.
+cdef double LEAST_NOISE = 1e-8  # Of the target's variance. With less, P would lose too many digits.
+cdef double LEAST_BLAME = 0.1  # The share of an error that is noise, however unsure the weights.
+cdef double TINY = 1e-140  # Added to errors, so that their squares never fade to slow subnormals.
+
+# What a term drifts for each event that it was absent, against one that is always there. Each of
+# many categories may go its own way, and is seldom seen; but not for ever, or it would be an id.
+cdef double IDLE_PACE = 4, MOST_PACE = 400
+cdef double FAR = 6  # In the long run's usual misses. If most of its last RUN misses are this far,
+cdef double RUN = 20, HASTE = 0.01  # the stream has changed, and it drifts this fast until it fits.
+
+cdef double ODD = 5  # In deviations: an error that chance does not explain,
+cdef double SPIKE = 30  # and one that heavy tails hardly do.
+cdef double VOUCH = 1000  # A spike vouches for a like one for this many events,
+cdef double VOUCH_BEYOND = 200  # or, if it is beyond the fence, for this many.
+cdef double VOID = 1e5  # A target that has become this many times as quiet has a new scale.
+cdef double UNKNOWN = 1e6  # Times the score's variance: so much doubt that one event settles it.
+cdef double RARE = 0.1  # A term is rare while this much of its prior is left, against the noise.
+# A value beyond its fence is believed if its weight is known to 5%, and it is no more deviations
+# out than this many times the target's deviation over the long run's usual miss, up to 1,000.
+cdef double KNOWN = 20, REACH = 10, MOST_REACH = 1000
+
+# Most of the time goes to the three drifting filters, so after a trial those sleep that do no good:
+# all if the blend gains less than GAIN on the long run, and AGILE if its share is less than SAY.
+cdef double FIRST_NAP = 100, TRIAL = 256, NAP = 1792, GAIN = 0.003, SAY = 0.05
+cdef double MOST_SLEEPY = 20_000  # With more terms waking costs too much, so AGILE never does.
 
 
-cdef struct Term:
-    double tracked[TRACKERS]
-    double weight  # In the long-run member, if the term is outside the least squares.
-    double experience
+cdef struct Trace:
+    double seen_at, pace
+    double spike  # The error of the last spike that the term was a rare part of.
 
 
-cdef struct Mix:
-    double levels[TRACKERS]
-    double losses[MEMBERS]
-    double shares[MEMBERS]
-    double judged
-    double noise  # The mix's squared error of late.
-    double surprise, surprise_age  # The last outlier's size, and the events since.
-    double calm, unrest  # The long-run member's usual miss, and the share of far ones of late.
-
-
-cdef inline double gain(const Term* term) noexcept nogil:
-    """Near 2 / n, which forgets early errors, but never so small that drift is missed."""
-    return 2 / (6 + smaller(term.experience, 20_000))
+cdef struct Era:  # All that starts again when the target's gauge does.
+    double age
+    double last, echo
+    double noise  # The variance of what no weights could explain, as the target's gauge zooms it.
+    double calm, unrest  # The long run's usual miss, and the share of far ones of late.
+    double spike, spike_at
+    double awake, until  # How many drifting filters are, and the age at which to think again.
+    Blend votes, bends
 
 
 @cython.final
-cdef class AutoLinear(Scaled):
-    tag = "auto-linear/1"
+cdef class AutoLinear(Basis):
+    tag = "auto-linear/2"
 
-    cdef double votes[MEMBERS + 1]
-    cdef Mix* mix
+    cdef Member[FILTERS] own
+    cdef Era* era
     cdef Gauge* target
-    cdef double* restarts
-    cdef Term* table
-    cdef double* columns  # Each slot's column in the least squares, or 0.
-    cdef double* fitted  # Each column's slot.
-    cdef Ridge ridge
-    cdef double deviations[MAX_COLUMNS]
-    cdef double rest  # The long-run member's score from outside the least squares.
+    cdef Trace* traces
+    cdef double* breadth  # The usual number of terms.
+    cdef double[MEMO] votes
+    cdef double[FILTERS] scores
 
-    def __init__(self):
-        self.memo, self.memo_size = self.votes, MEMBERS + 1
-        super().__init__()
+    def __init__(self, nonlinear=False):
+        cdef Py_ssize_t k
+        self.memo, self.memo_size = self.votes, MEMO
+        self.members, self.member_count = self.own, FILTERS if nonlinear else BENT
+        for k in range(FILTERS):
+            self.own[k].widest, self.own[k].priors = DESIGNS[k].widest, DESIGNS[k].priors
+        if nonlinear:  # The bends take places in its joint block, though it does not see them.
+            self.own[STRAIGHT].widest = DESIGNS[BENT].widest
+        super().__init__(nonlinear)
 
     cdef dict sizes(self, Py_ssize_t features):
-        columns = min(features + 1, MAX_COLUMNS)
-        return Scaled.sizes(self, features) | {
-            "mix": sizeof(Mix) // sizeof(double),
+        cdef Py_ssize_t k
+        sizes = Basis.sizes(self, features) | {
+            "era": sizeof(Era) // sizeof(double),
             "target": sizeof(Gauge) // sizeof(double),
-            "restarts": 1,
-            "terms": 2 * features * sizeof(Term) // sizeof(double),
-            "columns": features,
-            "fitted": columns,
-            "ridge": sizeof(RidgeHead) // sizeof(double),
-            "means": columns,
-            "weights": columns,
-            "moments": triangle(columns),
+            "traces": self.term_room(features) * sizeof(Trace) // sizeof(double),
+            "breadth": 1,
         }
+        for k in range(self.member_count):
+            sizes |= self.member_sizes(NAMES[k], self.own[k].widest, features)
+        return sizes
 
     cdef int bind(self) except -1:
-        self.mix, self.target = <Mix*>self.array("mix"), <Gauge*>self.array("target")
-        self.restarts, self.columns = self.array("restarts"), self.array("columns")
-        self.table, self.fitted = <Term*>self.array("terms"), self.array("fitted")
-        self.ridge = Ridge(
-            <RidgeHead*>self.array("ridge"),
-            self.array("means"),
-            self.array("weights"),
-            self.array("moments"),
-        )
-        return Scaled.bind(self)
+        cdef Py_ssize_t k
+        self.era, self.target = <Era*>self.array("era"), <Gauge*>self.array("target")
+        self.traces, self.breadth = <Trace*>self.array("traces"), self.array("breadth")
+        for k in range(self.member_count):
+            self.bind_member(self.own + k, NAMES[k])
+        return Basis.bind(self)
 
     cdef bint is_sound(self) except -1:
-        cdef double fitted = self.ridge.head.features
-        return (
-            is_count(fitted, min(self.size, MAX_COLUMNS - 1))
-            and all([is_count(self.columns[slot], fitted) for slot in range(self.size)])
-            and all([is_count(self.fitted[k + 1], self.size - 1) for k in range(<int>fitted)])
-            and np.count_nonzero(self.view("columns")) == fitted
-            and Scaled.is_sound(self)
-        )
+        cdef const Era* era = self.era
+        counts = is_count(era.age, self.counts.events) and is_count(era.awake, STRAIGHT)
+        return counts and Basis.is_sound(self)
 
     # Predicting
 
     cdef double score(self, Row row) noexcept nogil:
-        cdef double[TRACKERS] tracked = self.mix.levels
-        cdef double fit, rest = 0, z
-        cdef const Entry* terms = self.terms.entries
-        cdef const Term* term
-        cdef Py_ssize_t i, k
         self.expand(row)
-        fit = self.deviate(row)
-        for i in range(self.terms.count):
-            term = self.table + terms[i].slot
-            rest += term.weight * terms[i].value
-            for k in range(TRACKERS):
-                tracked[k] += term.tracked[k] * terms[i].value
-        self.rest = rest
-        z = fit = self.votes[LONG_RUN] = self.ridge.means[0] + fit + rest
-        for k in range(TRACKERS):
-            self.votes[k] = tracked[k] if k == ALONE else fit + tracked[k]
-            z += self.share(k) * (self.votes[k] - fit)
-        self.votes[ERA] = self.restarts[0] if self.ridge.head.age > 1 else -1
-        return z
+        return self.vote()
 
-    cdef inline double deviate(self, Row row) noexcept nogil:
-        """Fill `deviations` for the least squares, and return what they add to its score."""
-        cdef const Entry* entries = row.entries
-        cdef Ridge ridge = self.ridge
-        cdef double value, total = 0
-        cdef Py_ssize_t i, column
-        memset(self.deviations, 0, (<Py_ssize_t>ridge.head.features + 1) * sizeof(double))
-        for i in range(row.count):
-            column = <Py_ssize_t>self.columns[entries[i].slot]
-            if column:
-                value = entries[i].value
-                if self.clipped:
-                    value = fenced(self.gauges + entries[i].slot, value)
-                self.deviations[column] = value - ridge.means[column]
-                total += ridge.weights[column] * self.deviations[column]
-        return clamp(total, -VAST, VAST)
+    cdef double vote(self) noexcept nogil:
+        cdef Py_ssize_t k
+        for k in range(self.member_count):
+            if self.is_awake(k):
+                self.scores[k] = expect(&self.own[k].filter, self.seen_by(self.own + k))
+        return self.combine(self.scores, 1, self.votes)
 
-    cdef inline double share(self, Py_ssize_t tracker) noexcept nogil:
-        return 0 if self.long_run else self.mix.shares[tracker]
+    cdef inline bint is_awake(self, Py_ssize_t k) noexcept nogil:
+        return k < self.era.awake or k >= STRAIGHT
 
     cdef double term_weight(self, Py_ssize_t term) noexcept nogil:
-        cdef double weight = (1 - self.share(ALONE)) * self.table[term].weight
+        cdef double[FILTERS] weights
+        cdef double[MEMO] votes
         cdef Py_ssize_t k
-        for k in range(TRACKERS):
-            weight += self.share(k) * self.table[term].tracked[k]
-        return weight
+        for k in range(self.member_count):
+            weights[k] = self.own[k].filter.beliefs[term].weight
+        return self.combine(weights, term == 0, votes)
 
-    cdef double weight(self, Py_ssize_t slot) noexcept nogil:
-        cdef double fitted = self.ridge.weights[<Py_ssize_t>self.columns[slot]]
-        return Scaled.weight(self, slot) + (1 - self.share(ALONE)) * fitted
+    cdef inline double combine(self, const double* scores, double one, double* votes) noexcept nogil:
+        """Blend the filters' scores for terms whose intercept is `one`, and fill in the votes."""
+        cdef const Era* era = self.era
+        votes[VOTES], votes[VOTES + 1] = scores[STRAIGHT], scores[BENT] if self.nonlinear else 0
+        cdef double long_run = blended(&era.bends, votes + VOTES, 2), z
+        votes[SLOW] = long_run + scores[SLOW] if era.awake else long_run
+        votes[QUICK] = long_run + scores[QUICK] if era.awake else long_run
+        votes[AGILE] = scores[AGILE] if self.is_awake(AGILE) else 0
+        votes[LONG_RUN], votes[ECHO] = long_run, long_run + one * era.echo
+        votes[LAST], votes[MEAN] = one * era.last, one * self.target.mean
+        z = blended(&era.votes, votes, VOTES)
+        if not self.is_awake(AGILE):  # It goes along with the others, which neither earns it a say nor costs.
+            votes[AGILE] = z
+        return long_run if self.long_run else z
 
-    cdef double bias(self) noexcept nogil:
-        cdef double bias = self.ridge.means[0]
-        cdef Py_ssize_t k
-        for k in range(1, <Py_ssize_t>self.ridge.head.features + 1):
-            bias -= self.ridge.weights[k] * self.ridge.means[k]
-        bias *= 1 - self.share(ALONE)
-        for k in range(TRACKERS):
-            bias += self.share(k) * self.mix.levels[k]
-        return bias + self.offset()
+    cdef bint extrapolates(self, Py_ssize_t term, double value) noexcept nogil:
+        cdef const Filter* straight = &self.own[STRAIGHT].filter
+        cdef double doubt = self.unit() * sqrt(variance_of(straight, term)[0])
+        return (
+            self.era.age >= TELLING
+            and fabs(straight.beliefs[term].weight) > KNOWN * doubt
+            and fabs(value) < MOST_REACH
+            and fabs(value) * self.era.calm < REACH * deviation_of(self.target)
+        )
+
+    cdef inline double unit(self) noexcept nogil:
+        """The size of a weight whose variance in the long run is 1."""
+        return deviation_of(self.target) / sqrt(self.breadth[0])
+
+    def leans_on_recent(self):
+        return not self.long_run and self.era.age > YOUTH and self.gain() > 0.1
+
+    cdef double gain(self) noexcept nogil:
+        """The share of the error that following the recent events saves."""
+        cdef const Blend* blend = &self.era.votes
+        return 1 - blend.loss / smaller(blend.products[LONG_RUN][LONG_RUN], blend.products[MEAN][MEAN])
 
     # Learning
 
     cdef double learn(self, Row row, double y, double w) noexcept nogil:
-        cdef double z = self.score(row)
-        if self.holds_off(row, is_spike(self.target, y)):
-            return z
-        verdict = observe(self.target, y, self.counts.events)
-        self.observe_row(row)
-        y, w = fenced(self.target, y), self.relative(w)
-        if verdict == STALE:
-            memset(self.table, 0, 2 * self.size * sizeof(Term))
-            self.rest = 0
-            self.restart()
-        elif self.has_changed(fabs(y - self.votes[LONG_RUN])):
-            self.restart()
-        if self.ridge.head.age == 0:
-            self.mix.levels[ALONE] = y
+        cdef double said = self.score(row), z = said, r, v
+        cdef double[MAX_WIDTH] gain
+        y = clamp(y, -VAST, VAST)
+        if self.stretched and self.deviations(y - z, 0) > ODD:  # So it was no honest extreme.
+            self.suspect = True
+        if self.holds_off(row):
+            return said
+        if self.take_in(row):
+            z = self.vote()
+        w, r = self.relative(w), self.pace(row.count + 1)
+        v = self.look(STRAIGHT, r, gain)
+        cdef bint odd = self.deviations(y - z, v / r) > ODD
+        if odd and not self.has_cause(y - z, r, gain) and self.is_spike(y, z, v / r):
+            self.not_learned = not self.is_believed(y, z, r + v)
+            if self.not_learned:
+                return said
+            v = self.spread_of(STRAIGHT, gain)
+        if self.starts_afresh(y):
+            self.vote()
+            r = self.breadth[0]
+            v = self.spread_of(STRAIGHT, gain)
         else:
-            untamed, y = y, self.tamed(y, z)
-            # This level forgets within a few events, so it can afford to believe an outlier.
-            self.mix.levels[ALONE] += smaller(1, w * LEVEL_RATES[ALONE]) * (untamed - y)
-            self.judge(y, z, w)
-            self.track(y, w)
-            self.step_rest(y, w)
-        self.fit(row, y - self.rest, w)
-        self.counts.updates += y != z
-        return z
+            self.measure(y, z, v / r)
+            self.reblend(y, self.memo_on_arrival if self.memo_on_arrival else self.votes, w)
+        self.teach(y, w, r, v, gain, odd)
+        self.counts.updates += y != said
+        return said
 
-    cdef bint has_changed(self, double miss) noexcept nogil:
-        """Whether most of the long-run member's last 20 or so misses were far beyond the usual."""
-        cdef Mix* mix = self.mix
-        cdef double age = self.ridge.head.age
-        if age < 2:
-            return False
-        cdef bint far = age > 30 and miss > FAR * mix.calm
-        if far and mix.calm:
-            miss = FAR * mix.calm
-        mix.calm += (miss - mix.calm) / clamp(age / 4, 1, 500)
-        mix.unrest += (far - mix.unrest) / 20 if far or mix.unrest > 1e-9 else 0
-        return mix.unrest > 0.5
-
-    cdef void restart(self) noexcept nogil:
-        """Begin again, but keep the weights outside the least squares, which are slow to learn."""
+    cdef double pace(self, double breadth) noexcept nogil:
+        """Note how long each term has been away. Return the noise in the long run's units."""
+        cdef double now = self.counts.events, noise = self.era.noise, unexplained = 1
+        cdef Trace* trace
         cdef Py_ssize_t i
-        ridge_restart(&self.ridge)
-        for i in range(2 * self.size):
-            memset(self.table[i].tracked, 0, sizeof(self.table[i].tracked))
-            self.table[i].experience = smaller(self.table[i].experience, 1)
-        memset(self.mix, 0, sizeof(Mix))
-        self.mix.shares[ALONE] = 1
-        self.restarts[0] += 1
+        for i in range(self.linear_count if self.era.awake else 0):
+            trace = self.traces + self.terms.entries[i].slot
+            trace.pace = smaller(1 + IDLE_PACE * (now - trace.seen_at - 1), MOST_PACE)
+            trace.pace, trace.seen_at = trace.pace if trace.seen_at else 0, now
+        self.breadth[0] += (breadth - self.breadth[0]) / smaller(now, BREADTH_MEMORY)
+        if self.era.age < SETTLING * self.term_count:
+            noise = smaller(noise, 2 * self.era.votes.recent)
+            fade(&self.era.votes, 10 * self.era.votes.recent)
+            fade(&self.era.bends, 10 * self.era.bends.recent)
+        if 0 < noise < self.target.variance:
+            unexplained = larger(noise / self.target.variance, LEAST_NOISE)
+        return self.breadth[0] * unexplained
 
-    cdef double tamed(self, double y, double z) noexcept nogil:
-        """Pull a lone outlier in towards the prediction. A second one like it is believed."""
-        cdef Mix* mix = self.mix
-        cdef double error = y - z, limit = OUTLIER * sqrt(mix.noise)
-        mix.surprise_age += 1
-        if fabs(error) <= limit or self.ridge.head.age < 10:
-            return y
-        cdef bint believed = mix.surprise_age < 1000 and alike(fabs(error), mix.surprise)
-        mix.surprise, mix.surprise_age = fabs(error), 0
-        return y if believed else z + copysign(limit, error)
+    cdef double look(self, Py_ssize_t k, double r, double* gain) noexcept nogil:
+        """Let a filter drift, and return the variance of its score."""
+        cdef Filter* filter = &self.own[k].filter
+        cdef Terms x = self.seen_by(self.own + k)
+        cdef double level = DESIGNS[k].level_drift * r, drift = DESIGNS[k].drift * r
+        cdef Py_ssize_t i, term
+        if k >= STRAIGHT and self.era.unrest > 0.5:
+            level = drift = HASTE * r
+        elif k >= STRAIGHT:
+            if <long long>self.era.age % SELDOM:
+                return self.spread_of(k, gain)
+            level, drift = SELDOM * level, SELDOM * drift
+        variance_of(filter, 0)[0] += level
+        for i in range(1, x.count):
+            term = x.entries[i].slot
+            variance_of(filter, term)[0] += drift * self.traces[term].pace if k < AGILE else drift
+        return self.spread_of(k, gain)
 
-    cdef void judge(self, double y, double z, double w) noexcept nogil:
-        """Share the say among the members, by their recent squared error to the power −8."""
-        cdef Mix* mix = self.mix
-        cdef double* votes = self.memo_on_arrival if self.memo_on_arrival else self.votes
-        cdef double rate, loss, least = INFINITY, total = 0, share
+    cdef inline double spread_of(self, Py_ssize_t k, double* gain) noexcept nogil:
+        cdef Member* member = self.own + k
+        cdef double v = spread(&member.filter, self.seen_by(member), gain)
+        if v < 0:  # Rounding has spoiled P.
+            self.doubt(member)
+            v = spread(&member.filter, self.seen_by(member), gain)
+        return v
+
+    cdef void teach(
+        self, double y, double w, double r, double v, double* gain, bint odd
+    ) noexcept nogil:
+        """Teach each filter. `v` and `gain` are already STRAIGHT's."""
+        cdef Era* era = self.era
+        cdef double missed = self.update(STRAIGHT, y, r / w, v, gain)
         cdef Py_ssize_t k
-        cdef double most = 100 * mix.noise if self.ridge.head.age > 10 and mix.noise else INFINITY
-        mix.noise += ((y - z) * (y - z) - mix.noise) / clamp(self.ridge.head.age / 4, 1, RECENT)
-        if votes[ERA] != self.restarts[0]:
+        if self.nonlinear:
+            v = self.look(BENT, r, gain)
+            missed += era.bends.shares[1] * (self.update(BENT, y, r / w, v, gain) - missed)
+        era.age += 1
+        if self.loosens(odd):
+            self.vote()
+            missed = y - self.votes[LONG_RUN]
+        for k in range(<Py_ssize_t>era.awake):
+            self.update(k, y if k == AGILE else missed, 1 / w, self.look(k, 1, gain), gain)
+        era.last, era.echo = y, missed
+        if self.is_awake(AGILE):
+            if era.age >= era.until:
+                self.review()
+        elif era.age >= era.until or era.age > FIRST_NAP and self.is_alarmed():
+            self.wake()
+
+    cdef inline double update(
+        self, Py_ssize_t k, double y, double r, double v, const double* gain
+    ) noexcept nogil:
+        """The Kalman update. Return what the filter still misses of y afterwards."""
+        cdef double error = y - self.scores[k], shrink = 1 / (r + v)
+        if fabs(error) * self.target.zoom < TINY:
+            error = 0
+        correct(&self.own[k].filter, self.seen_by(self.own + k), gain, error * shrink, shrink)
+        return error * (r * shrink)
+
+    cdef inline bint loosens(self, bint odd) noexcept nogil:
+        """Looking for twins takes a pass over P, so it is done ever more seldom."""
+        cdef long long age = <long long>self.era.age
+        cdef bint due = age % (64 if age < 4096 else 4096) == 0
+        if not (self.target.variance and (odd or due)):
+            return False
+        if odd and loosen_sparse(self, STRAIGHT, self.unit()):
+            return True
+        return due and loosen_measurements(self, STRAIGHT, self.unit())
+
+    cdef void measure(self, double y, double z, double leverage) noexcept nogil:
+        """Keep the noise, and watch for a change that the long run would be slow to follow."""
+        cdef Era* era = self.era
+        cdef double miss = fabs(y - self.votes[LONG_RUN]), memory = larger(era.age / 4, 1)
+        cdef double noise = ((y - z) * self.target.zoom) ** 2 + TINY * TINY
+        noise *= larger(1 / (1 + leverage), LEAST_BLAME)
+        if era.age >= YOUTH:
+            noise = smaller(noise, SPIKE * SPIKE * self.least_noise())
+        era.noise += (noise - era.noise) / smaller(memory, NOISE_MEMORY)
+        cdef bint far = era.age >= YOUTH and miss > FAR * era.calm > 0
+        if far:
+            era.calm *= 1 + HASTE
+        elif era.unrest < 2 / RUN:  # Amid a change, the near misses are only luck.
+            era.calm += (miss + TINY / self.target.zoom - era.calm) / smaller(memory, CALM_MEMORY)
+        era.unrest += (far + TINY - era.unrest) / RUN
+
+    cdef void reblend(self, double y, const double* votes, double w) noexcept nogil:
+        """Judge the votes as they were cast, and let one of them trade, or after news all."""
+        cdef Era* era = self.era
+        cdef double[MEMO] errors
+        cdef double mended
+        cdef int k, turn = <long long>era.age % VOTES
+        for k in range(MEMO):
+            errors[k] = clamp((y - votes[k]) * self.target.zoom, -1 / TINY, 1 / TINY) + TINY
+        cdef bint news = judge(&era.votes, errors, VOTES, w)
+        for k in range(0 if news else turn, VOTES if news else turn + 1):
+            if self.is_awake(k):
+                trade(&era.votes, VOTES, k)
+        if self.nonlinear:
+            # Each is judged in the long run's place, as what the other votes mend does not count.
+            mended = blended(&era.votes, errors, VOTES) - errors[LONG_RUN]
+            errors[VOTES], errors[VOTES + 1] = errors[VOTES] + mended, errors[VOTES + 1] + mended
+            judge(&era.bends, errors + VOTES, 2, w)
+            trade(&era.bends, 2, era.bends.shares[1] <= era.bends.shares[0])
+
+    cdef bint starts_afresh(self, double y) noexcept nogil:
+        """Count a label in its gauge. If that shows the old scale to be void, begin again."""
+        cdef Gauge before = self.target[0]
+        cdef Py_ssize_t k
+        if observe(self.target, y, self.counts.events) != STALE:
+            if self.era.age and self.target.zoom == before.zoom:
+                return False
+        elif self.era.age > 2 * YOUTH and deviation_of(&before) * self.target.unit < VOID:
+            self.target[0], self.target.window_count = before, 0  # It is only a lull.
+            return False
+        memset(self.era, 0, sizeof(Era))
+        memset(self.leeway, 0, self.term_count * sizeof(double))
+        for k in range(self.member_count):
+            self.begin(self.own + k)
+            self.own[k].filter.beliefs[0].weight = y if k >= AGILE else 0
+        self.era.votes.shares[LAST] = self.era.bends.shares[0] = 1
+        self.era.awake, self.era.until = <int>AGILE, FIRST_NAP
+        return True
+
+    # Sleep
+
+    cdef inline bint is_alarmed(self) noexcept nogil:
+        """Whether the error has risen by about three times what chance would have it."""
+        cdef const Era* era = self.era
+        return era.votes.recent > 2 * era.votes.loss or era.noise > 1.25 * era.votes.loss
+
+    cdef void wake(self) noexcept nogil:
+        """AGILE takes up from the blend's weights, and the other two from nothing."""
+        cdef Era* era = self.era
+        cdef Py_ssize_t k, term
+        if self.is_awake(AGILE) or era.awake and self.term_count > MOST_SLEEPY:
             return
-        mix.judged += 1
-        rate = smaller(1, w / clamp(mix.judged / 4, 1, RECENT))
-        for k in range(MEMBERS):
-            loss = smaller((y - votes[k]) * (y - votes[k]), most)  # One miss is not held for long.
-            mix.losses[k] += rate * (loss + 1e-280 - mix.losses[k])
-            least = smaller(least, mix.losses[k])
-        for k in range(MEMBERS):
-            share = (least + 1e-280) / (mix.losses[k] + 1e-280)
-            share *= share
-            share *= share
-            mix.shares[k] = share * share
-            total += mix.shares[k]
-        for k in range(MEMBERS):
-            mix.shares[k] /= total
+        for term in range(self.term_count):
+            self.own[AGILE].filter.beliefs[term].weight = self.term_weight(term)
+            if not era.awake:
+                self.own[SLOW].filter.beliefs[term].weight = 0
+                self.own[QUICK].filter.beliefs[term].weight = self.traces[term].seen_at = 0
+        for k in range(<Py_ssize_t>era.awake, STRAIGHT):
+            self.scores[k] = self.votes[AGILE] if k == AGILE else 0
+            # Asleep it never strayed from the others, which must not make it look free of risk.
+            era.votes.products[k][k] += SAY * era.votes.loss
+        era.awake, era.until = <int>STRAIGHT, era.age + TRIAL
 
-    cdef void track(self, double y, double w) noexcept nogil:
-        cdef double[TRACKERS] steps
-        cdef double norm = 1 + self.terms.count / 2.0 + self.terms_norm
-        cdef const Entry* terms = self.terms.entries
-        cdef double* tracked
-        cdef double value, error
-        # A young least squares takes up most of its own error, and that must not count twice.
-        cdef double left = larger(0, 1 - self.ridge.head.features / self.ridge.head.age)
+    cdef void review(self) noexcept nogil:
+        cdef Era* era = self.era
+        cdef double* shares = era.votes.shares
+        cdef Py_ssize_t k
+        if self.gain() < GAIN and self.term_count <= MOST_SLEEPY:
+            era.awake = 0
+        elif shares[AGILE] < SAY:
+            era.awake = <int>AGILE
+        era.until = era.age + (TRIAL if self.is_awake(AGILE) else NAP)
+        for k in range(<Py_ssize_t>era.awake, STRAIGHT):
+            shares[LONG_RUN], shares[k] = shares[LONG_RUN] + shares[k], 0
+
+    # Spikes in the label
+
+    cdef inline double least_noise(self) noexcept nogil:
+        return larger(self.era.noise, LEAST_NOISE * self.target.variance)
+
+    cdef inline double deviations(self, double error, double leverage) noexcept nogil:
+        return fabs(error) * self.target.zoom / sqrt(self.least_noise() * (1 + leverage))
+
+    cdef inline bint persists(self) noexcept nogil:
+        """Whether what the long run misses tends to last, so that jumps are to be believed."""
+        return self.era.votes.products[ECHO][ECHO] <= self.era.votes.products[LONG_RUN][LONG_RUN]
+
+    cdef bint is_spike(self, double y, double z, double leverage) noexcept nogil:
+        if y != fenced(self.target, y):
+            return self.target.count >= TELLING
+        return self.era.age >= YOUTH and not self.persists() and self.deviations(y - z, leverage) > SPIKE
+
+    cdef bint is_believed(self, double y, double z, double variance) noexcept nogil:
+        """A spike is believed if it follows another, or is like a recent one."""
+        cdef Era* era = self.era
+        cdef double error = y - z, since = self.counts.events - era.spike_at, span
+        cdef double memory = VOUCH if y == fenced(self.target, y) else VOUCH_BEYOND
+        cdef bint vouched = alike(error, era.spike) and since < memory
+        era.spike, era.spike_at = error, self.counts.events
+        if since == 1:
+            self.expect_change(UNKNOWN * variance if vouched else 0)
+            return True
+        if vouched:
+            return True
+        if self.persists():  # These forget at once, so they can afford to believe it.
+            span = self.target.high - self.target.low
+            if not span or fabs(error) < SPIKE * span:
+                era.last, era.echo = y, y - self.votes[LONG_RUN]
+        return False
+
+    cdef void expect_change(self, double level_variance) noexcept nogil:
+        """AGILE doubts all its weights. The long run doubts its level, and so keeps the rest."""
         cdef Py_ssize_t i, k
-        for i in range(self.terms.count if self.has_plain_terms else 0):
-            norm += (self.rarity(terms[i].slot) - 1) * terms[i].value * terms[i].value
-        for k in range(TRACKERS):
-            error = (y - self.votes[k]) * (1 if k == ALONE else left)
-            self.mix.levels[k] += smaller(1, w * LEVEL_RATES[k]) * error
-            steps[k] = smaller(0.9, w * WEIGHT_RATES[k]) * error / norm
-        for i in range(self.terms.count):
-            tracked, value = self.table[terms[i].slot].tracked, terms[i].value
-            if self.has_plain_terms:
-                value *= self.rarity(terms[i].slot)
-            for k in range(TRACKERS):
-                tracked[k] += steps[k] * value
+        for k in range(STRAIGHT, self.member_count):
+            variance_of(&self.own[k].filter, 0)[0] += level_variance
+        self.wake()
+        for i in range(self.linear_count):
+            variance_of(&self.own[AGILE].filter, self.terms.entries[i].slot)[0] += sqrt(UNKNOWN)
 
-    cdef inline double rarity(self, Py_ssize_t term) noexcept nogil:
-        """A rare term's weight has had longer to drift. One seen only once may be a mere id."""
-        cdef double seen = self.gauges[term >> 1].seen
-        if term == centred_term(term >> 1) or seen < 2:
-            return 1
-        return smaller(self.counts.events / seen, 100)
-
-    cdef void step_rest(self, double y, double w) noexcept nogil:
-        """Divide the long-run member's error among its other terms, the least known taking most."""
-        cdef double doubt = 1 / w, error, limit
+    cdef bint has_cause(self, double error, double r, const double* gain) noexcept nogil:
+        """Whether a rare term of the row was there at a like spike, however long ago."""
+        cdef const Filter* straight = &self.own[STRAIGHT].filter
+        cdef double[VOTES] errors
+        cdef double g
+        cdef bint found = False
         cdef Entry entry
-        cdef Term* term
-        cdef Py_ssize_t i, others = 0
-        for i in range(self.terms.count):
+        cdef Py_ssize_t i
+        for i in range(1, self.linear_count if self.era.age >= YOUTH else 0):
             entry = self.terms.entries[i]
-            if entry.slot != centred_term(entry.slot >> 1) or not self.columns[entry.slot >> 1]:
-                doubt += gain(self.table + entry.slot) * entry.value * entry.value
-                self.terms.entries[others] = entry  # This is the last use of `terms`.
-                others += 1
-        # Amid a change the error is not these terms' doing, and a restart will keep them.
-        limit = FAR * self.mix.calm if self.mix.unrest > 0.07 else self.target.high - self.target.low
-        error = clamp(y - self.votes[LONG_RUN], -limit, limit) / doubt
-        for i in range(others):
-            entry = self.terms.entries[i]
-            term = self.table + entry.slot
-            term.weight += gain(term) * entry.value * error
-            term.experience += entry.value * entry.value
-
-    cdef void fit(self, Row row, double y, double w) noexcept nogil:
-        cdef double[MAX_COLUMNS] units
-        cdef Py_ssize_t column
-        if self.clipped:  # A fence has moved, or a column was cleared, since `score`.
-            self.deviate(row)
-        self.deviations[0] = y - self.ridge.means[0]
-        # An event out of the ordinary may change the solution much, so then it is not put off.
-        if ridge_add(&self.ridge, self.deviations, w) or self.clipped or not self.mix.surprise_age:
-            for column in range(1, <Py_ssize_t>self.ridge.head.features + 1):
-                units[column] = self.gauges[<Py_ssize_t>self.fitted[column]].unit
-            ridge_solve(&self.ridge, units, self.mix.noise)
-
-    cdef void forget_feature(self, Py_ssize_t slot) noexcept nogil:
-        cdef Gauge* gauge = self.gauges + slot
-        memset(self.table + centred_term(slot), 0, sizeof(Term))
-        if gauge.centred and not self.columns[slot] and self.ridge.head.features < MAX_COLUMNS - 1:
-            self.ridge.head.features += 1
-            self.columns[slot] = self.ridge.head.features
-            self.fitted[<Py_ssize_t>self.ridge.head.features] = slot
-        if self.columns[slot]:
-            ridge_clear_column(&self.ridge, <Py_ssize_t>self.columns[slot], gauge.mean)
-            self.clipped = True
+            if self.kinds[entry.slot] == <int>MEASUREMENT and fabs(entry.value) < ODD:
+                continue
+            g = variance_of(straight, entry.slot)[0] * entry.value
+            g = gain[entry.slot] if entry.slot < straight.width else g
+            if g * entry.value * self.breadth[0] > RARE * r:
+                found |= alike(error, self.traces[entry.slot].spike)
+                self.traces[entry.slot].spike = error
+        if found:  # The votes that do not build on the long run will miss it next time too.
+            error = clamp(error * self.target.zoom, -1 / TINY, 1 / TINY)
+            for i in range(VOTES):
+                errors[i] = error if i == AGILE or i >= LAST else 0
+            warn(&self.era.votes, errors, VOTES)
+        return found

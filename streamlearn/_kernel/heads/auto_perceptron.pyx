@@ -1,16 +1,17 @@
 """`auto` for the perceptron: four margin perceptrons, each with an averaged twin.
 
 All learn from every event, by the sign of their own error. The one with the fewest recent mistakes
-predicts.
+predicts. Each slot has a centred term, for a measurement, and a plain one, for a sparse feature
+or a measurement's presence.
 """
 
 cimport cython
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
-from streamlearn._kernel.row cimport Entry, Row
-from streamlearn._kernel.heads.scaler cimport Scaled, centred_term
 from streamlearn._kernel.head cimport larger, smaller
+from streamlearn._kernel.heads.scaler cimport USUAL, Gauge, Scaled, observe, sparse_scale
+from streamlearn._kernel.row cimport Entry, Row
 
 
 cdef enum:
@@ -37,6 +38,14 @@ cdef struct Panel:
     double usual  # The long-run mean of the leader's recent mistakes.
 
 
+cdef inline Py_ssize_t centred_term(Py_ssize_t slot) noexcept nogil:
+    return 2 * slot
+
+
+cdef inline Py_ssize_t plain_term(Py_ssize_t slot) noexcept nogil:
+    return 2 * slot + 1
+
+
 cdef inline double clock(double age) noexcept nogil:
     """The total say of the weights so far, when those after event t have a say of t."""
     return age * (age + 1) / 2
@@ -59,7 +68,7 @@ cdef inline void wipe(Term* term, Py_ssize_t k) noexcept nogil:
 
 @cython.final
 cdef class AutoPerceptron(Scaled):
-    tag = "auto-perceptron/1"
+    tag = "auto-perceptron/2"
 
     cdef double votes[MEMBERS]
     cdef Panel* panel
@@ -77,6 +86,7 @@ cdef class AutoPerceptron(Scaled):
 
     cdef int bind(self) except -1:
         self.panel, self.table = <Panel*>self.array("panel"), <Term*>self.array("terms")
+        self.terms.reserve(2 * self.capacity)
         return Scaled.bind(self)
 
     cdef Py_ssize_t leader(self) noexcept nogil:
@@ -91,6 +101,28 @@ cdef class AutoPerceptron(Scaled):
         if member < LEARNERS:
             return term.weights[k]
         return term.weights[k] - term.lags[k] / larger(1, clock(self.panel.ages[k]))
+
+    cdef void expand(self, Row row) noexcept nogil:
+        cdef const Gauge* gauge
+        cdef double value
+        cdef Py_ssize_t i, slot
+        self.terms.count, self.suspect = 0, False
+        for i in range(row.count):
+            slot, value = row.entries[i].slot, row.entries[i].value
+            gauge = self.gauges + slot
+            if gauge.count and not gauge.floor <= value <= gauge.ceiling:
+                value = self.clip(gauge, value)
+            if gauge.centred:
+                self.terms.push(centred_term(slot), (value - gauge.mean) * gauge.unit)
+            if gauge.seen == self.counts.events:  # Always there, so the intercept speaks for it.
+                continue
+            if gauge.centred:
+                value = 1
+            elif gauge.count:
+                value *= gauge.unit
+            elif value:
+                value /= sparse_scale(fabs(value), 1)
+            self.terms.push(plain_term(slot), value)
 
     cdef double score(self, Row row) noexcept nogil:
         cdef Term total = self.panel.intercept
@@ -109,15 +141,27 @@ cdef class AutoPerceptron(Scaled):
     cdef double term_weight(self, Py_ssize_t term) noexcept nogil:
         return self.read(self.table + term, self.leader())
 
+    cdef double weight(self, Py_ssize_t slot) noexcept nogil:
+        cdef Gauge* gauge = self.gauges + slot
+        return gauge.unit * self.term_weight(
+            centred_term(slot) if gauge.centred else plain_term(slot)
+        )
+
     cdef double bias(self) noexcept nogil:
-        return self.read(&self.panel.intercept, self.leader()) + self.offset()
+        cdef double offset = 0
+        cdef Py_ssize_t slot
+        for slot in range(self.size):
+            if self.gauges[slot].centred:
+                offset += self.term_weight(plain_term(slot))
+                offset -= self.weight(slot) * self.gauges[slot].mean
+        return self.read(&self.panel.intercept, self.leader()) + offset
 
     cdef double learn(self, Row row, double y, double w) noexcept nogil:
         cdef Panel* panel = self.panel
         cdef double z = self.score(row), side = 2 * y - 1, age
         cdef Py_ssize_t i, k, leading = self.leader() % LEARNERS
         cdef Entry entry
-        if self.holds_off(row, False):
+        if self.holds_off(row):
             return z
         self.observe_row(row)
         w = self.relative(w)
@@ -158,5 +202,14 @@ cdef class AutoPerceptron(Scaled):
         self.panel.ages[k] = 0
         self.panel.mistakes[k] = self.panel.mistakes[LEARNERS + k] = mistakes
 
-    cdef void forget_feature(self, Py_ssize_t slot) noexcept nogil:
-        memset(self.table + centred_term(slot), 0, sizeof(Term))
+    cdef void observe_row(self, Row row) noexcept nogil:
+        cdef Gauge* gauge
+        cdef Entry entry
+        cdef Py_ssize_t i
+        for i in range(row.count):
+            entry = row.entries[i]
+            gauge = self.gauges + entry.slot
+            if not self.takes_in(gauge, entry.value):
+                if observe(gauge, entry.value, self.counts.events) != USUAL:
+                    memset(self.table + centred_term(entry.slot), 0, sizeof(Term))
+        self.counts.events += 1

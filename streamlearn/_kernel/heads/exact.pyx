@@ -9,7 +9,7 @@ from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
 from streamlearn._kernel.row cimport Row
-from streamlearn._kernel.head cimport Plain, triangle
+from streamlearn._kernel.head cimport Plain, smaller, triangle
 
 import numpy as np
 
@@ -44,6 +44,19 @@ cdef class Exact(Plain):
         self.penalised = self.array("penalised")
         self.scratch = np.zeros(self.capacity + 1)
         return Plain.bind(self)
+
+    cdef double score(self, Row row) noexcept nogil:
+        """A column that has only wobbled, as 0 does after rounding, says nothing of a real value."""
+        cdef double z = self.intercept[0], value, least
+        cdef bint wobbled = False
+        cdef Py_ssize_t i, slot
+        for i in range(row.count):
+            slot, value = row.entries[i].slot, row.entries[i].value
+            least = ROUNDING * smaller(fabs(value), 1)
+            if 0 < self.squares[slot + 1] < least * least * self.total_weight[0]:
+                value, wobbled = self.means[slot + 1], True
+            z += self.weights[slot] * value
+        return z if wobbled else Plain.score(self, row)
 
     cdef double learn(self, Row row, double y, double w) noexcept nogil:
         cdef double z = self.score(row)

@@ -1,7 +1,9 @@
-from libc.math cimport fabs
+from libc.math cimport fabs, sqrt
 
+from streamlearn._kernel.head cimport Head, clamp, larger, smaller
 from streamlearn._kernel.row cimport Row
-from streamlearn._kernel.head cimport Head, clamp
+
+cdef double VAST, TELLING
 
 
 cdef struct Gauge:
@@ -16,6 +18,7 @@ cdef struct Gauge:
     double low, high
     double spike, spike_seen  # The last spike's distance from the mean, and when it came.
     double window_low, window_high, window_count, window_start, window_length
+    double zoom  # The variance is that of the values times this, which is 1 unless they are extreme.
 
 
 cdef enum Verdict:
@@ -37,24 +40,51 @@ cdef class Scaled(Head):
     cdef Gauge* gauges
     cdef Intake* intake
     cdef Row terms
-    cdef double terms_norm
-    cdef bint clipped, has_plain_terms
+    cdef bint suspect  # Whether the last row had a value beyond its fence that was not believed.
 
-    cdef void expand(self, Row row) noexcept nogil
-    cdef bint holds_off(self, Row row, bint spiked) noexcept nogil
-    cdef void observe_row(self, Row row) noexcept nogil
+    cdef double clip(self, const Gauge* gauge, double value) noexcept nogil
+    cdef bint holds_off(self, Row row) noexcept nogil
     cdef double relative(self, double w) noexcept nogil
-    cdef void forget_feature(self, Py_ssize_t slot) noexcept nogil
-    cdef double term_weight(self, Py_ssize_t term) noexcept nogil
-    cdef double offset(self) noexcept nogil
+
+    cdef inline bint takes_in(self, Gauge* gauge, double value) noexcept nogil:
+        """Count a routine value, or a sparse feature's spike. Any other is for `observe`."""
+        if is_routine(gauge, value):
+            accumulate(gauge, value)
+        elif not gauge.centred and gauge.seen < self.counts.events and is_spike(gauge, value):
+            gauge.seen += 1
+        else:
+            return False
+        return True
 
 
-cdef inline Py_ssize_t centred_term(Py_ssize_t slot) noexcept nogil:
-    return 2 * slot
+cdef inline double deviation_of(const Gauge* gauge) noexcept nogil:
+    return sqrt(gauge.variance) / gauge.zoom
 
 
-cdef inline Py_ssize_t plain_term(Py_ssize_t slot) noexcept nogil:
-    return 2 * slot + 1
+cdef inline void accumulate(Gauge* gauge, double value) noexcept nogil:
+    cdef double rate = gauge.rate, deviation = value - gauge.mean
+    gauge.seen += 1
+    gauge.count += 1
+    gauge.mean += rate * deviation
+    deviation *= gauge.zoom
+    gauge.variance = (1 - rate) * (gauge.variance + rate * deviation * deviation)
+    gauge.window_low = smaller(gauge.window_low, value)
+    gauge.window_high = larger(gauge.window_high, value)
+    gauge.window_count += 1
+
+
+cdef inline bint is_routine(const Gauge* gauge, double value) noexcept nogil:
+    """Whether a value only adds to a settled gauge's moments, so that the scale can wait."""
+    return (
+        gauge.low <= value <= gauge.high
+        and gauge.count >= 32
+        and 0 < gauge.window_count < gauge.window_length - 1
+    )
+
+
+cdef inline double sparse_scale(double size, double count) noexcept nogil:
+    """A first few values may be small by chance, so lean towards 1 until there are more."""
+    return size + (clamp(1, size, 30 * size) - size) / count
 
 
 cdef inline double fenced(const Gauge* gauge, double value) noexcept nogil:

@@ -1,0 +1,5 @@
+from streamlearn._kernel.heads.frames cimport Framed
+
+
+cdef bint loosen_sparse(Framed head, Py_ssize_t first, double unit) noexcept nogil
+cdef bint loosen_measurements(Framed head, Py_ssize_t first, double unit) noexcept nogil

@@ -1,0 +1,69 @@
+"""Widens the priors that the data plainly contradict, so that one prior can serve every stream.
+
+The members from `first` on have the same linear priors, and the first of them is the witness.
+`unit` is the size of a weight whose variance is 1. Each function returns whether weights moved.
+"""
+
+from streamlearn._kernel.head cimport larger
+from streamlearn._kernel.heads.frames cimport MEASUREMENT, SPARSE, Member
+from streamlearn._kernel.heads.kalman cimport MAX_WIDTH, change_prior
+
+cdef double PLAINLY = 25  # Times the square that the prior expects: 5 deviations.
+cdef double WIDER = 10  # What one widening multiplies a prior by.
+cdef double WIDEST = 1e8  # Beyond this leeway the covariance would lose too many digits.
+
+
+cdef bint loosen_sparse(Framed head, Py_ssize_t first, double unit) noexcept nogil:
+    """For a rare feature of the last row with a large effect, such as a yearly promotion."""
+    cdef const Member* witness = head.members + first
+    cdef bint moved = False
+    cdef Py_ssize_t i, term
+    for i in range(head.terms.count):
+        term = head.terms.entries[i].slot
+        while (
+            head.kinds[term] == <int>SPARSE
+            and (witness.filter.beliefs[term].weight / unit) ** 2 > PLAINLY * head.prior(witness, term)
+            and loosen(head, first, term)
+        ):
+            moved = True
+    return moved
+
+
+cdef bint loosen_measurements(Framed head, Py_ssize_t first, double unit) noexcept nogil:
+    """For near twins, whose small difference matters, so that their weights must be large.
+
+    With weights u and covariance Q in units of the prior, uᵀ·Q·u measures the weights in just the
+    directions that are still in doubt. If the prior is right, its mean is trace(Q − Q²).
+    """
+    cdef const Member* witness = head.members + first
+    cdef Py_ssize_t[MAX_WIDTH] terms
+    cdef double[MAX_WIDTH] pulls, precisions
+    cdef double found = 0, trace = 0, squares = 0, covariance
+    cdef Py_ssize_t i, j, count = 0, width = witness.filter.width
+    for i in range(min(width, head.term_count)):
+        if head.kinds[i] == <int>MEASUREMENT:
+            terms[count], precisions[count] = i, 1 / head.prior(witness, i)
+            pulls[count] = precisions[count] * witness.filter.beliefs[i].weight / unit
+            count += 1
+    for i in range(count):
+        trace += precisions[i] * witness.filter.covariance[terms[i] * (width + 1)]
+        for j in range(count):
+            covariance = witness.filter.covariance[terms[i] * width + terms[j]]
+            found += pulls[i] * covariance * pulls[j]
+            squares += precisions[i] * covariance * covariance * precisions[j]
+    if found <= PLAINLY * larger(trace - squares, trace / 100):  # Exact twins leave a mean of 0.
+        return False
+    for i in range(count):
+        loosen(head, first, terms[i])
+    return True
+
+
+cdef bint loosen(Framed head, Py_ssize_t first, Py_ssize_t term) noexcept nogil:
+    cdef double prior = head.prior(head.members + first, term)
+    cdef Py_ssize_t k
+    if not 0 <= head.leeway[term] < WIDEST:
+        return False
+    for k in range(first, head.member_count):
+        change_prior(&head.members[k].filter, term, prior, WIDER * prior)
+    head.leeway[term] = WIDER * (1 + head.leeway[term]) - 1
+    return True

@@ -1,0 +1,47 @@
+"""The nonlinear terms of a model, in the input's units and by readable names."""
+
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Factor:
+    """`sign · (feature − at)`, kept from `low` to `high`. It is 0 if the feature is missing."""
+
+    feature: Hashable
+    at: float
+    sign: float
+    low: float
+    high: float
+    deviation: float  # The feature's.
+
+    def value(self, values: Mapping[Hashable, float]) -> float:
+        beyond = self.sign * (values.get(self.feature, self.at) - self.at)
+        return min(max(beyond, self.low), self.high)
+
+    def __str__(self) -> str:
+        at = round(self.at, 2 - math.floor(math.log10(self.deviation))) + 0.0
+        if self.sign < 0:
+            return f"max(0, {at:.15g} − {self.feature})"
+        difference = f"{self.feature} {'+' if at < 0 else '−'} {abs(at):.15g}"
+        return f"max(0, {difference})" if self.low == 0 else f"({difference})"
+
+
+@dataclass(frozen=True)
+class Bend:
+    """A hinge, which has one factor, or the product of two."""
+
+    factors: tuple[Factor, ...]
+
+    @property
+    def name(self) -> str:
+        return " × ".join(map(str, self.factors))
+
+    @property
+    def features(self) -> tuple[Hashable, ...]:
+        return tuple(factor.feature for factor in self.factors)
+
+    def value(self, values: Mapping[Hashable, float]) -> float:
+        """Given the features of an event that are not missing."""
+        return math.prod(factor.value(values) for factor in self.factors)
