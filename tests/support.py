@@ -24,7 +24,7 @@ PATIENCE = 60  # Seconds before a hang counts as a failure. No test is timed.
 SOLVERS = [
     *(("linear", solver) for solver in ("auto", "sgd", "minibatch", "batch", "exact")),
     *(("perceptron", solver) for solver in ("auto", "sgd", "averaged")),
-    *(("logistic", solver) for solver in ("sgd",)),
+    *(("logistic", solver) for solver in ("auto", "sgd")),
 ]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from streamlearn._errors import SettingsError
 from streamlearn._kernel.head import Head
-from streamlearn._kernel.heads import auto_linear, auto_perceptron, exact, sgd
+from streamlearn._kernel.heads import auto_linear, auto_logistic, auto_perceptron, exact, sgd
 from streamlearn._kernel.steps import cross, hashing, words
 from streamlearn._kernel.terms import Step
 from streamlearn._learner.chances import Chances
@@ -77,8 +77,9 @@ MODELS = {
     "logistic": Kind(
         "Logistic regression",
         Chances,
-        "sgd",
+        "auto",
         {
+            "auto": Solver(lambda r: auto_logistic.AutoLogistic(r.nonlinear), ["nonlinear"], has_long_run=True),
             "sgd": Solver(lambda r: sgd.Logistic(*_descent(r)), _DESCENT),
         },
         takes=["positive", "threshold"],
