@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPILED := $(shell find streamlearn -name '*.pxd' -o -name '*.pyx')
 
-.PHONY: setup demo test test-mutations test-spark lint bench bench-accuracy bench-endurance bench-spark
+.PHONY: setup demo test test-mutations test-spark lint bench bench-accuracy bench-endurance bench-forecasts bench-spark
 
 setup: .venv/built
 
@@ -35,6 +35,9 @@ bench-accuracy: .venv/with-bench
 
 bench-endurance: .venv/with-bench
 	$(BIN)/python benchmarks/endurance.py
+
+bench-forecasts: .venv/with-bench
+	$(BIN)/python benchmarks/forecasts.py
 
 bench-spark: .venv/with-spark
 	$(BIN)/python benchmarks/spark.py

@@ -4,6 +4,7 @@ The names in `__all__`, and those of `streamlearn.spark`, are the public interfa
 """
 
 from importlib.util import find_spec as _find_spec
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _find_spec("streamlearn._kernel.head") is None:
     raise ImportError(
@@ -25,10 +26,23 @@ from streamlearn._estimators.logistic import LogisticRegression
 from streamlearn._estimators.perceptron import Perceptron
 from streamlearn._sources.pairs import read_events
 
+if _TYPE_CHECKING:
+    from streamlearn._estimators.forecaster import Forecaster
+else:
+
+    def __getattr__(name: str) -> type:
+        if name != "Forecaster":
+            raise AttributeError(f"module 'streamlearn' has no attribute {name!r}")
+        from streamlearn._estimators.forecaster import Forecaster  # river.time_series is slow.
+
+        return Forecaster
+
+
 __all__ = [
     "CheckpointError",
     "DataError",
     "DivergenceError",
+    "Forecaster",
     "LateLabels",
     "LinearRegression",
     "LogisticRegression",

@@ -33,7 +33,9 @@ class Declaration:
     least: float | None = None
     most: float | None = None
     above: float | None = None
+    below: float | None = None
     on_resuming: OnResuming = OnResuming.FREE
+    tidy: Callable[[Any], Any] | None = None  # Gives each value its one spelling, or refuses it.
     keyword: bool = False  # Whether the estimators take it as a keyword-only argument.
     coerce: Callable[[Any], Any] | None = None  # For a keyword that may be written in more ways.
 
@@ -62,8 +64,8 @@ class Declared:
 
     def read(self, text: str) -> Any:
         """Return the value that some typed text stands for. Raises `ValueError`."""
-        if self.how.parse:
-            return self.how.parse(text)
+        if parse := self.how.parse or self.how.tidy:
+            return parse(text)
         try:
             return _BOOLEANS[text.casefold()] if self.kind is bool else self.kind(text)
         except (KeyError, ValueError):
@@ -94,6 +96,7 @@ class Declared:
             is_of_kind
             and (how.least is None or value >= how.least)
             and (how.above is None or value > how.above)
+            and (how.below is None or value < how.below)
             and (how.most is None or value <= how.most)
         )
 
@@ -103,6 +106,7 @@ class Declared:
         low = f" above {how.above:g}" if how.above is not None else ""
         low = f" from {how.least:g} up" if how.least is not None else low
         high = "" if how.most is None else f", and at most {how.most}"
+        high = high if how.below is None else f", and below {how.below:g}"
         return nouns.get(self.kind, f"a {self.kind.__name__}") + low + high
 
 
@@ -113,7 +117,10 @@ class Settings:
 
     def __post_init__(self) -> None:
         for each in self.declared():
-            each.check(getattr(self, each.name))
+            each.check(value := getattr(self, each.name))
+            if (tidy := each.how.tidy) and value is not None:
+                tidied = tuple(map(tidy, value)) if each.many else tidy(value)
+                object.__setattr__(self, each.name, tidied)
 
     @classmethod
     @cache
@@ -174,7 +181,7 @@ def as_hashable(value: Any) -> Any:
 
 def _declared(each: Field[Any], hint: Any) -> Declared:
     many, parts = get_origin(hint) is tuple, get_args(hint)
-    kind = parts[0] if parts else hint
+    kind = object if each.metadata["as"].tidy else parts[0] if parts else hint
     return Declared(each.name, kind, many, type(None) in parts, each.default, each.metadata["as"])
 
 

@@ -11,6 +11,7 @@ from streamlearn._learner.catalogue import shared_settings
 from streamlearn._learner.recipe import Recipe
 from streamlearn._output.predictions import Form
 from streamlearn._running import compare as comparing
+from streamlearn._running import forecast as forecasting
 from streamlearn._running import inspect as inspecting
 from streamlearn._running import predict as predicting
 from streamlearn._running import run as running
@@ -72,6 +73,24 @@ def predict(model_file: Path, **parameters: Any) -> None:
       streamlearn predict model.json streams/sensors.csv --long-run
     """
     predicting.predict(model_file, given(parameters))
+
+
+@click.command(short_help="Forecast the next steps of a series, with a saved model.")
+@click.argument("model_file", type=FILE, metavar="MODEL")
+@click.argument("sources", nargs=-1, metavar="[FUTURE]")
+@options(Spelling)
+def forecast(model_file: Path, **parameters: Any) -> None:
+    """Write the forecast for each step up to the horizon, as CSV, for each key.
+
+    The model is from a run with --horizon. If it learned from other columns, the file FUTURE gives
+    their values at the coming steps.
+
+    \b
+    Example:
+      streamlearn run streams/demand.csv --time time --horizon 24h --checkpoint demand.json
+      streamlearn forecast demand.json
+    """
+    forecasting.forecast(model_file, given(parameters))
 
 
 @click.command(short_help="Show a saved model's settings, metrics and weights.")

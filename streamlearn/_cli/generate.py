@@ -37,6 +37,7 @@ def generate(name: str, events: int | None, seed: int | None, rate: float | None
     \b
     Made up, of any length:
       linear, drifting, sensors    for linear regression
+      demand                       for forecasts
       separable, xor               for the perceptron
     Real, from river's bundled data:
       trump-approval, chick-weights, water-flow    for linear regression

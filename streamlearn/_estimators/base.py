@@ -53,7 +53,7 @@ class Estimator(base.Estimator):
             ]
             vars(cls.__init__)["__signature__"] = inspect.Signature([*own, *keywords])
             cls._SETTINGS = {parameter.name for parameter in (*own[1:], *keywords)}
-            ESTIMATORS[cls._MODEL] = cls
+            ESTIMATORS.setdefault(cls._MODEL, cls)
 
     def _configure(self, options: Mapping[str, Any], **settings: Any) -> None:
         for name in options.keys() - self._SETTINGS:
@@ -194,6 +194,10 @@ def learner_of(estimator: Estimator) -> Learner:
 
 
 def estimator_for(learner: Learner) -> Any:
+    if learner.recipe.horizon:
+        from streamlearn._estimators.forecaster import Forecaster  # river.time_series is slow.
+
+        return Forecaster._around(learner)
     return ESTIMATORS[learner.recipe.model]._around(learner)
 
 

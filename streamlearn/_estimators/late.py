@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from streamlearn._arrays import Floats
+from streamlearn._errors import SettingsError
 from streamlearn._estimators.base import Event, learner_of
 from streamlearn._kernel.waiting import MAX_PENDING, Waiting
 from streamlearn._learner.said import Said
@@ -31,6 +32,8 @@ class LateLabels:
     __module__ = "streamlearn"
 
     def __init__(self, model: Any, max_pending: int = MAX_PENDING) -> None:
+        if learner_of(model).recipe.horizon:
+            raise SettingsError("a Forecaster holds labels back itself, so not in LateLabels")
         self._model, self._waiting = model, Waiting(max_pending)
 
     @property

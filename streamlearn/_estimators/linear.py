@@ -4,7 +4,7 @@ from typing import Any
 
 from river import base
 
-from streamlearn._errors import DivergenceError
+from streamlearn._errors import DivergenceError, SettingsError
 from streamlearn._estimators.base import Estimator, Event
 
 
@@ -67,6 +67,13 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
     def predict_one(self, x: Event) -> float:
         """Return `w·x + b`."""
         return self._learner.door.score_one(x)
+
+    def predict_interval_one(self, x: Event) -> tuple[float, float]:
+        """Return the lower and the upper end of the band that `interval` asks for."""
+        if self._learner.recipe.interval is None:
+            raise SettingsError("this model has no band; make it with interval=0.9, for one")
+        lower, upper = self._learner.door.say_one(x, 2)[-2:].tolist()
+        return lower, upper
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Learn from each row of a table in turn, exactly as `learn_one` would."""

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from streamlearn._errors import SettingsError
 from streamlearn._kernel.waiting import MAX_PENDING
 from streamlearn._settings import Settings, fixed, setting
+from streamlearn._spans import Span, span
 
 
 @dataclass(frozen=True)
 class Protocol(Settings):
     window: int = fixed(1000, "The labels in the recent metric.", "N", least=1, most=1_000_000)
-    delay: int = fixed(0, "Reveal each label N events late.", "N", least=0, most=1 << 50)
+    delay: Span = fixed(0, "Reveal each label N events late, or a span such as 2h.", "N", tidy=span)
     join_labels: bool = fixed(False, "A later row with an event's --id brings its label.")
     max_pending: int = setting(MAX_PENDING, "The most events to keep waiting.", "N", least=1)
     drift: bool = setting(False, "Report when the error rises.")
@@ -19,7 +20,7 @@ class Protocol(Settings):
         super().__post_init__()
         if self.delay and self.join_labels:
             raise SettingsError("labels come late either by --delay or by --join-labels, not both")
-        if self.delay > self.max_pending:
+        if isinstance(self.delay, int) and self.delay > self.max_pending:
             raise SettingsError(f"--delay {self.delay} needs a --max-pending at least as large")
 
     @property

@@ -56,6 +56,17 @@ class AtThreshold(TypedDict):
     recall: float | None
 
 
+class ClockReport(TypedDict):
+    step: str | None
+    horizon: int
+    cycles: list[str]
+    missing_steps: int
+    repeated_times: int
+    out_of_order: int
+    off_step: int
+    without_time: int
+
+
 class Report(Scores, total=False):
     final: bool
     target: str | None
@@ -73,6 +84,7 @@ class Report(Scores, total=False):
     expired: int
     unmatched: int
     repeated: int
+    clock: ClockReport | None
     keys: int
     worst_keys: list[WorstKey]
     candidates: list[Candidate]

@@ -6,11 +6,12 @@ from typing import cast
 import numpy as np
 
 from streamlearn._arrays import Floats
-from streamlearn._errors import EventError, PastLimit, StreamlearnError
+from streamlearn._errors import EventError, PastLimit, SettingsError, StreamlearnError
 from streamlearn._evaluation.drift import Drift
 from streamlearn._evaluation.protocol import Protocol
 from streamlearn._evaluation.report import Report
 from streamlearn._evaluation.scorecard import Scorecard
+from streamlearn._evaluation.series import clock_report
 from streamlearn._kernel.waiting import Waiting
 from streamlearn._learner.blocks import Pass, replay
 from streamlearn._learner.learner import Learner
@@ -45,6 +46,13 @@ class Validation:
         follow: bool = False,
     ) -> None:
         self.learner, self.protocol = learner, protocol
+        learner.check_times()
+        if learner.recipe.horizon and protocol.is_late:
+            raise SettingsError("--horizon holds labels back itself, so not with late labels")
+        if isinstance(protocol.delay, str) and not learner.meaning.time:
+            raise SettingsError(
+                f"--delay {protocol.delay} needs --time to name the column of times"
+            )
         self.epoch = 1
         self.alarms: list[int] = []
         self._learning = learning
@@ -149,6 +157,8 @@ class Validation:
             report |= cast(Report, self._pass.waiting.counts())
         if self.protocol.drift:
             report["drift_alarms"] = self.alarms
+        if learner.recipe.horizon:
+            report["clock"] = clock_report(learner.keys.models)
         if learner.keyed:
             report["keys"] = len(learner.keys.index)
         if learner.keyed and final:

@@ -93,3 +93,17 @@ cdef class Majority(Baselines):
         Baselines.restore(self, state)
         if not np.isin(np.asarray(self.table)[:, 0], range(self.table.shape[1] - 2)).all():
             raise ValueError("the majority is not a label")
+
+
+cdef class KnownToHead(Baselines):
+    """A forecaster guesses for these, as it alone knows which targets it may not yet see."""
+
+    tag = "known-to-head/1"
+    names = ("mean", "last", "seasonal")
+
+    cdef int guess(self, const Event* event, double* guesses) except -1 nogil:
+        guesses[0] = guesses[1] = guesses[2] = 0
+        return 0
+
+    cdef int learn(self, const Event* event) except -1 nogil:
+        return 0

@@ -9,6 +9,7 @@ from cpython.object cimport PyObject
 from libc.math cimport NAN, fabs, isnan
 
 from streamlearn._kernel.model cimport Model
+from streamlearn._kernel.moments cimport Dated, Stamp, moment_of, unstamped
 from streamlearn._kernel.names cimport Id, feature_of, id_of, id_of_column, number_of
 from streamlearn._kernel.row cimport Row
 from streamlearn._kernel.said cimport Line, after, line_width
@@ -107,6 +108,18 @@ cdef class Door:
             self.awaited.look(self.columns, 1)
         return 0
 
+    def pass_one(self, x):
+        """Let a head that keeps time know of an event that has no target."""
+        with self:
+            self.fill(x)
+            self.model.arrive(self.row, self.model.head.size)
+            self.model.head.score(self.row)
+
+    def row_of(self, x):
+        """Return an event's row, which is good for as long as the door is held."""
+        self.fill(x)
+        return self.row
+
     cdef inline Event event(self, y, w) except *:
         """Check a target and a weight, and change nothing."""
         cdef Event event
@@ -166,6 +179,7 @@ cdef class Door:
     cdef Py_ssize_t fill(self, x) except -1:
         """Fill `row`, and return how many of `terms` have no slot."""
         cdef bint plain = type(x) is dict and not self.model.step_count
+        cdef Stamp stamp = unstamped()
         if self.fill_again(x):
             return 0
         self.recent_keys, self.terms.names, self.terms.count = [], [], 0
@@ -178,9 +192,13 @@ cdef class Door:
                 continue
             plain = False
             is_settled = self.literal and (value is None or isinstance(value, str))
-            for pair in [(column, value)] if is_settled else self.reader.pairs(column, value, x):
+            cell = [(column, value)] if is_settled else self.reader.pairs(column, value, x)
+            if isinstance(cell, Dated) and self.model.head.keeps_time:
+                (<Dated>cell).add_to(&stamp)
+            for pair in cell:
                 group, name, number = feature_of(pair)
                 self.add(group, name, number)
+        self.row.moment = moment_of(stamp)
         cdef Py_ssize_t strangers = self.model.fill(self.terms, &UNLABELLED, self.row)
         if plain and self.row.count == len(x):
             self.remember_keys(x)

@@ -26,6 +26,10 @@ cdef class Head(Part):
     cdef Py_ssize_t memo_size
     cdef double* memo_on_arrival  # NULL unless `learn` is given a late label.
 
+    cdef readonly bint keeps_time  # Then `arrive` is called, and rows have their moments.
+    cdef double* guesses  # The baselines', if they may know only what the head knew.
+
+    cdef int arrive(self, Row row) except -1 nogil
     cdef double score(self, Row row) noexcept nogil
     cdef double learn(self, Row row, double y, double w) noexcept nogil
     cdef double weight(self, Py_ssize_t slot) noexcept nogil

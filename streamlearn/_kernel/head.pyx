@@ -22,6 +22,10 @@ cdef class Head(Part):
         cdef Counts* counts = self.counts
         return is_count(counts.events, MOST_EVENTS) and is_count(counts.updates, MOST_EVENTS)
 
+    cdef int arrive(self, Row row) except -1 nogil:
+        """Be told of a stream's next event, before it is scored. A mere prediction is none."""
+        return 0
+
     cdef double score(self, Row row) noexcept nogil:
         return 0
 
@@ -63,6 +67,10 @@ cdef class Head(Part):
     def leans_on_recent(self):
         """Whether `long_run` would change the predictions much."""
         return False
+
+    def own_terms(self, features):
+        """Return the name, the weight and the deviation of each term that the head itself adds."""
+        return []
 
     def coefficients(self, label=0):
         """Return each slot's weight, and the intercept."""

@@ -47,6 +47,14 @@ cdef class Model:
     cdef inline bint is_new(self, double y) noexcept nogil:
         return self.number is not None and self.own(y) < 0
 
+    cdef inline int arrive(self, Row row, Py_ssize_t size_before) except -1 nogil:
+        if self.head.keeps_time:
+            self.head.arrive(row)
+            if self.head.diverged:
+                with gil:
+                    self.abandon(size_before)
+        return 0
+
     cdef inline int learn(
         self, Row row, const Event* event, Py_ssize_t size_before, double* z
     ) except -1 nogil:
@@ -54,6 +62,7 @@ cdef class Model:
         if self.is_new(event.y):
             with gil:
                 self.meet(<Py_ssize_t>event.y)
+        self.arrive(row, size_before)
         if event.w == 0:
             z[0] = self.head.score(row)
             return 0

@@ -115,7 +115,7 @@ cdef class Model:
     def truncate(self, size):
         """Forget the newest features, of which the head must hold nothing."""
         if size < self.head.size:
-            self.head.size = size
+            self.head.resize(size)
             self.vocabulary.truncate(size)
 
     cdef int abandon(self, Py_ssize_t size) except -1:

@@ -80,11 +80,14 @@ cdef class Part:
         arrays = {name: self.view(name)[:size] for name, size in self.sizes(self.size).items()}
         return {"tag": self.tag, "arrays": arrays}
 
+    def check_tag(self, state):
+        if state["tag"] != self.tag:
+            raise ValueError(f"{state['tag']!r} is not {self.tag!r}")
+
     def restore(self, state):
         """Fill a part that has learned nothing, and has been given its number of features."""
         arrays = state["arrays"]
-        if state["tag"] != self.tag:
-            raise ValueError(f"{state['tag']!r} is not {self.tag!r}")
+        self.check_tag(state)
         if {name: array.size for name, array in arrays.items()} != self.sizes(self.size):
             raise ValueError(f"the arrays do not fit {self.tag}")
         for name, array in arrays.items():

@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 from streamlearn._kernel.baselines cimport Baselines
 from streamlearn._kernel.features cimport Features
 from streamlearn._kernel.model cimport Model
-from streamlearn._kernel.row cimport Row
+from streamlearn._kernel.row cimport Moment, Row
 from streamlearn._kernel.said cimport Line, after, line_width
 from streamlearn._kernel.terms cimport Event, Terms
 from streamlearn._kernel.waiting cimport Held, Waiting, line_of
@@ -16,6 +16,7 @@ from streamlearn._kernel.waiting cimport Held, Waiting, line_of
 import numpy as np
 
 from streamlearn._errors import StreamlearnError
+from streamlearn._kernel.moments import moments_of
 
 
 cdef extern from "Python.h" nogil:
@@ -51,6 +52,8 @@ cdef class Replay:
     cdef const Py_ssize_t[::1] rows
     cdef const double[:] y, weights
     cdef const int[:] keys
+    cdef const double[:, ::1] moments
+    cdef bint timed
     cdef list models
     cdef object find_key
     cdef Effects effects
@@ -69,6 +72,7 @@ cdef class Replay:
 
     cdef Waiting waiting
     cdef long long delay
+    cdef double lateness
     cdef object id_of
 
     cdef Terms terms
@@ -93,6 +97,10 @@ cdef class Replay:
         self.width = line_width() + self.guesses + outputs
         self.table = self.lines = np.empty((self.rows.shape[0], self.width))
 
+    def tell_times(self):
+        """For heads that keep time."""
+        self.moments, self.timed = moments_of(self.features, self.rows), True
+
     def forgive_after(self, events, errors):
         """From then on, an event that raises one of these errors goes to `refusals`."""
         self.forgiving_after, self.forgiven = events, errors
@@ -101,6 +109,11 @@ cdef class Replay:
         """Hold each label back for `delay` events, or without one join labels by `id_of(i)`."""
         self.waiting, self.delay, self.id_of = waiting, delay, id_of
         self.answered = np.empty_like(self.lines[: 0 if delay else None])
+
+    def hold_labels_for(self, Waiting waiting, seconds):
+        self.hold_labels(waiting, 2**62, None)
+        self.lateness = seconds
+        self.tell_times()
 
     @property
     def answers(self):
@@ -145,6 +158,10 @@ cdef class Replay:
         cdef Event event = Event(self.y[i], self.weights[i], self.keys[i])
         cdef Line* line = <Line*>&self.table[i, 0]
         line.event = NAN
+        if self.timed:
+            self.row.moment = (<Moment*>&self.moments[i, 0])[0]
+            if self.lateness:
+                self.learn_due(self.row.moment.time)
         if self.waiting is not None and not self.delay and not isnan(event.y):
             with gil:
                 if self.is_label(i):
@@ -168,6 +185,8 @@ cdef class Replay:
         if labelled and self.learning and not self.delay:
             self.learn_now(model, event, line, strangers)
         else:
+            if self.learning:
+                model.arrive(self.row, model.head.size)
             line.z = model.head.score(self.row)
             self.say(model, line)
         self.effects.clipped += model.head.clipped
@@ -198,6 +217,8 @@ cdef class Replay:
     cdef inline void say(self, Model model, Line* line) noexcept nogil:
         if self.outputs:
             model.say(line.z, after(line) + self.guesses, self.outputs)
+        if model.head.guesses:
+            memcpy(after(line), model.head.guesses, self.guesses * sizeof(double))
 
     cdef inline int tell_baselines(self, const Event* event) except -1 nogil:
         return self.baselines.learn(event) if self.baselines is not None else 0
@@ -275,12 +296,23 @@ cdef class Replay:
         finally:
             if held and not settled:  # The row will be read again.
                 self.waiting.release(held, False)
+        if self.lateness:
+            self.waiting.tick(self.row.moment.time, held)
         if held:
             # Without probabilities, meeting a label early changes only how predictions are spelled.
             if model.is_new(event.y) and not model.head.output_count:
                 with gil:
                     model.meet(<Py_ssize_t>event.y)
             line.own_y = own_or_code(model, event.y)
+        return 0
+
+    cdef int learn_due(self, double time) except -1 nogil:
+        """Learn the labels that are late enough, or all if the clock has been set back."""
+        cdef Held* due = self.waiting.oldest
+        cdef double latest = time if time > self.waiting.time else self.waiting.time
+        while due and (due.time + self.lateness <= time or due.time - self.lateness > latest):
+            self.learn_late(due, line_of(due).y, NULL)
+            due = self.waiting.oldest
         return 0
 
     cdef int name_strangers(self, Held* held, Model model) except -1:

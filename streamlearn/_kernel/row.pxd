@@ -6,6 +6,12 @@ cdef struct Entry:
     double value
 
 
+cdef struct Moment:
+    double time  # In seconds since 1970, or NaN.
+    double offset  # Of the wall clock, from UTC.
+    double zoned  # Whether that was given.
+
+
 cdef void* grown(void* memory, size_t size) except NULL nogil
 
 
@@ -13,6 +19,7 @@ cdef void* grown(void* memory, size_t size) except NULL nogil
 cdef class Row:
     cdef Entry* entries
     cdef Py_ssize_t count, capacity
+    cdef Moment moment  # Set only for a head that keeps time.
 
     cdef bint sort(self) noexcept nogil
 

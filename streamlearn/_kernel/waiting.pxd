@@ -11,6 +11,7 @@ cdef struct Held:
     Held* newer
     bint noted  # Whether it has an id or strangers.
     Py_ssize_t entries, memo, line  # The lengths of the three things that follow it in memory.
+    double time  # Its own, if its label is held back for a span of time.
 
 
 cdef inline Line* line_of(Held* held) noexcept nogil:
@@ -27,6 +28,7 @@ cdef class Waiting:
     cdef dict addresses  # By id.
     cdef object gone  # The last ids to leave, and whether each had its label.
     cdef Row row
+    cdef double time  # The last that `tick` was told.
 
     cdef Held* hold(self, Model model, Row row, Line* line, Py_ssize_t width) except NULL nogil
     cdef Held* append(self, Row row, double* memo, Py_ssize_t, Line* line, Py_ssize_t) except NULL nogil
@@ -37,3 +39,4 @@ cdef class Waiting:
     cdef int release(self, Held* held, bint answered) except -1 nogil
     cdef int forget(self, Held* held, bint answered) except -1
     cdef int trim(self) except -1
+    cdef int tick(self, double time, Held* held) except -1 nogil

@@ -63,7 +63,7 @@ cdef class Waiting:
         cdef Held* held = <Held*>grown(
             NULL, sizeof(Held) + (width + memo_size) * sizeof(double) + row.count * sizeof(Entry)
         )
-        held[0] = Held(self.newest, NULL, False, row.count, memo_size, width)
+        held[0] = Held(self.newest, NULL, False, row.count, memo_size, width, 0)
         memcpy(line_of(held), line, width * sizeof(double))
         memcpy(memo_of(held), memo, memo_size * sizeof(double))
         memcpy(entries_of(held), row.entries, row.count * sizeof(Entry))
@@ -90,6 +90,17 @@ cdef class Waiting:
         while self.pending > self.most:
             self.release(self.oldest, False)
             self.expired += 1
+        return 0
+
+    cdef int tick(self, double time, Held* held) except -1 nogil:
+        """Note the newest event's time. Without one, it is taken to share the one before."""
+        if time == time:
+            self.time = time
+        if held:
+            held.time = self.time
+        if self.pending > self.most:
+            with gil:
+                self.trim()
         return 0
 
     cdef Held* find(self, object id) except? NULL:
@@ -165,6 +176,7 @@ cdef class Waiting:
         return {
             "tag": self.tag,
             "counts": self.counts(),
+            "time": self.time,
             "gone": [[id, answered] for (id,), answered in self.gone.items()],
             "events": self.events(models),
         }
@@ -183,6 +195,7 @@ cdef class Waiting:
             features = sorted(known + (strangers or []), key=by_name)
             yield {
                 "id": id,
+                "time": held.time,
                 "names": [name for name, _ in features],
                 "values": np.array([value for _, value in features], float),
                 "memo": np.array([memo_of(held)[i] for i in range(held.memo)], float),
@@ -200,7 +213,7 @@ cdef class Waiting:
             raise ValueError(f"{state['tag']!r} is not {self.tag!r}")
         counts = state["counts"]
         self.expired, self.unmatched = counts["expired"], counts["unmatched"]
-        self.repeated = counts["repeated"]
+        self.repeated, self.time = counts["repeated"], state["time"]
         self.gone.update({(as_hashable(id),): bool(answered) for id, answered in state["gone"]})
         self.row.count = 0
         for event in state["events"]:
@@ -218,5 +231,6 @@ cdef class Waiting:
             strangers = list(zip(as_hashable(event["names"]), event["values"].tolist(), strict=True))
             hash(tuple(strangers))  # A name that cannot be one must fail now, and not when it is due.
             held = self.append(self.row, <double*>&memo[0], memo.shape[0], line, floats.shape[0])
+            held.time = event["time"]
             self.note(held, id, strangers)
         self.trim()

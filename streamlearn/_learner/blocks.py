@@ -15,6 +15,7 @@ from streamlearn._learner.keys import MAX_KEYS
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.said import ANSWERED, EVENT, Said, Y
 from streamlearn._sources.block import Block
+from streamlearn._spans import Span, seconds_in
 
 FEW_EVENTS = 256  # Too few to gain by going key by key.
 
@@ -26,7 +27,7 @@ class Pass:
     baselines: Baselines
     learning: bool = True
     waiting: Waiting | None = None  # With late labels, which without a `delay` are joined by id.
-    delay: int = 0
+    delay: Span = 0
     forgiving_after: int | None = None  # From this many events on, one that is refused is skipped.
     forgiven: tuple[type[Exception], ...] = ()
     events: int = 0
@@ -93,8 +94,12 @@ def _prepared(
     rows, weights = block.rows[: len(y)], block.weights
     kernel = Replay(block.features, rows, y, weights, keys, models, find_key, stream.effects)
     kernel.record(stream.baselines, learner.task.outputs, stream.events, stream.learning)
-    if stream.waiting is not None:
-        kernel.hold_labels(stream.waiting, stream.delay, ids.at if ids else None)
+    if learner.model.head.keeps_time:
+        kernel.tell_times()
+    if stream.waiting is not None and isinstance(stream.delay, str):
+        kernel.hold_labels_for(stream.waiting, seconds_in(stream.delay))
+    elif stream.waiting is not None:
+        kernel.hold_labels(stream.waiting, int(stream.delay), ids.at if ids else None)
     if stream.forgiving_after is not None and order is None:
         kernel.forgive_after(stream.forgiving_after, stream.forgiven)
     return kernel, order

@@ -2,17 +2,23 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 
 from streamlearn._errors import SettingsError
 from streamlearn._kernel.head import Head
 from streamlearn._kernel.heads import auto_linear, auto_logistic, auto_perceptron, exact, sgd
+from streamlearn._kernel.heads.banded import Banded
+from streamlearn._kernel.series.forecast import Forecast
 from streamlearn._kernel.steps import cross, hashing, words
 from streamlearn._kernel.terms import Step
 from streamlearn._learner.chances import Chances
+from streamlearn._learner.numbers import task_for
+from streamlearn._learner.plan import plan_for
 from streamlearn._learner.recipe import Recipe
 from streamlearn._learner.tasks import Sides, Task
 from streamlearn._settings import flag
 from streamlearn._sources.cells.crosses import crosses_in
+from streamlearn._spans import seconds_in
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ _DESCENT, _MISTAKES = ("learning_rate", "l2"), ("learning_rate", "margin")
 MODELS = {
     "linear": Kind(
         "Linear regression",
-        lambda _: Task(),
+        task_for,
         "auto",
         {
             "auto": Solver(
@@ -61,7 +67,7 @@ MODELS = {
             ),
             "exact": Solver(lambda r: exact.Exact(r.l2 or 0.0), ["l2"]),
         },
-        takes=["on_divergence"],
+        takes=["on_divergence", "interval", "horizon", "step", "cycle"],
     ),
     "perceptron": Kind(
         "Perceptron",
@@ -92,6 +98,15 @@ STEPS: list[Callable[[Recipe], list[Step]]] = [
     lambda r: [cross.Cross(columns) for columns in crosses_in(r.cross)],
     lambda r: [hashing.Hashing(r.hash)] if r.hash else [],
 ]
+
+
+def head_for(solver: Solver, recipe: Recipe, timed: bool) -> Head:
+    """Return a solver's head, inside whichever other the settings ask for."""
+    if recipe.horizon:
+        new_head, planner = partial(solver.head, recipe), partial(plan_for, recipe)
+        return Forecast(new_head, recipe.interval or 0.9, planner, timed, seconds_in(recipe.step))
+    head = solver.head(recipe)
+    return Banded(head, recipe.interval) if recipe.interval else head
 
 
 def settings_of(kind: Kind) -> set[str]:

@@ -14,7 +14,7 @@ from streamlearn._kernel.heads.exact import Exact
 from streamlearn._kernel.model import Model
 from streamlearn._kernel.replay import Replay
 from streamlearn._learner.bends import Bend, Factor
-from streamlearn._learner.catalogue import MODELS, STEPS, choose_solver
+from streamlearn._learner.catalogue import MODELS, STEPS, choose_solver, head_for
 from streamlearn._learner.keys import Keys
 from streamlearn._learner.recipe import Recipe
 from streamlearn._learner.tasks import Task
@@ -60,6 +60,7 @@ class Learner:
         self.task = task or self.kind.task(recipe)
         self.keyed = meaning.by is not None
         self.is_whole = True  # False once some keys have run ahead of another's error.
+        self.meaning = meaning
         self.model, self.keys, self.door = self._new_model(), Keys(), Door()
         if not self.keyed:
             self.keys.add("", self.model)
@@ -76,7 +77,8 @@ class Learner:
 
     def _new_model(self) -> Model:
         steps = [step for make in STEPS for step in make(self.recipe)]
-        return Model(self.solver.head(self.recipe), steps, self.task.numbering)
+        head = head_for(self.solver, self.recipe, timed=bool(self.meaning.time))
+        return Model(head, steps, self.task.numbering)
 
     # What the columns mean
 
@@ -86,8 +88,13 @@ class Learner:
             raise SettingsError("--by contradicts the saved file, which holds a single model")
         columns = self.columns if columns is None else list(columns)
         meaning = replace(meaning, text=self.recipe.text, cross=self.recipe.cross)
+        crosses_time = any(
+            time.casefold() in " ".join(meaning.cross).casefold() for time in meaning.time
+        )
+        if self.recipe.horizon and meaning.time and not crosses_time:
+            meaning = replace(meaning, calendar=False)
         self.reader = DictReader(meaning, columns)
-        self.meaning: Meaning = meaning
+        self.meaning = meaning
         self.columns: list[str] = columns
         self.door.open_on(self.model, self.reader, self.task.labels)
 
@@ -111,10 +118,21 @@ class Learner:
             meaning = replace(meaning, categorical=categorical, verbatim=verbatim)
         self.mean(replace(meaning, parse_strings=True))
 
+    def feature_columns(self) -> list[str]:
+        """For a model that has never read a table, they are told from its features' names."""
+        names = (name.partition("=")[0] for name in self.model.names if isinstance(name, str))
+        plain = (name for name in names if "." not in name)
+        return self.columns or list(dict.fromkeys([*plain, *self.recipe.text]))
+
     def find_key(self, key: str) -> int:
         """Return a key's index, and give it a model if it is new."""
         index = self.keys.index.get(key)
         return self.keys.add(key, self._new_model()) if index is None else index
+
+    def check_times(self) -> None:
+        spans = self.recipe.horizon, self.recipe.step, *self.recipe.cycle
+        if not self.meaning.time and any(isinstance(each, str) for each in spans):
+            raise SettingsError("a span of time needs --time to name the column of times")
 
     def resume_with(self, given: Given, origin: object) -> None:
         """Take up those of the given settings that may change. The rest must agree."""
@@ -148,6 +166,10 @@ class Learner:
             if spreads:
                 spreads.append(spread)
         names += [bend.name for bend in bends]
+        for name, weight, spread in model.head.own_terms(list(map(str, names))):
+            names.append(f"({name})")
+            weights.append(weight)
+            spreads = None if spreads is None else [*spreads, spread]
         return Fit(
             dict(zip(names, weights, strict=True)),
             intercept,
@@ -186,7 +208,7 @@ class Learner:
         twin = other.copy().model
         ours, theirs = self.model.head, twin.head
         if not (isinstance(ours, Exact) and isinstance(theirs, Exact)):
-            raise SettingsError("only models with the exact solver can be merged")
+            raise SettingsError("only models with the exact solver, and no band, can be merged")
         for name, value in self.recipe.state().items():
             if name != "solver" and value != (its := getattr(other.recipe, name)):
                 raise SettingsError(f"cannot merge models with {name} of {value} and {its}")

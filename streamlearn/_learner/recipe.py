@@ -9,6 +9,9 @@ from streamlearn._sources.cells.crosses import as_typed
 from streamlearn._sources.cells.interpret import label_of
 from streamlearn._sources.cells.meaning import Meaning
 from streamlearn._sources.cells.rule import BadCell, CellRule
+from streamlearn._spans import Span, span
+
+MOST_STEPS = 100_000  # In a horizon or a cycle.
 
 
 def _label(text: str) -> object:
@@ -51,8 +54,27 @@ class Recipe(Settings):
         most=30,
         keyword=True,
     )
+    interval: float | None = fixed(
+        None, "Add a band meant to hold this share of targets.", "P", above=0, below=1, keyword=True
+    )
+    horizon: Span | None = fixed(
+        None, "Forecast H steps of --time ahead, or rows, or a span such as 24h.", "H", tidy=span
+    )
+    step: Span | None = fixed(None, "The series' step, if not the usual gap.", "SPAN", tidy=span)
+    cycle: tuple[Span, ...] = fixed((), "A cycle, in steps or as a span.", "SPAN", tidy=span)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.on_divergence not in ("raise", "skip"):
             raise SettingsError(f"on_divergence is 'raise' or 'skip', not {self.on_divergence!r}")
+        if (self.step is not None or self.cycle) and self.horizon is None:
+            raise SettingsError("--step and --cycle are for forecasts, so give --horizon")
+        if isinstance(self.step, int):
+            raise SettingsError(f"--step is a span of time, such as 1h, and not {self.step}")
+        if len(self.cycle) > 2:
+            raise SettingsError("there can be two cycles at most")
+        for steps in (self.horizon, *self.cycle):
+            if isinstance(steps, int) and not 1 <= steps <= MOST_STEPS:
+                raise SettingsError(
+                    f"a horizon or a cycle is 1 to {MOST_STEPS:,} steps, not {steps}"
+                )

@@ -3,12 +3,14 @@
 from streamlearn._evaluation.report import Report
 from streamlearn._output.figures import BASELINES, figure, table, title
 from streamlearn._output.reports import accounting
+from streamlearn._output.series import clock_lines
 
 
 def comparison(report: Report) -> list[str]:
     classes = "majority" in report["baselines"]
     metrics: tuple[str, ...] = ("accuracy", "mse") if classes else ("mse",)
     metrics += ("log_loss",) * any("log_loss" in row["metrics"] for row in report["candidates"])
+    metrics += ("coverage", "width") * any("width" in row["metrics"] for row in report["candidates"])
     main = metrics[0]
     rows = [["candidate", title(main), "recent", *map(title, metrics[1:]), "updated", "mean step"]]
     notes = []
@@ -30,6 +32,8 @@ def comparison(report: Report) -> list[str]:
 
     positive = f" (class 1 is {report['positive']!r})" if report.get("positive") else ""
     lines = [f"Predicting {report['target']!r}{positive}. {accounting(report)}"]
+    if clock := report.get("clock"):
+        lines += clock_lines(clock)
     if any(row["epoch"] > 1 for row in report["candidates"]):
         lines.append("These are training errors, from each candidate's last pass.")
     return [*lines, "", *table(rows), *notes]

@@ -6,8 +6,9 @@ from streamlearn._output.screen import plain
 
 TITLES = {"mse": "MSE", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "f1": "F1"}
 TITLES |= {"log_loss": "log loss", "macro_f1": "macro F1", "auc": "AUC"}
-SHARES = {"accuracy", "precision", "recall", "f1", "macro_f1", "share"}
+SHARES = {"accuracy", "precision", "recall", "f1", "macro_f1", "share", "coverage"}
 BASELINES = {"mean": "running mean", "majority": "majority label", "last": "last label"}
+BASELINES |= {"seasonal": "a cycle ago"}
 
 
 def title(metric: str) -> str:

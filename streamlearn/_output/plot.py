@@ -14,11 +14,13 @@ from matplotlib.ticker import EngFormatter, LogLocator, PercentFormatter
 
 from streamlearn._arrays import Floats
 from streamlearn._errors import SettingsError
-from streamlearn._evaluation.validation import Validation
+from streamlearn._evaluation.validation import Outcome, Validation
+from streamlearn._learner.learner import Learner
 from streamlearn._output.figures import BASELINES, title
 from streamlearn._output.history import History
 from streamlearn._output.label_plots import label_panels
 from streamlearn._output.screen import plain
+from streamlearn._output.series_plot import Tail
 
 Entrants = Mapping[str, Validation]
 
@@ -45,24 +47,34 @@ class Plot(History):
         if not path.parent.is_dir():
             raise SettingsError(f"--plot cannot write into {path.parent}: no such folder")
         self._path = path
+        self._tail: Tail | None = None
+
+    def follow(self, learner: Learner, outcome: Outcome) -> None:
+        """Keep the latest events, if there are forecasts or a band to draw among them."""
+        if learner.recipe.horizon or learner.recipe.interval:
+            self._tail = self._tail or Tail(learner)
+            self._tail.record(outcome)
 
     def draw(self, entrants: Entrants) -> None:
         for validation in entrants.values():
             self.add_point(validation)
         learner = next(iter(entrants.values())).learner
         target = learner.meaning.target
-        has_one_fit = not learner.keyed and len(learner.fits()) == 1
+        has_one_fit = not (learner.keyed or learner.recipe.horizon) and len(learner.fits()) == 1
         features = self._drawable_features() if has_one_fit else []
         extras = label_panels(entrants)
         with matplotlib.rc_context(STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
             count = 2 + bool(features) + len(extras)
             panels = 2 if count == 4 else min(count, 3)
-            rows = -(-count // panels)
+            first = panels if self._tail else 0  # The series has a row to itself.
+            rows = -(-(first + count) // panels)
             figure = Figure(figsize=(4.4 * panels, 0.6 + 3.6 * rows), layout="constrained")
             overall, recent, *others = (
-                figure.add_subplot(rows, panels, i + 1) for i in range(count)
+                figure.add_subplot(rows, panels, first + i + 1) for i in range(count)
             )
+            if self._tail:
+                self._tail.draw(figure.add_subplot(rows, panels, (1, panels)))
             recent.sharey(overall)
             self._curves(overall, recent, entrants)
             if features:
@@ -94,7 +106,7 @@ class Plot(History):
                     alarm, color="crimson", linewidth=1, linestyle="-.", label="drift alarm"
                 )
         events, reports = zip(*self.curves[longest], strict=True)
-        for name, style in zip(reports[0]["baselines"], ("--", ":"), strict=True):
+        for name, style in zip(reports[0]["baselines"], ("--", ":", "-."), strict=False):
             values = np.array([report["baselines"][name][metric] for report in reports], float)
             overall.plot(events, values, style, color="0.45", linewidth=1.2, label=BASELINES[name])
             settled.append(values[len(values) // 25 :])

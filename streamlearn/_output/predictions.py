@@ -83,7 +83,7 @@ class Predictions:
             return column
         column = column.trimmed()
         texts = map(plain, column.values) if self._journal.is_terminal else column.values
-        return column.codes, [_cell(text).encode() for text in texts]
+        return column.codes, [csv_cell(text).encode() for text in texts]
 
     def _json_lines(self, said: Said, columns: dict[str, Column]) -> bytes:
         rows = objects_of(self._validation.learner, said, columns)
@@ -99,6 +99,6 @@ class Predictions:
         self._journal.close()
 
 
-def _cell(text: str) -> str:
+def csv_cell(text: str) -> str:
     text = "'" + text if _FORMULA.match(text) else text
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

@@ -5,6 +5,7 @@ from streamlearn._learner.catalogue import MODELS
 from streamlearn._output.figures import BASELINES, counted, figure, table, title
 from streamlearn._output.labels import label_details, label_headline
 from streamlearn._output.screen import Screen
+from streamlearn._output.series import band_lines, clock_lines
 
 # The live table's metrics with their widths, by a metric that marks the kind of report.
 COLUMNS = {
@@ -51,11 +52,14 @@ def summary(report: Report) -> list[str]:
         baselines = {BASELINES[name]: of[metric] for name, of in report["baselines"].items()}
         naive = ", ".join(f"{name} {figure(value, metric)}" for name, value in baselines.items())
         sign = 1 if metric == "mse" else -1
-        beaten = ours is not None and any(
-            v is not None and sign * v < sign * ours for v in baselines.values()
-        )
-        lines.append(f"Baselines: {naive}." + (" The model is behind." if beaten else ""))
+        known = {name: sign * value for name, value in baselines.items() if value is not None}
+        if ours is not None and known and min(known.values()) < sign * ours:
+            winner = f": {min(known, key=known.__getitem__)} wins" if "clock" in report else ""
+            naive += f". The model is behind{winner}"
+        lines += [f"Baselines: {naive}.", *band_lines(report)]
         lines += label_details(report)
+    if clock := report.get("clock"):
+        lines += clock_lines(clock)
     if "converged" in report:
         verdict = (
             "Converged: no mistake" if report["converged"] else "Did not converge: still learning"
@@ -96,7 +100,7 @@ class TextReports:
     def write(self, report: Report) -> None:
         screen, metric, training = self._screen, main_metric(report), report["epoch"] > 1
         shown = next(columns for mark, columns in COLUMNS.items() if mark in report["metrics"])
-        widths = 10, *shown.values(), *((7, 8, 7) if metric == "accuracy" else (9, 9, 9))
+        widths = 10, *shown.values(), *((7, 8, 7) if metric == "accuracy" else (9, 9, 9, 9))
         cells = {title(name): figure(report["metrics"].get(name), name) for name in shown}
         if "updates" in shown:
             cells["updates"] = f"{report['updates']:,}"
@@ -104,6 +108,7 @@ class TextReports:
         cells |= {name: figure(of[metric], metric) for name, of in report["baselines"].items()}
         count = report["epoch"] if training else report["events"]
         cells = {"pass" if training else "events": f"{count:,}"} | cells
+        widths = widths[: len(cells)]
 
         if self._last is None:
             screen.line(heading(report), "bold")

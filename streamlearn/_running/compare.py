@@ -46,11 +46,14 @@ def compare(given: Given) -> None:
     for entrant in contests[0].entrants.values():  # One reader serves all the candidates.
         own = entrant.learner.meaning
         meaning = replace(meaning, text=meaning.text + own.text, cross=meaning.cross + own.cross)
+    calendar = any(each.learner.meaning.calendar for each in contests[0].entrants.values())
+    meaning = replace(meaning, calendar=calendar)
     check_usage(given, meaning, protocol)
     plot = open_plot(showing.plot)
     with ExitStack() as stack:
         screen = stack.enter_context(Screen())
         target = Target.EITHER if len(contests) > 1 else Target.LABEL
+        target = target if contests[0].labels else Target.NUMBER
         reader = Reader(Spelling.of(given), meaning, target, screen.warn, intake.strict)
         pipeline = Pipeline(intake, epochs, reader, screen, stack)
         for epoch in range(epochs or 1):
@@ -79,6 +82,8 @@ def _contests(given: Given, protocol: Protocol) -> list[Contest]:
     """Return a contest for each kind of target that the stream may turn out to have."""
     positive, specs = Recipe.of(given).positive, Entry.of(given).candidate
     learners = {spec: _learner(spec, given) for spec in specs or FOR_LABELS}
+    if any(each.recipe.horizon or each.recipe.interval for each in learners.values()):
+        return [_contest_of_numbers(given, protocol)]
     may_be_numbers = not (specs and any(learner.task.labels for learner in learners.values()))
     for spec, learner in learners.items():
         if not learner.task.labels:
@@ -90,11 +95,18 @@ def _contests(given: Given, protocol: Protocol) -> list[Contest]:
             raise SettingsError(f"every candidate would ignore {flag(name)}; see --candidate")
     contests = [Contest(learners, protocol)]
     if positive is None and may_be_numbers:
-        defaults = (*FOR_NUMBERS, "linear:batch") if "epochs" in given else FOR_NUMBERS
-        contests.append(
-            Contest({spec: _learner(spec, given) for spec in specs or defaults}, protocol)
-        )
+        contests.append(_contest_of_numbers(given, protocol))
     return contests
+
+
+def _contest_of_numbers(given: Given, protocol: Protocol) -> Contest:
+    defaults = (*FOR_NUMBERS, "linear:batch") if "epochs" in given else FOR_NUMBERS
+    learners = {spec: _learner(spec, given) for spec in Entry.of(given).candidate or defaults}
+    if any(learner.task.labels for learner in learners.values()):
+        raise SettingsError("--horizon and --interval are for numbers, so not for a classifier")
+    if len({learner.recipe.horizon for learner in learners.values()}) > 1:
+        raise SettingsError("the candidates share their baselines, so give them one --horizon")
+    return Contest(learners, protocol)
 
 
 def _learner(spec: str, given: Given) -> Learner:

@@ -1,15 +1,18 @@
 """What watches a run: each sees every outcome, and may ask for a block to be cut short."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from streamlearn._evaluation.checkpoint import Checkpoint
+from streamlearn._evaluation.series import clock_report
 from streamlearn._evaluation.validation import Outcome, Validation
 from streamlearn._output.faults import FaultLog
 from streamlearn._output.predictions import Predictions
 from streamlearn._output.reports import JsonReports, TextReports
 from streamlearn._output.screen import Screen
+from streamlearn._output.series import clock_trouble
 from streamlearn._output.trace import Trace
 from streamlearn._running.schedule import UNLIMITED, Schedule
 from streamlearn._running.settings import CHECKPOINT_SECONDS
@@ -99,10 +102,30 @@ class Plotter(Observer):
     def after(self, outcome: Outcome) -> None:
         if outcome.block is not None:
             self._plot.record([self._validation], outcome.block)
+            self._plot.follow(self._validation.learner, outcome)
 
     def finish(self) -> None:
         learner = self._validation.learner
         self._plot.draw({f"{learner.recipe.model}:{learner.solver_name}": self._validation})
+
+
+class ClockWatcher(Observer):
+    """Warns once if the times make no series: on a long stream, as soon as that is plain."""
+
+    def __init__(self, validation: Validation, screen: Screen) -> None:
+        self._validation, self._screen = validation, screen
+        self._due: float = 1000
+
+    def tick(self) -> None:
+        if self._validation.events >= self._due * len(self._validation.learner.keys.models):
+            self._due *= 2
+            self.finish()
+
+    def finish(self) -> None:
+        clock = clock_report(self._validation.learner.keys.models)
+        if self._due < math.inf and (trouble := clock_trouble(clock, self._validation.events)):
+            self._screen.warn(trouble)
+            self._due = math.inf
 
 
 class Reporter(Observer):

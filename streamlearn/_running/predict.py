@@ -56,7 +56,7 @@ def predict(model_file: Path, given: Given) -> None:
         output = Scoring.of(given).predictions or "-"
         screen = stack.enter_context(Screen(output == "-"))
         needed = {role for role in Role if role.value in given} | {Role.KEY}
-        known = learner.columns or _columns(learner)
+        known = learner.feature_columns()
         meaning, target = learner.meaning, learner.task.target
         reader = Reader(spelling, meaning, target, screen.warn, intake.strict, known, needed)
         pipeline = Pipeline(intake, None, reader, screen, stack)
@@ -128,9 +128,3 @@ def _warn_of_codes(learner: Learner, block: Block, screen: Screen) -> None:
             f"the model has no weight for the numbers in {listing(unknown)}; "
             "if it learned them as strings, give --categorical"
         )
-
-
-def _columns(learner: Learner) -> list[str]:
-    """Return the columns behind a model's features, for one that has never read a table."""
-    names = (name.partition("=")[0] for name in learner.model.names if isinstance(name, str))
-    return list(dict.fromkeys([*(name for name in names if "." not in name), *learner.recipe.text]))

@@ -20,6 +20,8 @@ def check_usage(given: Given, meaning: Meaning, protocol: Protocol) -> None:
         raise SettingsError("--epochs replays files to their end, so not a pipe and not --follow")
     if given.get("epochs", 1) > 1 and protocol.is_late:
         raise SettingsError("--epochs cannot replay late labels")
+    if "horizon" in given and (given.get("epochs", 1) > 1 or given.get("trace")):
+        raise SettingsError("--horizon learns each target late, so not with --epochs or --trace")
     if protocol.join_labels and not meaning.id:
         raise SettingsError("--join-labels needs --id to name the column to join on")
     if "max_pending" in given and not protocol.is_late:

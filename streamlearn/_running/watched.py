@@ -10,6 +10,7 @@ from streamlearn._output.reports import JsonReports, TextReports
 from streamlearn._output.screen import Screen
 from streamlearn._output.trace import Trace
 from streamlearn._running.observers import (
+    ClockWatcher,
     Observer,
     Plotter,
     Reporter,
@@ -54,6 +55,8 @@ class Watched:
             outputs = {"predictions": predictions, "rejects": faults}
             saver = Saver(state, keeping.checkpoint, keeping.checkpoint_every, outputs)
             self._observers.append(saver)
+        if validation.learner.recipe.horizon:
+            self._observers.append(ClockWatcher(validation, screen))
         seconds = REPORT_SECONDS if is_live and not showing.trace else None
         schedule = Schedule(validation, showing.every, seconds, doubling=not showing.trace)
         reports = JsonReports(screen) if showing.json else TextReports(screen)

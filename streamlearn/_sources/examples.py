@@ -57,10 +57,21 @@ def _sensors(random: Random, event: int, _length: int) -> Row:
     }
 
 
+def _demand(random: Random, event: int, _length: int) -> Row:
+    """Hourly, with a morning and an evening peak, quiet weekends, and slow swings."""
+    moment = datetime(2025, 1, 6) + timedelta(hours=event)
+    morning, evening = (math.exp(-(((moment.hour - peak) / 3) ** 2)) for peak in (9, 19))
+    peaks = 25 * morning + 40 * evening if moment.weekday() > 4 else 70 * morning + 55 * evening
+    swing = 1 + 0.1 * math.sin(event / 47) + 0.08 * math.sin(event / 131)
+    demand = (40 + peaks) * swing * random.gauss(1, 0.04)
+    return {"time": moment.isoformat(" "), "demand": round(demand, 1)}
+
+
 SEEDED: dict[str, Callable[[Random, int, int], Row]] = {
     "linear": _linear,
     "drifting": _drifting,
     "sensors": _sensors,
+    "demand": _demand,
     "separable": _separable,
     "xor": _xor,
 }

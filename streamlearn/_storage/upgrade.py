@@ -156,7 +156,7 @@ def _scorecard(old: State, classes: bool) -> State:
 
 
 def _waiting(counts: State, events: Iterable[State]) -> State:
-    return {"tag": "waiting/1", "counts": counts, "gone": [], "events": events}
+    return {"tag": "waiting/1", "counts": counts, "time": 0, "gone": [], "events": events}
 
 
 def _arrival(waiting: list[Any], classes: bool) -> State:
@@ -185,6 +185,7 @@ def _waiting_event(
     ]
     return {
         "id": id,
+        "time": 0,
         "names": [name for name, _ in features],
         "values": np.array([value for _, value in features], float),
         "memo": np.array(upgrade_auto.upgraded_votes(votes, score=line[7]), float),

@@ -33,7 +33,7 @@ def learn_by_key(
 
     Every column but `key`, `order` and `target` is a feature. Each batch is learned in order of
     `order`. A row older than its key's last learned one is predicted, flagged `late`, and not
-    learned. Write the result in append mode.
+    learned. A `Forecaster` may name `order` as its `time`. Write the result in append mode.
     """
     key, order, target = _find(stream, key=key, order=order, target=target)
     if not stream.isStreaming:
@@ -47,7 +47,9 @@ def learn_by_key(
         raise SettingsError(f"the output has its own column {clashes.pop()!r}; rename the input's")
 
     rank, unrank = _rank(stream, order)
-    features = [name for name in stream.columns if name not in (key, order, target)]
+    is_clock = order.casefold() in map(str.casefold, learner.meaning.time)
+    unused = (key, target) if is_clock and learner.recipe.horizon else (key, order, target)
+    features = [name for name in stream.columns if name not in unused]
     label = column(target).cast("string") if classes else column(target)
     own = [column(key).alias(_KEY), rank.alias(_RANK), label.alias(_LABEL)]
     rows, cargo = packed(stream, own, features, learner.reader)

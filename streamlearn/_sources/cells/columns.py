@@ -53,6 +53,7 @@ class Columns:
         self._spellings = {name.casefold(): name for name in self.known}
         self._asked: dict[str, Role] = {}
         self._met: set[str] = set()
+        self.seen: set[str] = set()  # Those of `known` that some source has had.
         for role in list(Role)[1:-1]:
             names = getattr(meaning, role.value) or ()
             for name in [names] if isinstance(names, str) else names:
@@ -123,6 +124,8 @@ class Columns:
         if folded in self._crossed:
             self._met |= self._crossed[folded]
         spelling = self._spellings.get(folded, name)
+        if folded in self._spellings:
+            self.seen.add(spelling)
         return name if spelling in neighbours else spelling, role
 
     def unmet(self) -> list[tuple[str, Role]]:

@@ -36,6 +36,8 @@ class Meaning(Settings):
     verbatim: tuple[str, ...] = fixed(())
     # For a model that has learned $5, 10% or 1 Jan 2025 as categories, and NA as no code at all.
     plain_cells: bool = fixed(False)
+    # Whether a --time gives its hour, weekday and month as features. Forecasts have better ones.
+    calendar: bool = fixed(True)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -4,9 +4,10 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from datetime import date, datetime, time
+from datetime import date, time
 from decimal import Decimal
 
+from streamlearn._kernel.moments import Dated
 from streamlearn._sources.cells import numbers, times
 from streamlearn._sources.cells.columns import Role
 from streamlearn._sources.cells.meaning import Meaning
@@ -81,7 +82,7 @@ class CellRule:
 
     def __init__(self, meaning: Meaning, thousands: str | None, guessed: bool = False) -> None:
         self.thousands, self._guessed = thousands, guessed
-        self._plain = meaning.plain_cells
+        self._plain, self._calendar = meaning.plain_cells, meaning.calendar
         timed = [name.strip().casefold() for name in meaning.time]
         self._formats = dict(zip(timed, times.formats_for(timed, meaning.time_format), strict=True))
         self._all_formatted = len(meaning.time_format) == len(timed)
@@ -161,12 +162,10 @@ class CellRule:
 
     def calendar(self, column: str, raw: object) -> Pairs:
         moment = self._moment(column, raw)
-        return moment.pairs(column) if moment else ()
-
-    def when(self, raw: object, column: str | None = None) -> datetime | None:
-        """Return the time in a cell of a `--time` column, or of the first. Raises `BadCell`."""
-        moment = self._moment(column or next(iter(self._formats), ""), raw)
-        return moment.when if moment else None
+        if moment is None:
+            return ()
+        has_date = moment.month is not None or moment.hour is None
+        return Dated(moment.pairs(column) if self._calendar else (), moment.when, has_date)
 
     def _moment(self, column: str, raw: object) -> times.Moment | None:
         text = text_of(raw)

@@ -1,0 +1,32 @@
+"""How often bands hold their targets, and how wide they are."""
+
+import numpy as np
+
+from streamlearn._arrays import Floats
+from streamlearn._evaluation.metrics.metric import Metric, ratio
+from streamlearn._evaluation.metrics.tally import add_errors
+from streamlearn._evaluation.report import Figures
+from streamlearn._learner.numbers import Numbers
+from streamlearn._learner.said import Said
+from streamlearn._learner.tasks import Task
+
+
+class Coverage(Metric):
+    tag = "coverage/1"
+
+    def __init__(self, task: Task) -> None:
+        self.arrays = {"held": np.zeros(3), "widths": np.zeros(3)}
+
+    @staticmethod
+    def applies(task: Task) -> bool:
+        return isinstance(task, Numbers) and task.has_band
+
+    def add(self, said: Said, estimates: Floats) -> None:
+        lower, upper = said.outputs.T
+        held = ((lower <= said.y) & (said.y <= upper)).astype(float)
+        add_errors(self.arrays["held"], held, np.zeros(len(said)), said.weights)
+        add_errors(self.arrays["widths"], upper, lower, said.weights)
+
+    def figures(self) -> Figures:
+        (weight, _, held), (_, _, widths) = (sums.tolist() for sums in self.arrays.values())
+        return {"coverage": ratio(held, weight), "width": ratio(widths, weight)}

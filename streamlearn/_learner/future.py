@@ -1,0 +1,88 @@
+"""The coming steps of a series: their times, and their forecasts."""
+
+from calendar import monthrange
+from collections.abc import Iterator
+from datetime import datetime, timedelta, timezone
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from streamlearn._errors import DataError
+from streamlearn._kernel.features import Features
+from streamlearn._kernel.model import Model
+from streamlearn._kernel.series.draft import Draft
+from streamlearn._kernel.series.forecast import Forecast
+from streamlearn._learner.learner import Learner
+from streamlearn._spans import DAY, MONTH
+
+EPOCH = datetime(1970, 1, 1)
+
+
+class Coming(NamedTuple):
+    time: datetime | int  # Without times, the row's number.
+    prediction: float
+    lower: float
+    upper: float
+
+
+def needed_columns(learner: Learner) -> list[str]:
+    """Return the columns whose coming values only the user can know."""
+    times = {name.strip().casefold() for name in learner.meaning.time}
+    return [name for name in learner.feature_columns() if name.casefold() not in times]
+
+
+class Future:
+    """Of one key's model. With no other columns, it needs no rows."""
+
+    def __init__(self, learner: Learner, model: Model) -> None:
+        self._learner, self._model, self._head = learner, model, cast(Forecast, model.head)
+        self._rows: dict[int, tuple[Features, int]] = {}  # By step.
+        self.horizon: int = self._head.plan.horizon if self._head.plan else 0
+        self.in_days = bool(self.horizon) and (self._head.plan.step or 0) >= DAY
+
+    def offer(self, features: Features, row: int, time: float, offset: float) -> None:
+        """Take a row's features for the step at its time or, if it has none, for the next."""
+        step = self._head.steps_until(time, offset)
+        step = len(self._rows) + 1 if step is None else step
+        if 1 <= step <= self.horizon:
+            self._rows[step] = features, row
+
+    def steps(self, needs_rows: bool) -> Iterator[Coming]:
+        draft = Draft(self._model)
+        for step, time in enumerate(self._times(), 1):
+            if step in self._rows or not needs_rows:
+                features, row = self._rows.get(step) or (self._calendar(time), 0)
+                yield Coming(time, *draft.of_features(features, row, step))
+
+    def _calendar(self, time: datetime | int) -> Features:
+        learner = self._learner
+        columns = learner.meaning.time[:1] if isinstance(time, datetime) else ()
+        cells = [learner.reader.pairs(column, time, ()) for column in columns]
+        codes = np.zeros(len(cells), np.intc)
+        return Features([], [], cells, np.array([0, len(cells)]), codes)
+
+    def _times(self) -> list[datetime] | range:
+        facts, steps = self._head.clock.facts(), range(1, self.horizon + 1)
+        if not self._head.timed:
+            return range(int(facts["events"]) + 1, int(facts["events"]) + 1 + self.horizon)
+        latest, step = facts["latest"], facts["step"]
+        wall = latest["time"] + latest["offset"]
+        if self._learner.recipe.step and 0 < step <= DAY:
+            wall = (wall / step + 1e-3) // 1 * step
+        zone = timezone(timedelta(seconds=latest["offset"])) if latest["zoned"] else None
+        try:
+            now = (EPOCH + timedelta(seconds=wall)).replace(tzinfo=zone)
+            if step % MONTH == 0:
+                return [self._months_after(now, k * int(step // MONTH)) for k in steps]
+            return [now + timedelta(seconds=k * step) for k in steps]
+        except (OverflowError, ValueError):
+            raise DataError("the next steps are past the year 9999") from None
+
+    def _months_after(self, now: datetime, months: int) -> datetime:
+        """The end of a short month may stand for a later day, which earlier times show."""
+        day = now.day
+        if day == monthrange(now.year, now.month)[1]:
+            first_times = self._head.clock.first_times()
+            day = max(day, *((EPOCH + timedelta(seconds=time)).day for time in first_times))
+        year, month = divmod(12 * now.year + now.month - 1 + months, 12)
+        return now.replace(year, month + 1, min(day, monthrange(year, month + 1)[1]))

@@ -1,0 +1,47 @@
+"""Bands and forecasters' clocks, in words."""
+
+from streamlearn._evaluation.report import ClockReport, Report
+from streamlearn._output.figures import counted, figure
+
+FEW_EVENTS = 20  # Too few to judge their times by.
+
+
+def band_lines(report: Report) -> list[str]:
+    if "coverage" not in (metrics := report["metrics"]):
+        return []
+    held, width = figure(metrics["coverage"], "coverage"), figure(metrics["width"])
+    return [f"The band held {held} of the targets, and was {width} wide on average."]
+
+
+def clock_lines(clock: ClockReport) -> list[str]:
+    ahead = counted(clock["horizon"], "step" if clock["step"] else "row")
+    step = f" of {clock['step']}" if clock["step"] else ""
+    cycles = f"cycles: {', '.join(clock['cycles'])}" if clock["cycles"] else "no cycles"
+    hint = "" if clock["step"] or clock["cycles"] else " (--time or --cycle gives them)"
+    counts = {
+        "missing step": clock["missing_steps"],
+        "repeated time": clock["repeated_times"],
+        "backward jump": clock["out_of_order"],
+        "uneven gap": clock["off_step"],
+        "empty time": clock["without_time"],
+    }
+    odd = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+    return [f"Forecasts {ahead}{step} ahead; {cycles}{hint}.", *([f"Clock: {odd}."] if odd else [])]
+
+
+def clock_trouble(clock: ClockReport | None, events: int) -> str | None:
+    """Return what keeps most of the events from making a series, if anything does."""
+    if events < FEW_EVENTS:
+        return None
+    if clock is None:
+        return "no series has two different times, so nothing can be forecast; see --time and --by"
+    if clock["out_of_order"] > events / 4:
+        return "the times are too far out of order to forecast; sort the rows, oldest first"
+    if clock["off_step"] > events / 4:
+        return (
+            "the times are too irregular to forecast well; give --step, such as --step 1h, to "
+            "forecast the mean in each step, or leave out --time to count in rows"
+        )
+    if clock["repeated_times"] >= events * 0.45:
+        return "many rows share a time, and are averaged; if they are several series, give --by"
+    return None

@@ -1,0 +1,68 @@
+"""The end of a series, with what was said of it and what is to come."""
+
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+from streamlearn._evaluation.validation import Outcome
+from streamlearn._kernel.moments import moments_of
+from streamlearn._learner.future import Future, needed_columns
+from streamlearn._learner.learner import Learner
+from streamlearn._output.figures import counted
+from streamlearn._output.screen import plain
+
+FEWEST, MOST = 150, 2000  # Of the events shown.
+HORIZONS = 7
+
+
+class Tail:
+    """The last events of the first key."""
+
+    def __init__(self, learner: Learner) -> None:
+        self._learner = learner
+        self._rows = np.empty((0, 6))  # Event, wall clock, y, prediction, and the band's ends.
+
+    def record(self, outcome: Outcome) -> None:
+        block, said = outcome.block, outcome.arrivals
+        own = np.flatnonzero(said.keys == 0)[-MOST:]
+        if block is None or not len(own):
+            return
+        time, offset, _ = moments_of(block.features, block.rows[said.rows[own]]).T
+        ends = said.outputs[own] if said.outputs.size else np.full((len(own), 2), np.nan)
+        rows = np.column_stack([said.events[own], time + offset, said.y[own], said.z[own], ends])
+        self._rows = np.concatenate([self._rows, rows])[-MOST:]
+
+    def draw(self, axes: Axes) -> None:
+        learner = self._learner
+        future = Future(learner, learner.keys.models[0]) if learner.recipe.horizon else None
+        horizon = future.horizon if future else 0
+        rows = self._rows[-max(FEWEST, HORIZONS * horizon) :]
+        timed = bool(future and learner.meaning.time)
+        x: Any = rows[:, 0]
+        if timed:
+            rows = rows[~np.isnan(rows[:, 1])]
+            rows = rows[np.argsort(rows[:, 1], kind="stable")]
+            x = (rows[:, 1] * 1e6).astype("M8[us]")
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
+        y, z, lower, upper = np.clip(rows[:, 2:], -1e300, 1e300).T
+        band = f"{100 * (learner.recipe.interval or 0.9):g}% band"
+        said = f"forecast {counted(horizon, 'step')} before" if future else "prediction"
+        axes.plot(x, y, color="0.15", linewidth=1, label=plain(learner.meaning.target), zorder=3)
+        axes.plot(x, z, color="C0", linewidth=1.3, label=said)
+        if learner.recipe.interval:
+            axes.fill_between(x, lower, upper, color="C0", alpha=0.2, linewidth=0, label=band)
+        if future and len(rows) and (steps := list(future.steps(bool(needed_columns(learner))))):
+            times = [step.time for step in steps]
+            ahead: Any = [when.replace(tzinfo=None) for when in times if isinstance(when, datetime)]
+            ahead = ahead or x[-1] + np.arange(1, len(steps) + 1)
+            z, lower, upper = np.clip([step[1:] for step in steps], -1e300, 1e300).T
+            axes.plot(ahead, z, ".-", color="C1", markersize=4, label="forecast from now")
+            axes.fill_between(ahead, lower, upper, color="C1", alpha=0.25)
+        key = f" of {plain(next(iter(learner.keys.index)))}" if learner.keyed else ""
+        axes.set_title(f"The latest {'steps' if future else 'events'}{key}")
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, borderaxespad=0, fontsize=9)
+        axes.margins(x=0.01)
+        axes.grid(True)
