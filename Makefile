@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPILED := $(shell find streamlearn -name '*.pxd' -o -name '*.pyx')
 
-.PHONY: setup demo test test-mutations test-spark lint bench bench-accuracy bench-endurance bench-forecasts bench-spark
+.PHONY: setup demo test test-mutations test-spark lint bench bench-accuracy bench-endurance bench-forecasts bench-service bench-spark
 
 setup: .venv/built
 
@@ -38,6 +38,9 @@ bench-endurance: .venv/with-bench
 
 bench-forecasts: .venv/with-bench
 	$(BIN)/python benchmarks/forecasts.py
+
+bench-service: .venv/with-serve .venv/with-kafka
+	$(BIN)/python benchmarks/service.py
 
 bench-spark: .venv/with-spark
 	$(BIN)/python benchmarks/spark.py

@@ -1,5 +1,8 @@
 """The errors that streamlearn raises on purpose."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class StreamlearnError(ValueError):
     """Base of every error below."""
@@ -31,3 +34,14 @@ class PastLimit(DataError):
 
 class OutOfRoom(DataError):
     """The models would outgrow the memory that this process may use."""
+
+
+@contextmanager
+def needing_extra(extra: str, feature: str) -> Iterator[None]:
+    """For imports of what is installed only on request."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise SettingsError(
+            f"{feature} needs {error.name}; install streamlearn with its `{extra}` extra"
+        ) from None

@@ -8,8 +8,8 @@ from manual import BLOCK, check_page, shell
 from support import ROOT, cli
 
 PAGES = [ROOT / "README.md", ROOT / "streams/README.md", *sorted(ROOT.glob("docs/*.md"))]
-# The Spark tests run that page's examples.
-RUNNABLE = [page for page in PAGES if BLOCK.search(page.read_text()) and page.stem != "spark"]
+ELSEWHERE = "spark", "serve"  # Their own tests run these pages' examples.
+RUNNABLE = [page for page in PAGES if BLOCK.search(page.read_text()) and page.stem not in ELSEWHERE]
 
 
 def name(page):

@@ -10,7 +10,7 @@ from support import ROOT, lines
 
 LAYERS = [
     *("_storage", "_kernel", "_sources", "_learner", "_estimators"),
-    *("_evaluation", "_output", "_running", "_cli"),
+    *("_evaluation", "_output", "_running", "_serving", "_cli"),
 ]
 
 
@@ -34,6 +34,7 @@ def test_a_plain_run_leaves_the_slow_imports_alone():
     imported = {line.split("|")[-1].strip() for line in log.splitlines()}
     assert "river.base" in imported
     assert not imported & {"river.metrics", "polars", "pandas", "rich", "pyspark", "matplotlib"}
+    assert not imported & {"uvicorn", "starlette", "prometheus_client", "confluent_kafka"}
 
 
 def test_imports_point_one_way():

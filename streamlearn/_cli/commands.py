@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from streamlearn._cli.options import FILE, given, options, sources
+from streamlearn._errors import needing_extra
 from streamlearn._evaluation.protocol import Protocol
 from streamlearn._learner.catalogue import shared_settings
 from streamlearn._learner.recipe import Recipe
@@ -16,6 +17,7 @@ from streamlearn._running import inspect as inspecting
 from streamlearn._running import predict as predicting
 from streamlearn._running import run as running
 from streamlearn._running.settings import Intake, Keeping, Passes, Showing, Writing
+from streamlearn._serving.settings import Serving
 from streamlearn._sources.cells.meaning import Meaning
 from streamlearn._sources.spelling import Spelling
 
@@ -91,6 +93,25 @@ def forecast(model_file: Path, **parameters: Any) -> None:
       streamlearn forecast demand.json
     """
     forecasting.forecast(model_file, given(parameters))
+
+
+@click.command(short_help="Predict and learn over HTTP.")
+@options(Serving, Keeping, Recipe, Meaning)
+@options(Spelling, only=["decimal"])
+@options(Protocol, Showing, Writing, Form)
+@options(Intake, only=["kafka_config"])
+def serve(**parameters: Any) -> None:
+    """Answer POST /predict and /learn, and GET /report, /metrics and /health.
+
+    An event is a JSON object. Once /learn has answered 200, no crash loses it.
+
+    \b
+    Example:
+      streamlearn serve --checkpoint model.json --target power
+    """
+    with needing_extra("serve", "serve"):
+        from streamlearn._serving import serve as serving
+    serving.serve(given(parameters))
 
 
 @click.command(short_help="Show a saved model's settings, metrics and weights.")

@@ -20,6 +20,7 @@ class Checkpoint:
     spelling: Spelling
     places: Places = field(default_factory=Places)
     outputs: State = field(default_factory=dict)
+    served: State | None = None  # A server's own, which a run hands on as it is.
 
     @classmethod
     def begun(cls, learner: Learner, given: Given) -> Self:
@@ -41,7 +42,7 @@ class Checkpoint:
         validation.restore(run["validation"])
         spelling = Spelling.restored(run["spelling"]).resumed_with(given, origin)
         outputs = {name: _output_mark(mark) for name, mark in run["outputs"].items() if mark}
-        return cls(validation, spelling, Places(run["places"]), outputs)
+        return cls(validation, spelling, Places(run["places"]), outputs, run.get("served"))
 
     def content(self) -> State:
         run = {
@@ -52,6 +53,7 @@ class Checkpoint:
             "outputs": self.outputs,
             "validation": self.validation.state(),
         }
+        run |= {"served": self.served} if self.served else {}
         return self.validation.learner.state() | {"run": run}
 
 

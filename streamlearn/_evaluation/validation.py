@@ -112,6 +112,11 @@ class Validation:
         with np.errstate(over="ignore", invalid="ignore"):
             return np.abs(answers.y - estimates)
 
+    def count_repeated(self, labels: int) -> None:
+        """Count joined labels that were left out of a block, for having been learned already."""
+        if self._pass.waiting:
+            self._pass.waiting.repeated += labels
+
     def end_epoch(self) -> None:
         self.effects.updates += self.learner.end_epoch()
 

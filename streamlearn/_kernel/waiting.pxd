@@ -21,7 +21,8 @@ cdef inline Line* line_of(Held* held) noexcept nogil:
 @cython.final
 cdef class Waiting:
     cdef readonly Py_ssize_t most, pending
-    cdef readonly long long expired, unmatched, repeated
+    cdef readonly long long expired, unmatched
+    cdef public long long repeated
     cdef Held* oldest
     cdef Held* newest
     cdef dict notes  # By address: the id, and the strangers.

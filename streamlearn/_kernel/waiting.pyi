@@ -6,6 +6,7 @@ from streamlearn._storage import State
 MAX_PENDING: int
 
 class Waiting:
+    repeated: int
     def __init__(self, most: int) -> None: ...
     @property
     def most(self) -> int: ...

@@ -199,7 +199,8 @@ cdef class Waiting:
                 "names": [name for name, _ in features],
                 "values": np.array([value for _, value in features], float),
                 "memo": np.array([memo_of(held)[i] for i in range(held.memo)], float),
-                "line": np.array([(<double*>line_of(held))[i] for i in range(held.line)], float),
+                # Without its row in the block, which depends on where the stream was cut.
+                "line": np.array([0.0, *[(<double*>line_of(held))[i] for i in range(1, held.line)]]),
             }
             held = held.newer
 

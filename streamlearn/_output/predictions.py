@@ -15,8 +15,10 @@ from streamlearn._output.fields import columns_of, objects_of, with_labels
 from streamlearn._output.journal import Journal
 from streamlearn._output.rows import csv_rows
 from streamlearn._output.screen import plain
+from streamlearn._output.topic import Topic
 from streamlearn._settings import Given, Settings, fixed
 from streamlearn._sources.block import Coded
+from streamlearn._sources.transports.brokers import SCHEME
 from streamlearn._storage import State, as_text, interpreting
 
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
@@ -46,7 +48,14 @@ class Predictions:
         with interpreting("the checkpoint"):
             self._form = Form.restored(mark.get("form", {})) if mark else Form()
             columns = list(map(as_text, mark["columns"])) if mark else []
-        self._journal = Journal(path, mark, self._is_unsaved)
+        self._journal: Journal | Topic
+        if not path.startswith(SCHEME):
+            self._journal = Journal(path, mark, self._is_unsaved)
+        elif given.get("predictions_format") == "csv":
+            raise SettingsError("a topic takes predictions as JSON, since it has no header")
+        else:
+            self._journal = Topic(path, given.get("kafka_config"))
+            given = {**given, "predictions_format": "jsonl"}
         self._columns = columns if self._journal.continued else []
         self._form = self._form.resumed_with(given, path) if self._columns else Form.of(given)
 

@@ -186,8 +186,11 @@ class Saver(Observer):
         if outcome.block is not None:
             self._checkpoint.places.record(outcome.block.place)
 
+    def is_due(self) -> bool:
+        return self._schedule.is_due()
+
     def tick(self) -> None:
-        if self._schedule.is_due():
+        if self.is_due():
             self.finish()
 
     def between_passes(self) -> None:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from streamlearn._errors import DataError, SettingsError
+from streamlearn._errors import DataError, needing_extra
 from streamlearn._evaluation.report import Report
 from streamlearn._output.faults import FaultLog
 from streamlearn._output.journal import Journal
@@ -28,12 +28,8 @@ if TYPE_CHECKING:
 def open_plot(path: Path | None) -> "Plot | None":
     if path is None:
         return None
-    try:
+    with needing_extra("plot", "--plot"):
         from streamlearn._output.plot import Plot
-    except ModuleNotFoundError as error:
-        raise SettingsError(
-            f"--plot needs {error.name}; install streamlearn with its `plot` extra"
-        ) from None
     return Plot(path)
 
 

@@ -14,12 +14,15 @@ from streamlearn._running.watched import Watched
 from streamlearn._settings import Given
 from streamlearn._sources.reader import Reader
 from streamlearn._storage import files, interpreting
+from streamlearn._storage.log import check_nothing_is_logged
 
 
 def run(given: Given) -> None:
     path, epochs = Keeping.of(given).checkpoint, Passes.of(given).epochs
     with ExitStack() as stack:
         resumed = path if path and take_checkpoint(path, stack) else None
+        if path:
+            check_nothing_is_logged(path)
         state = starting_state(given, resumed)
         validation, learner = state.validation, state.validation.learner
         check_usage(given, learner.meaning, validation.protocol)

@@ -15,12 +15,13 @@ CHECKPOINT_SECONDS = 10
 @dataclass(frozen=True)
 class Intake(Settings):
     sources: tuple[str, ...] = setting((STDIN,))
-    follow: bool = setting(False, "Wait for more rows at the end of the last file.")
+    follow: bool = setting(False, "Wait for more rows at the end of the last file or topic.")
     strict: bool = setting(False, "Stop at the first bad row or cell.")
     rejects: str | None = setting(None, "Keep the skipped rows in this file.", "PATH")
+    kafka_config: Path | None = setting(None, "librdkafka's properties, for kafka://.", "PATH")
 
     def transports(self) -> list[Transport]:
-        return transports_for(self.sources, self.follow)
+        return transports_for(self.sources, self.follow, self.kafka_config)
 
 
 @dataclass(frozen=True)

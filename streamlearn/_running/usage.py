@@ -8,6 +8,7 @@ from streamlearn._output.predictions import Form
 from streamlearn._running.settings import Intake
 from streamlearn._settings import Given, flag
 from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._storage.log import log_beside
 
 WRITTEN = ("predictions", "rejects", "checkpoint", "plot")
 
@@ -39,6 +40,10 @@ def check_usage(given: Given, meaning: Meaning, protocol: Protocol) -> None:
     taken = {_identity(transport.path): "a source" for transport in transports if transport.path}
     if "model_file" in given:
         taken[_identity(given["model_file"])] = "the model"
+    if "kafka_config" in given:
+        taken[_identity(given["kafka_config"])] = "the file of --kafka-config"
+    if "checkpoint" in given:
+        taken[_identity(log_beside(given["checkpoint"]))] = "the checkpoint's log"
     for name in WRITTEN:
         if given.get(name, "-") != "-" and (file := _identity(given[name])):
             if file in taken:

@@ -37,7 +37,10 @@ class Watched:
         faults: FaultLog,
         is_live: bool,
         stack: ExitStack,
+        saves_itself: bool = True,
     ) -> None:
+        """Unless it `saves_itself`, the caller chooses the moments at which `saver` acts."""
+        self.saver: Saver | None = None
         self._validation = validation = state.validation
         showing, keeping, writing = Showing.of(given), Keeping.of(given), Writing.of(given)
         many_passes = (Passes.of(given).epochs or 1) > 1
@@ -53,8 +56,8 @@ class Watched:
             self._observers.insert(0, Tracer(Trace(validation.learner, screen, showing.json)))
         if keeping.checkpoint:  # Before the reporter, so that what is reported has been saved.
             outputs = {"predictions": predictions, "rejects": faults}
-            saver = Saver(state, keeping.checkpoint, keeping.checkpoint_every, outputs)
-            self._observers.append(saver)
+            self.saver = Saver(state, keeping.checkpoint, keeping.checkpoint_every, outputs)
+            self._observers += [self.saver] * saves_itself
         if validation.learner.recipe.horizon:
             self._observers.append(ClockWatcher(validation, screen))
         seconds = REPORT_SECONDS if is_live and not showing.trace else None

@@ -78,7 +78,10 @@ class Block:
         head = self._part(slice(count), self.faults[:cut], place)
         return head, self._part(slice(count, None), self.faults[cut:], self.place)
 
-    def _part(self, events: slice, faults: Sequence[Fault], place: Place) -> "Block":
+    def only(self, events: Indices) -> "Block":
+        return self._part(events, self.faults, self.place)
+
+    def _part(self, events: slice | Indices, faults: Sequence[Fault], place: Place) -> "Block":
         return Block(
             self.source,
             self.features,

@@ -58,6 +58,8 @@ class Reader:
         self._events, self._trial = events, inf
         if not self._strict and any(transport.live for transport in transports):
             self._trial = trial_events(transports[-1].follow)
+        if not self._strict and any(transport.holds_messages for transport in transports):
+            self._trial = 0  # To stop at a message would be to stop there for ever.
         for transport in transports:
             with closing(transport.sources(self._reading)) as sources:
                 for source in sources:

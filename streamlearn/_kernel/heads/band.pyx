@@ -73,7 +73,7 @@ cdef class Band(Part):
         self.measure(guess, error)
         if guess.scale:
             self.fit_scale(guess, error, late)
-            record.weight /= 1 - larger(HF / (record.count + 3), 1 / MEMORY)
+            record.weight /= 1 - larger(0.5 / (record.count + 3), 1 / MEMORY)
             record.bins[bin_of(error / guess.scale)] += record.weight
             record.total += record.weight
             record.credit += self.outside - (not guess.lower <= y <= guess.upper)
@@ -104,12 +104,11 @@ cdef class Band(Part):
         cdef double size = fabs(error), rate, distance = guess.z - record.centre
         cdef int i
         record.count += 1
-        rate = larger(FG / (record.count + FG - 1), SIZE_RATES[2])
+        rate = larger(2 / (record.count + 1), SIZE_RATES[2])
         if record.count > 10 and record.sizes[2]:  # One wild error must not widen the band for long.
             size = smaller(size, 10 * larger(record.sizes[0], record.sizes[2]))
         for i in range(3):
             record.sizes[i] += (size - record.sizes[i]) * larger(SIZE_RATES[i], rate)
-        record.sizes[2] = clamp(record.sizes[2], record.sizes[1] / UP, record.sizes[1] * DOWN)
         record.centre += distance * rate
         record.reach += (fabs(distance) - record.reach) * rate
         record.streak += ((1 if (error > 0) == (record.last > 0) else -1) - record.streak) * rate
@@ -140,21 +139,3 @@ cdef class Band(Part):
             i -= side
         beyond = smaller(beyond / bins[i], 1) if bins[i] else 0
         return error_at(i + 1 - beyond if side > 0 else i + beyond)
-
-cdef double UP=1e9, DOWN=1e9, HF=.5, FG=2
-import numpy as np
-from libc.stdlib cimport malloc, free
-def trial(double[:] y, double[:] z, int H, up=1e9, down=1e9, hf=.5, fg=2, pat=2000, prior=.01, sup=5, mem=5000, slow=.001, share=.9):
-    global UP, DOWN, HF, FG, PATIENCE, PRIOR, SUPPOSED, MEMORY
-    UP, DOWN, HF, FG, PATIENCE, PRIOR, SUPPOSED, MEMORY = up, down, hf, fg, pat, prior, sup, mem
-    SIZE_RATES[2] = slow
-    cdef Band b = Band(share)
-    cdef int i, n = len(y)
-    cdef Guess* g = <Guess*>malloc(n * sizeof(Guess))
-    cdef double[:, :] o = np.empty((2, n))
-    for i in range(n):
-        if i >= 2 * H: b.learn(g + i - H, y[i - H], H > 1)
-        b.guess(z[i], g + i)
-        o[0, i], o[1, i] = g[i].lower, g[i].upper
-    free(g)
-    return np.asarray(o)

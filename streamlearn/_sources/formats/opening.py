@@ -8,13 +8,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from streamlearn._errors import DataError
+from streamlearn._errors import DataError, SettingsError
 from streamlearn._sources.formats.dialect import Dialect, thousands_for
 from streamlearn._sources.formats.records import Cursor
 from streamlearn._sources.formats.registry import FORMATS
 from streamlearn._sources.formats.request import Request
 from streamlearn._sources.formats.sequel import goes_on_in
 from streamlearn._sources.limits import MAX_COMMENTS
+from streamlearn._sources.spelling import Spelling
 from streamlearn._sources.table import Table
 from streamlearn._sources.transports import source as io
 from streamlearn._sources.transports.places import Place
@@ -38,6 +39,8 @@ _PAST_COMMENTS = rb"\A(?:\xef\xbb\xbf)?+(?:\s*+[#%%][^\r\n]*+){0,%d}+\s*+" % MAX
 
 
 def open_tables(source: io.Source, request: Request) -> Iterator[Table]:
+    if source.holds_messages:
+        return _read_messages(source, request)
     spelling, start = request.spelling, source.place
     head, chunks = io.peek(source.chunks(), GZIP, *MAGIC, *FOREIGN)
     if zipped := head.startswith(GZIP):
@@ -58,13 +61,29 @@ def open_tables(source: io.Source, request: Request) -> Iterator[Table]:
         chunks = io.as_utf8(source.chunks(), spelling.encoding)
     else:
         chunks = io.skipping(io.as_utf8(chunks, spelling.encoding), start.offset)
-    cursor, dialect = Cursor(source, chunks, spelling.encoding), start.dialect
-    if dialect and spelling.decimal:  # It may be given now because the last run asked for it.
-        dialect = replace(dialect, thousands=thousands_for(spelling.decimal), mark="known")
+    cursor, dialect = Cursor(source, chunks, spelling.encoding), _resumed(start.dialect, spelling)
     if (before := source.predecessor) and before.dialect and not start.offset:
         dialect = before.dialect if goes_on_in(before.dialect, cursor, source.is_sequel) else None
         name = name or (before.dialect.format if source.is_sequel else None)
     return read_text(cursor, dialect, request, name)
+
+
+def _resumed(dialect: Dialect | None, spelling: Spelling) -> Dialect | None:
+    if dialect and spelling.decimal:  # It may be given now because the last run asked for it.
+        return replace(dialect, thousands=thousands_for(spelling.decimal), mark="known")
+    return dialect
+
+
+def _read_messages(source: io.Source, request: Request) -> Iterator[Table]:
+    """The first message may be a bad one, so nothing is told from it."""
+    spelling = request.spelling
+    is_csv = spelling.columns or spelling.no_header or spelling.header_line or spelling.delimiter
+    name = spelling.format or ("csv" if is_csv else "jsonl")
+    if FORMATS[name].magic or not io.is_utf8(spelling.encoding):
+        raise SettingsError(f"each message of {source.name} must be a line of UTF-8 text")
+    cursor = Cursor(source, source.chunks(), spelling.encoding)
+    cursor.opens &= name != "jsonl"
+    return read_text(cursor, _resumed(source.place.dialect, spelling), request, name)
 
 
 def read_text(

@@ -1,16 +1,23 @@
 """Which transport a source's name asks for."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from streamlearn._sources.transports.file import File
+from streamlearn._sources.transports.kafka import Kafka
 from streamlearn._sources.transports.pipe import STDIN, Pipe
 from streamlearn._sources.transports.source import Transport
 
-TRANSPORTS: list[type[Transport]] = [Pipe, File]  # The first that accepts a name has it.
+TRANSPORTS: list[type[Transport]] = [Kafka, Pipe, File]  # The first that accepts a name has it.
 
 
-def transports_for(names: Sequence[str], follow: bool = False) -> list[Transport]:
+def transports_for(
+    names: Sequence[str], follow: bool = False, config: Path | None = None
+) -> list[Transport]:
     """No name means stdin. With `follow`, the last source never ends."""
     names = names or [STDIN]
     kinds = [next(kind for kind in TRANSPORTS if kind.accepts(name)) for name in names]
-    return [kind(names[i], follow and i == len(names) - 1) for i, kind in enumerate(kinds)]
+    transports = [kind(names[i], follow and i == len(names) - 1) for i, kind in enumerate(kinds)]
+    for transport in transports:
+        transport.config = config
+    return transports

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
+from pathlib import Path
 
 from streamlearn._sources.transports.places import Mark, Place, Places, unmarked
 
@@ -42,6 +43,7 @@ class Source(ABC):
     """One unbroken run of bytes: a pipe, a file up to its rotation, a topic's messages as lines."""
 
     is_file = False  # `name` is its path, and `seek` works.
+    holds_messages = False  # Each line stands alone, and nobody can mend it.
     verbatim = False  # Set by the format, if the bytes turn out to be the text itself.
     forgiving = False  # Set by the reader, once no record may stop the run.
     predecessor: Place | None = None  # In a file that this one may have taken over from.
@@ -72,6 +74,8 @@ class Transport(ABC):
     """What one name on the command line stands for. Making one reads and opens nothing."""
 
     replayable = True  # What a stopped run leaves unread is still there for the next.
+    holds_messages = False  # As its sources do.
+    config: Path | None = None  # The file of a broker's client settings.
 
     def __init__(self, name: str, follow: bool) -> None:
         self.name, self.follow = name, follow

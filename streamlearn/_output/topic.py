@@ -1,0 +1,57 @@
+"""Lines as the messages of a Kafka topic, in place of a `Journal`.
+
+No checkpoint is saved until the brokers have all that came before it. So none is lost, but those
+that a killed run sent after its last checkpoint are sent again.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from streamlearn._sources.transports.brokers import PATIENCE_SECONDS, Brokers
+
+USUAL = {"enable.idempotence": True, "message.timeout.ms": PATIENCE_SECONDS * 1000}
+FIXED = {"acks": "all", "delivery.report.only.error": True}
+
+
+class Topic:
+    continued = is_terminal = False
+
+    def __init__(self, name: str, config: Path | None) -> None:
+        self._brokers = Brokers(name, config)
+        from confluent_kafka import Producer
+
+        self._loss: str | None = None
+        self._producer = self._brokers.client(Producer, USUAL, FIXED | {"on_delivery": self._lose})
+        self._brokers.describe(self._producer, lambda: self._producer.poll(0))
+
+    def _lose(self, error: Any, _message: object) -> None:
+        if error and not self._loss:
+            self._loss = f"predictions were not delivered: {self._brokers.scrubbed(error)}"
+
+    def write(self, data: bytes | memoryview) -> None:
+        from confluent_kafka import KafkaException
+
+        for line in bytes(data).splitlines():
+            try:
+                try:
+                    self._producer.produce(self._brokers.topic, line)
+                except BufferError:
+                    self.mark()
+                    self._producer.produce(self._brokers.topic, line)
+            except KafkaException as error:
+                self._lose(error.args[0], None)
+        self._producer.poll(0)
+        self._check()
+
+    def mark(self) -> None:
+        self._check()
+        self._producer.flush()
+        self._check()
+
+    def _check(self) -> None:
+        if self._loss:
+            raise self._brokers.failure(self._loss)
+
+    def close(self) -> None:
+        if not self._loss:  # That has been told already.
+            self.mark()

@@ -1,0 +1,1 @@
+"""The HTTP server: a door to a run, where nothing acknowledged is lost."""

@@ -1,0 +1,123 @@
+"""The routes."""
+
+import asyncio
+import json
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import Message, Receive, Scope, Send
+
+from streamlearn._serving import openapi
+from streamlearn._serving.desk import Desk
+from streamlearn._serving.events import Events, Refusal, check_json
+from streamlearn._serving.guard import MAX_BODY_BYTES, check_request, check_size
+from streamlearn._serving.ledger import Ledger
+from streamlearn._serving.metrics import Metrics
+from streamlearn._serving.scorer import Row
+
+MOST_HELD_BYTES = 8 * MAX_BODY_BYTES  # Of all the requests that are in hand.
+PATIENCE_SECONDS = 30  # For the rest of a body.
+HINTS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class App:
+    def __init__(self, desk: Desk, token: bytes | None) -> None:
+        self._desk, self._token, self._held = desk, token, 0
+        routes = [
+            Route("/predict", partial(self._rows, desk.predict), methods=["POST"]),
+            Route("/learn", partial(self._rows, desk.learn), methods=["POST"]),
+            Route("/health", self._health),
+            Route("/report", self._report),
+            Route("/metrics", self._prometheus),
+            Route("/openapi.json", self._description),
+        ]
+        self._metrics = Metrics([route.path for route in routes])
+        self._routed = Starlette(routes=routes, exception_handlers={HTTPException: _astray})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began = time.perf_counter()
+
+        def counting(message: Message) -> Awaitable[None]:
+            if "status" in message:
+                self._metrics.count(scope["path"], message["status"], time.perf_counter() - began)
+            return send(message)
+
+        try:
+            check_request(scope, self._token)
+        except Refusal as refusal:
+            await _refused(refusal)(scope, receive, counting)
+        else:
+            await self._routed(scope, receive, counting)
+
+    async def _rows(
+        self, answer: Callable[[Events], Awaitable[list[Row]]], request: Request
+    ) -> Response:
+        parts: list[bytes] = []
+        try:
+            await self._receive(request, parts)
+            events = Events.of(body := b"".join(parts))
+            try:
+                rows = await answer(events) if events.count else []
+            except Refusal as refusal:
+                if refusal.status in (400, 422):
+                    check_json(body)
+                raise
+            return _json(rows if events.is_array else rows[0])
+        except Refusal as refusal:
+            return _refused(refusal)
+        finally:
+            self._held -= sum(map(len, parts))
+
+    async def _receive(self, request: Request, parts: list[bytes]) -> None:
+        message, size = await request.receive(), 0
+        while message["type"] == "http.request":
+            parts.append(message["body"])
+            size, self._held = size + len(parts[-1]), self._held + len(parts[-1])
+            check_size(size)
+            if self._held > MOST_HELD_BYTES:
+                raise Refusal(503, f"overloaded: {MOST_HELD_BYTES >> 20} MiB of requests wait")
+            if not message["more_body"]:
+                return
+            try:
+                async with asyncio.timeout(PATIENCE_SECONDS):
+                    message = await request.receive()
+            except TimeoutError:
+                break
+        raise Refusal(408, "the rest of the body did not come")
+
+    async def _health(self, _request: Request) -> Response:
+        return _json({"ready": True})
+
+    async def _report(self, _request: Request) -> Response:
+        return _json(await self._desk.report(whole=True))
+
+    async def _prometheus(self, _request: Request) -> Response:
+        ledger = keeper if isinstance(keeper := self._desk.keeper, Ledger) else None
+        text = self._metrics.text(await self._desk.report(whole=False), ledger)
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    async def _description(self, _request: Request) -> Response:
+        return _json(openapi.document(has_token=bool(self._token)))
+
+
+def _json(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(_encode(content) + "\n", status, headers, "application/json")
+
+
+def _refused(refusal: Refusal) -> Response:
+    return _json({"error": str(refusal)}, refusal.status, HINTS.get(refusal.status))
+
+
+async def _astray(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    reason = f"there is no {request.method} on this path; /openapi.json lists the routes"
+    return _json({"error": reason}, error.status_code, error.headers)

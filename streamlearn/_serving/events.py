@@ -1,0 +1,110 @@
+"""A request's body as JSON Lines, and those as a block, read just as `run` reads them."""
+
+import codecs
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from streamlearn._errors import DataError
+from streamlearn._evaluation.checkpoint import Checkpoint
+from streamlearn._sources.block import Block
+from streamlearn._sources.cells.advice import Advisor
+from streamlearn._sources.cells.columns import Columns, Role, absent
+from streamlearn._sources.cells.interpret import Interpreter
+from streamlearn._sources.formats import jsonl
+from streamlearn._sources.formats.objects import items_as_lines
+from streamlearn._sources.formats.records import Records
+from streamlearn._sources.formats.request import Request
+from streamlearn._sources.formats.scan import Kind
+from streamlearn._sources.table import Spots
+from streamlearn._sources.transports.places import Place
+
+MAX_EVENTS = 100_000
+SOURCE = "the request"
+# To JSON a tab is what a line break is: a blank, but not allowed in a string.
+_ON_ONE_LINE = bytes.maketrans(b"\r\n", b"\t\t")
+
+
+class Refusal(Exception):
+    """Why a request has changed nothing."""
+
+    def __init__(self, status: int, reason: object) -> None:
+        super().__init__(re.sub(f"^{SOURCE}, line", "event", str(reason)))
+        self.status = status
+
+
+@dataclass(slots=True)
+class Events:
+    lines: bytes
+    count: int
+    is_array: bool
+
+    @classmethod
+    def of(cls, body: bytes) -> Self:
+        """Whether each line is sound JSON is found out only when it is read."""
+        text = body.removeprefix(codecs.BOM_UTF8).translate(_ON_ONE_LINE).strip(b" \t")
+        if not (text.startswith(b"[") and text.endswith(b"]")):
+            return cls(text, 1, is_array=False)
+        lines = items_as_lines(text[1:-1].strip(b" \t"))
+        return cls(lines, lines.count(b"\n") + bool(lines), is_array=True)
+
+
+def check_json(body: bytes) -> None:
+    try:
+        json.loads(body.decode("utf-8-sig"), parse_int=str)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(400, f"the body is not JSON in UTF-8: {error}") from None
+
+
+class EventReader:
+    def __init__(self, state: Checkpoint, warn: Callable[[str], None]) -> None:
+        self._state, self._warn, learner = state, warn, state.validation.learner
+        self._meaning = meaning = learner.meaning
+        self._interpreter = Interpreter(meaning, learner.task.target, Advisor(warn), False)
+        self._usual = self._request()
+        self._rule = self._usual.rule(None)
+        self._keys: dict[str, None] = {}
+
+    def _request(self, *needed: Role) -> Request:
+        validation = self._state.validation
+        known = validation.learner.columns if validation.events else None
+        columns = Columns(self._meaning, known, needed, self._warn)
+        return Request(self._state.spelling, columns, self._interpreter.numeric, self._warn)
+
+    def block(self, lines: bytes, with_targets: bool) -> Block:
+        """Any fault refuses them all: unlike a file's author, a client can be told."""
+        records = _records(lines, min(MAX_EVENTS, self._state.validation.room))
+        # Events that are refused must not have settled which column the target is.
+        chooses = with_targets and self._meaning.target is None
+        request = self._request(Role.TARGET) if chooses else self._usual
+        try:
+            table = jsonl.table_of(SOURCE, records, request, self._keys)
+        except DataError as error:
+            raise Refusal(422, error) from None
+        if not with_targets:
+            table.cells.roles.pop(Role.TARGET, None)
+        block = self._interpreter.block(SOURCE, table, self._rule, Place())
+        if block.faults:
+            raise Refusal(422, block.faults[0].describe(SOURCE))
+        return block
+
+    def warn_of_misspelling(self) -> None:
+        for name, role in self._usual.columns.unmet():
+            self._warn(absent("the first request", name, role, self._keys))
+
+
+def _records(lines: bytes, most: int) -> Records:
+    if (count := lines.count(b"\n") + 1) > most:
+        raise Refusal(413, f"{count:,} events are past the limit of {most:,} in one request")
+    try:
+        lines.decode()
+    except UnicodeDecodeError:
+        raise Refusal(400, "the body is not UTF-8") from None
+    data = lines + b"\n"
+    bounds = (np.frombuffer(b"\n" + data, np.uint8) == ord("\n")).nonzero()[0]
+    numbers, kinds = np.arange(1, count + 2), np.full(count, int(Kind.PLAIN))
+    return Records(data, bounds, kinds, kinds, Spots(numbers[:-1], bounds[1:], numbers[1:]))

@@ -1,0 +1,41 @@
+"""Finds the events that the model would refuse, before any of their neighbours is learned."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from streamlearn._learner.keys import MAX_KEYS
+from streamlearn._serving.events import Refusal
+from streamlearn._serving.scorer import Scorer
+from streamlearn._sources.block import Block
+
+
+def check_targets(scorer: Scorer, block: Block) -> None:
+    learner, labels = scorer.learner, scorer.learner.task.labels
+    known = len(labels.codes) if labels else 0
+    targets = learner.task.targets(block)
+    if labels and len(labels.codes) > known:
+        labels.restore(labels.state()[:known])
+    if targets.error:
+        raise Refusal(422, f"{block.where(len(targets.y))}: {targets.error}")
+    limit = learner.model.head.max_value
+    for i in np.flatnonzero(~(np.abs(targets.y) <= limit)).tolist():
+        if np.isnan(targets.y[i]):
+            reason = "there is no target to learn; /predict takes events without one"
+        elif block.labels:
+            reason = targets.reasons[int(block.labels.codes[i])]
+        else:
+            reason = f"{targets.y[i]:g} is past this solver's limit of {limit:g}"
+        raise Refusal(422, f"{block.where(i)}, column {learner.meaning.target!r}: {reason}")
+
+
+def check_features(scorer: Scorer, block: Block) -> None:
+    learner = scorer.learner
+    if not block.features.are_within(block.rows, learner.model.head.max_value):
+        scorer.score(replace(block, y=np.full(len(block), np.nan), labels=None))
+    if block.keys and len(learner.keys.index) + len(block) > MAX_KEYS:
+        new = set(map(block.keys.at, np.flatnonzero(learner.keys.locate(block.keys) < 0).tolist()))
+        # A joined label has no key, and needs none.
+        new -= {""} if scorer.validation.protocol.join_labels else set()
+        if len(learner.keys.index) + len(new) > MAX_KEYS:
+            raise Refusal(422, f"{max(new)!r:.60} is past the limit of {MAX_KEYS:,} keys for --by")

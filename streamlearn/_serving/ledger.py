@@ -1,0 +1,207 @@
+"""A run that takes requests whole or not at all, and can be rebuilt from its checkpoint and log.
+
+Events are checked, then logged, and then applied. What cannot be foreseen, such as a divergence,
+is undone as a crash would be: by starting again from the disk, without that record.
+"""
+
+import secrets
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from streamlearn._errors import CheckpointError, OutOfRoom, SettingsError, StreamlearnError
+from streamlearn._evaluation.checkpoint import Checkpoint
+from streamlearn._evaluation.protocol import Protocol
+from streamlearn._learner.recipe import Recipe
+from streamlearn._output.faults import FaultLog
+from streamlearn._running.run import starting_state, take_checkpoint
+from streamlearn._running.usage import check_usage
+from streamlearn._running.watched import Watched
+from streamlearn._serving.events import Refusal
+from streamlearn._serving.foresight import check_features, check_targets
+from streamlearn._serving.learned import LearnedIds, digests_of
+from streamlearn._serving.scorer import Row, Scorer, rows_of
+from streamlearn._serving.screen import ServerScreen
+from streamlearn._settings import Given
+from streamlearn._sources.block import Block
+from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._sources.formats.objects import items_as_lines
+from streamlearn._sources.spelling import Spelling
+from streamlearn._sources.transports.feed import cut
+from streamlearn._storage import as_count, as_text, interpreting, of_tag
+from streamlearn._storage.log import Log
+
+TAG = "served/1"
+MOST_LOGGED = 256 << 20  # Bytes, beyond which a checkpoint is due whatever the schedule.
+SAVE_AGAIN_SECONDS = 2
+SAVED_SETTINGS = Recipe, Meaning, Protocol, Spelling
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Events that have been checked. Without targets, they are to wait for their labels."""
+
+    lines: bytes
+    with_targets: bool
+    block: Block
+
+    def payload(self) -> bytes:
+        route = b"learn" if self.with_targets else b"predict"
+        return b"%s [%s]" % (route, self.lines.replace(b"\n", b","))
+
+
+class Ledger:
+    def __init__(self, path: Path, given: Given, screen: ServerScreen, stack: ExitStack) -> None:
+        self._path, self._given, self._screen = path, {**given, "strict": True}, screen
+        self.retries = self.failed_saves = 0
+        self._next_try = 0.0
+        resumed = take_checkpoint(path, stack)
+        self.log = Log(path)
+        stack.callback(self.log.close)
+        self._outputs = stack.enter_context(ExitStack())
+        if self.log.size and not resumed:
+            raise CheckpointError(
+                f"{self.log.path} goes on from {path}, which is gone; put that back, or delete "
+                "the log to give up its events"
+            )
+        if self.log.size:  # Its events are learned as they were, whatever is given now.
+            saved = {name for group in SAVED_SETTINGS for name in group.among(given)}
+            self._open({name: value for name, value in self._given.items() if name not in saved})
+            self.save()
+        self._open(self._given, resumed)
+        self.save()
+        if resumed:
+            screen.note(f"resuming {path} after {self.scorer.validation.events:,} events")
+
+    def _open(self, given: Given, exists: bool = True) -> None:
+        self._outputs.close()
+        state = starting_state(given, self._path if exists else None)
+        _check_usage(given, state)
+        with interpreting(self._path):
+            new = {"tag": TAG, "log": secrets.token_hex(8), "records": 0, "ids": ""}
+            served = of_tag(state.served or new, TAG)
+            self._name, covered = as_text(served["log"]), as_count(served["records"])
+            self._learned = LearnedIds(state.validation.protocol.max_pending, served["ids"])
+        self.scorer = Scorer(state, self._screen)
+        faults = FaultLog(self._screen, None, None)
+        self._watched = Watched(state, given, self._screen, faults, True, self._outputs, False)
+        with self._screen.muted():
+            failure = self._replay(covered)
+        if failure:  # It was being taken back when the server was killed.
+            self._screen.warn(f"the last request in the log is left out: {failure}")
+            self.log.retract()
+            self._open(given)
+
+    def _replay(self, covered: int) -> StreamlearnError | None:
+        for payload, is_last in self.log.read(self._name, covered):
+            route, _, items = payload.partition(b" ")
+            try:
+                self._take(self.check(items_as_lines(items[1:-1]), route == b"learn"))
+            except (Refusal, StreamlearnError) as error:
+                if not is_last or isinstance(error, Refusal | OutOfRoom):
+                    raise CheckpointError(f"cannot replay {self.log.path}: {error}") from None
+                return error
+        return None
+
+    def check(self, lines: bytes, with_targets: bool) -> Entry:
+        """Raises `Refusal`, and changes nothing."""
+        block = self.scorer.reader.block(lines, with_targets)
+        if with_targets:
+            check_targets(self.scorer, block)
+        check_features(self.scorer, block)
+        return Entry(lines, with_targets, block)
+
+    def write(self, entry: Entry) -> None:
+        try:
+            self.log.append(entry.payload())
+        except OSError as error:
+            raise Refusal(503, f"cannot write {self.log.path.name}: {error.strerror}") from None
+
+    def apply(self, entry: Entry) -> list[Row]:
+        """Take an entry that has been written. After any error, `undo`."""
+        is_first = not self.scorer.validation.events
+        reader, rows = self.scorer.reader, self._take(entry)
+        self.retries += sum(row.get("ignored") == "repeated" for row in rows)
+        if is_first and entry.with_targets and reader is self.scorer.reader:
+            reader.warn_of_misspelling()
+        return rows
+
+    def _take(self, entry: Entry) -> list[Row]:
+        block, learner, validation = entry.block, self.scorer.learner, self.scorer.validation
+        joins = validation.protocol.join_labels
+        if learner.meaning.target is None:
+            learner.mean(replace(learner.meaning, target=block.target))
+            self.scorer = Scorer(self.scorer.state, self._screen)
+        digests = digests_of(block, not joins) if entry.with_targets else [None] * len(block)
+        fresh = self._learned.fresh(digests)
+        if joins:
+            validation.count_repeated(len(block) - len(fresh))
+
+        rows: dict[int, Row] = {}
+        kept = block if len(fresh) == len(block) else block.only(np.array(fresh, np.intp))
+        for piece in cut(kept, self._watched.room) if fresh else ():
+            outcome = self._watched.step(piece)
+            said = outcome.answers if joins and entry.with_targets else outcome.arrivals
+            places = (piece.spots.lines[said.rows] - 1).tolist()
+            rows.update(zip(places, rows_of(learner, piece, said), strict=True))
+            self._watched.tick()
+        self._learned.add(digests[i] for i in rows)
+        unmatched = set(fresh) - rows.keys()
+        return [rows.get(i) or _ignored(block, i, i in unmatched) for i in range(len(block))]
+
+    def undo(self) -> None:
+        self.log.retract()
+        self._open(self._given)
+        self.try_saving()  # So that the next such request has nothing to replay.
+
+    def tick(self) -> None:
+        self._watched.tick()
+
+    def should_save(self) -> bool:
+        assert self._watched.saver
+        is_due = self._watched.saver.is_due() or self.log.size > MOST_LOGGED
+        return is_due and time.monotonic() >= self._next_try
+
+    def try_saving(self) -> None:
+        try:
+            self.save()
+            self._next_try = 0.0
+        except (StreamlearnError, OSError) as error:
+            if not self._next_try:
+                self._screen.warn(f"{error}; the log still holds every event")
+            self.failed_saves += 1
+            self._next_try = time.monotonic() + SAVE_AGAIN_SECONDS
+
+    def save(self) -> None:
+        own = {"log": self._name, "records": self.log.number, "ids": self._learned.state()}
+        self.scorer.state.served = {"tag": TAG} | own
+        assert self._watched.saver
+        self._watched.saver.finish()
+        self.log.empty()
+
+    def finish(self) -> None:
+        self.save()
+        self._watched.finish()
+
+
+def _ignored(block: Block, i: int, is_unmatched: bool) -> Row:
+    why = "unmatched" if is_unmatched else "repeated"
+    id = block.ids.at(i) if block.ids else ""
+    return {"event": None, "y": None, "prediction": None, "id": id or None, "ignored": why}
+
+
+def _check_usage(given: Given, state: Checkpoint) -> None:
+    learner, protocol = state.validation.learner, state.validation.protocol
+    if learner.meaning.id:  # Then it also says how many learned ids to keep.
+        given = {name: value for name, value in given.items() if name != "max_pending"}
+    check_usage(given, learner.meaning, protocol)
+    if protocol.join_labels and learner.meaning.target is None:
+        raise SettingsError("--join-labels needs --target, as the first events come without it")
+    if learner.solver.steps_each_pass:
+        raise SettingsError(
+            f"the {learner.solver_name} solver steps at the end of a pass, which a server never "
+            "reaches; use another, or give --read-only"
+        )

@@ -1,0 +1,70 @@
+"""What a server can say of a checkpoint without changing it."""
+
+from pathlib import Path
+from typing import Any
+
+from streamlearn._errors import StreamlearnError
+from streamlearn._evaluation.checkpoint import Checkpoint
+from streamlearn._learner.blocks import Pass, replay
+from streamlearn._learner.learner import Learner
+from streamlearn._learner.said import Said
+from streamlearn._output.fields import columns_of, objects_of
+from streamlearn._output.screen import Screen
+from streamlearn._running.run import starting_state
+from streamlearn._serving.events import EventReader, Refusal
+from streamlearn._settings import Given
+from streamlearn._sources.block import Block
+
+Row = dict[str, Any]
+
+
+def rows_of(learner: Learner, block: Block, said: Said) -> list[Row]:
+    return objects_of(learner, said, columns_of(learner, block, said)) if len(said) else []
+
+
+class Scorer:
+    def __init__(self, state: Checkpoint, screen: Screen) -> None:
+        self.state, self.validation, self.learner = (
+            state,
+            state.validation,
+            state.validation.learner,
+        )
+        self.reader = EventReader(state, screen.warn)
+        self._baselines = self.learner.task.baselines()
+
+    def predict(self, lines: bytes) -> list[Row]:
+        block = self.reader.block(lines, with_targets=False)
+        return rows_of(self.learner, block, self.score(block))
+
+    def score(self, block: Block) -> Said:
+        """The block must have no targets."""
+        replayed = replay(self.learner, block, Pass(self._baselines, learning=False))
+        if replayed.error:
+            raise Refusal(422, replayed.error)
+        return replayed.arrivals
+
+
+class Follower:
+    """Has a scorer for the newest checkpoint that another process has written."""
+
+    def __init__(self, path: Path, given: Given, screen: Screen) -> None:
+        self._path, self._given, self._screen = path, given, screen
+        self._version = self._version_on_disk()
+        self.scorer = Scorer(starting_state(given, path), screen)
+
+    def _version_on_disk(self) -> object:
+        try:
+            status = self._path.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
+
+    def refresh(self) -> None:
+        """Another thread may go on with the old scorer meanwhile."""
+        if (version := self._version_on_disk()) == self._version:
+            return
+        self._version = version
+        try:
+            self.scorer = Scorer(starting_state(self._given, self._path), self._screen)
+        except (StreamlearnError, OSError) as error:
+            self._screen.warn(f"{error}; going on with the last checkpoint that was sound")

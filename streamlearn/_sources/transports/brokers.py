@@ -1,0 +1,90 @@
+"""Kafka's addresses and clients, for the topics that are read and those that are written."""
+
+import logging
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from streamlearn._errors import SettingsError, needing_extra
+
+if TYPE_CHECKING:
+    from confluent_kafka import Consumer, KafkaError, Producer
+
+Client = TypeVar("Client", "Consumer", "Producer")
+
+SCHEME = "kafka://"
+CONNECT_SECONDS = 10
+PATIENCE_SECONDS = 30  # With brokers that were there before.
+_ADDRESS = re.compile(SCHEME + r"([\w.:,\[\]-]+)/([\w.-]+)", re.A)
+
+
+class Brokers:
+    """Whatever the client says passes through `scrubbed`, as it may quote its settings."""
+
+    def __init__(self, name: str, config: Path | None) -> None:
+        if not (address := _ADDRESS.fullmatch(name)):  # It is not repeated: it may hold a password.
+            raise SettingsError(
+                f"a topic is named {SCHEME}HOST:PORT/TOPIC; give any login in --kafka-config"
+            )
+        with needing_extra("kafka", SCHEME):
+            import confluent_kafka  # noqa: F401
+        self.name, (self._servers, self.topic) = name, address.groups()
+        self._settings = _properties(config) if config else {}
+        self.trouble = ""  # The last that the client has told of.
+
+    def client(self, kind: type[Client], usual: dict[str, Any], fixed: dict[str, Any]) -> Client:
+        from confluent_kafka import KafkaException
+
+        silent = logging.Logger("librdkafka", logging.CRITICAL + 1)
+        own = {"bootstrap.servers": self._servers, "error_cb": self._hear, "logger": silent}
+        try:
+            return kind({"client.id": "streamlearn"} | usual | self._settings | fixed | own)
+        except (KafkaException, TypeError, ValueError) as error:
+            raise SettingsError(f"--kafka-config: {self.scrubbed(error.args[0])}") from None
+
+    def _hear(self, error: "KafkaError") -> None:
+        if error.code() != error._ALL_BROKERS_DOWN or not self.trouble:
+            self.trouble = self.scrubbed(error)
+
+    def scrubbed(self, error: "KafkaError | str") -> str:
+        text = error if isinstance(error, str) else error.str()
+        for value in sorted(filter(None, self._settings.values()), key=len, reverse=True):
+            text = re.sub(rf"(?<![\w.]){re.escape(value)}(?!\w)", "…", text)
+        return text
+
+    def describe(self, client: Client, poll: Callable[[], object], waits: bool = True) -> Any:
+        """Wait until a broker tells of the topic. `poll` lets the client speak, or raises."""
+        from confluent_kafka import KafkaException
+
+        deadline = time.monotonic() + CONNECT_SECONDS * waits
+        while True:
+            try:
+                cluster = client.list_topics(self.topic, timeout=1)
+            except KafkaException:
+                problem = None
+            else:
+                if (problem := cluster.topics[self.topic].error) is None:
+                    self.trouble = ""
+                    return cluster
+                time.sleep(0.2)  # A topic that is being made is there a moment later.
+            poll()
+            if time.monotonic() >= deadline:
+                raise self.failure(problem and self.scrubbed(problem))
+
+    def failure(self, reason: str | None = None) -> ConnectionError:
+        silence = "no broker answers" + (f" ({self.trouble})" if self.trouble else "")
+        return ConnectionError(f"{self.name}: {reason or silence}")
+
+
+def _properties(path: Path) -> dict[str, str]:
+    settings = {}
+    for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
+        name, equals, value = map(str.strip, line.partition("="))
+        if name.startswith(("#", "!")) or not line.strip():
+            continue
+        if not (equals and re.fullmatch(r"[a-z0-9._]+", name)):
+            raise SettingsError(f"{path}, line {number}: this is not `property=value`")
+        settings[name] = value
+    return settings

@@ -1,0 +1,231 @@
+"""A Kafka topic, as a line for each message. The offsets are in the checkpoint and nowhere else."""
+
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from streamlearn._arrays import Indices
+from streamlearn._errors import DataError
+from streamlearn._sources.transports.brokers import PATIENCE_SECONDS, SCHEME, Brokers
+from streamlearn._sources.transports.places import Mark, Place, Places
+from streamlearn._sources.transports.source import POLL_SECONDS, Reading, Source, Stopped, Transport
+from streamlearn._storage import State, as_count
+
+if TYPE_CHECKING:
+    from confluent_kafka import Consumer
+
+Offsets = dict[int, int]  # Of each partition's next message.
+
+MOST_MESSAGES = 8192
+LOOK_SECONDS = 3  # Between looks at the partitions, and so at whether a broker is there.
+USUAL = {"group.id": "streamlearn", "fetch.wait.max.ms": 100, "fetch.queue.backoff.ms": 10}
+FIXED = {"enable.auto.commit": False, "enable.partition.eof": True, "auto.offset.reset": "error"}
+_ON_ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
+
+
+class Kafka(Transport):
+    holds_messages = True
+
+    def __init__(self, name: str, follow: bool) -> None:
+        super().__init__(name, follow)
+        self._saved: dict[str | None, tuple[Place, Offsets]] = {}
+
+    @classmethod
+    def accepts(cls, name: str) -> bool:
+        return name.startswith(SCHEME)
+
+    def check(self) -> None:
+        Brokers(self.name, self.config)
+
+    @property
+    def path(self) -> str:
+        return self.name
+
+    def resume(self, places: Places) -> str:
+        """A topic is known by its name and its cluster's id, whichever broker leads to it."""
+        for old in places.all():
+            if old.key and old.key.startswith(SCHEME) and _topic(old.key) == _topic(self.name):
+                offsets = {as_count(part): as_count(at) for part, at in old.position["offsets"]}
+                self._saved[old.key] = Place(old.key, 0, old.line, old.dialect), offsets
+                places.claimed.add(old.key)
+        return f"going on with {self.name}" if self._saved else super().resume(places)
+
+    def sources(self, reading: Reading) -> Generator[Source, None, None]:
+        from confluent_kafka import Consumer
+
+        brokers = Brokers(self.name, self.config)
+        with closing(brokers.client(Consumer, USUAL, FIXED)) as consumer:
+
+            def poll() -> None:
+                consumer.poll(0)
+                if reading.stop.is_set():
+                    raise Stopped
+
+            try:
+                cluster = brokers.describe(consumer, poll)
+                key = f"{SCHEME}{cluster.cluster_id}/{brokers.topic}"
+                if self._saved and key not in self._saved:
+                    reading.warn(f"{self.name} is on another cluster, so it is read from its start")
+                start, offsets = self._saved.get(key, (Place(key), {}))
+                partitions = list(cluster.topics[brokers.topic].partitions)
+                feed = _Feed(brokers, consumer, reading, offsets, partitions, self.follow)
+            except ConnectionError as error:
+                raise DataError(str(error)) from None
+            yield _Messages(self.name, reading, start, feed)
+
+
+def _topic(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+class _Feed:
+    """Keeps the consumer on every partition, at an offset that exists."""
+
+    def __init__(
+        self,
+        brokers: Brokers,
+        consumer: "Consumer",
+        reading: Reading,
+        offsets: Offsets,
+        partitions: list[int],
+        follow: bool,
+    ) -> None:
+        self._brokers, self._consumer, self._reading = brokers, consumer, reading
+        self.offsets, self.follow = dict(offsets), follow
+        self._partitions, self._is_placed, self._is_absent = partitions, False, False
+        self._unread: Offsets | None = None  # Where the partitions ended, until they are read.
+        self._heard = self._looked = time.monotonic()
+
+    def batches(self) -> Iterator[list[Any]]:
+        """Yield what has arrived, even if nothing. The caller moves `offsets` on."""
+        while self.follow or self._unread != {}:
+            if self._reading.stop.is_set():
+                raise Stopped
+            if not self._is_placed or time.monotonic() > self._looked + LOOK_SECONDS:
+                self._look()
+            messages = self._consumer.consume(MOST_MESSAGES, POLL_SECONDS)
+            if messages:
+                self._heard = time.monotonic()
+            if any(message.error() for message in messages):
+                messages = [each for each in messages if not (each.error() and self._heed(each))]
+            yield messages
+            if self._unread:
+                self._unread = {p: end for p, end in self._unread.items() if self.offsets[p] < end}
+            if not self.follow and time.monotonic() > self._heard + PATIENCE_SECONDS:
+                raise DataError(str(self._brokers.failure()))
+
+    def _heed(self, notice: Any) -> bool:
+        error = notice.error()
+        if error.code() == error._PARTITION_EOF:  # A transaction's last offset is no message.
+            (self._unread or {}).pop(notice.partition(), None)
+        elif error.code() in (error._AUTO_OFFSET_RESET, error._UNKNOWN_PARTITION):
+            self._is_placed = False
+        else:
+            raise DataError(str(self._brokers.failure(self._brokers.scrubbed(error))))
+        return True
+
+    def _look(self) -> None:
+        from confluent_kafka import KafkaException
+
+        brokers = self._brokers
+        try:
+            if self.follow:
+                cluster = brokers.describe(self._consumer, lambda: None, waits=False)
+                topic = cluster.topics[brokers.topic]
+                self._is_placed &= topic.partitions.keys() == set(self._partitions)
+                self._partitions = list(topic.partitions)
+            if not self._is_placed:
+                self._place()
+        except (ConnectionError, KafkaException) as error:
+            if not self._is_absent:
+                known = error if isinstance(error, ConnectionError) else brokers.failure()
+                self._reading.warn(f"{known}; waiting")
+            self._is_absent = True
+        else:
+            if self._is_absent:
+                self._reading.warn(f"{brokers.name} is back")
+            self._is_absent = False
+        self._looked = time.monotonic()
+
+    def _place(self) -> None:
+        from confluent_kafka import TopicPartition
+
+        topic, is_new = self._brokers.topic, not self.offsets
+        marks = self._consumer.get_watermark_offsets
+        held = {p: marks(TopicPartition(topic, p), timeout=5) for p in self._partitions}
+        for partition, (first, end) in held.items():
+            if (at := self.offsets.get(partition)) is None or not first <= at <= end:
+                self.offsets[partition] = first
+                if not is_new:
+                    news = _news(at, first)
+                    self._reading.warn(f"{self._brokers.name}, partition {partition}: {news}")
+        self._consumer.assign([TopicPartition(topic, p, self.offsets[p]) for p in held])
+        if self._unread is None:
+            self._unread = {partition: end for partition, (_, end) in held.items()}
+        self._is_placed, self._heard = True, time.monotonic()
+
+
+def _news(offset: int | None, first: int) -> str:
+    if offset is None:
+        return f"this one is new, and is read from offset {first:,}"
+    if offset < first:
+        return f"offsets {offset:,} to {first - 1:,} expired before they were read, and are lost"
+    return f"it ends before offset {offset:,}, so it was made anew, and is read from its start"
+
+
+@dataclass(frozen=True)
+class _Batch:
+    before: Offsets
+    ends: Indices  # Where it begins in the text, and where each of its lines ends.
+    partitions: list[int]
+    offsets: list[int]
+
+    def after(self, count: int) -> Offsets:
+        last = dict(zip(self.partitions[:count], self.offsets, strict=False))
+        return self.before | {partition: offset + 1 for partition, offset in last.items()}
+
+
+class _Messages(Source):
+    holds_messages = True
+
+    def __init__(self, name: str, reading: Reading, start: Place, feed: _Feed) -> None:
+        super().__init__(name, reading, start, feed.follow)
+        self._feed = feed
+        self._batches: list[_Batch] = []
+
+    def chunks(self) -> Iterator[bytes]:
+        for messages in self._feed.batches():
+            yield self._lines(messages) if messages else b""
+
+    def _lines(self, messages: list[Any]) -> bytes:
+        values = [message.value() or b"" for message in messages]
+        text = b"\n".join([*values, b""])
+        if text.count(b"\n") > len(values) or b"\r" in text:
+            values = [value.rstrip(b"\r\n").translate(_ON_ONE_LINE) for value in values]
+            text = b"\n".join([*values, b""])
+        sizes = np.fromiter(map(len, values), np.intp, len(values)) + 1
+        batch = _Batch(
+            dict(self._feed.offsets),
+            np.append(self.position, sizes).cumsum(),
+            [message.partition() for message in messages],
+            [message.offset() for message in messages],
+        )
+        self._batches.append(batch)
+        self._feed.offsets = batch.after(len(messages))
+        self.position += len(text)
+        return text
+
+    def mark(self, offset: int) -> Mark:
+        batches = tuple(self._batches)
+        self._batches = [batch for batch in batches if batch.ends[-1] >= offset]
+
+        def position(offset: int) -> State:
+            batch = next(batch for batch in batches if batch.ends[-1] >= offset)
+            offsets = batch.after(int(np.searchsorted(batch.ends[1:], offset, "right")))
+            return {"transport": "kafka", "offsets": sorted(offsets.items())}
+
+        return position
