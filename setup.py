@@ -1,26 +1,37 @@
 """Compiles the Cython modules. The rest of the package is described in pyproject.toml."""
 
 import os
+import sys
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 # A fused multiply-add rounds once instead of twice, so results would depend on what is inlined.
-FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fopenmp-simd", "-Wno-unused"]
+GCC = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fopenmp-simd", "-Wno-unused"]
+MSVC = ["/O2", "/fp:precise", "/std:c11"]
+FLAGS = MSVC if sys.platform == "win32" else GCC
+# Cython's support code is most of a small module, so it is compiled once, into this one.
+SHARED = "streamlearn._cython"
 
-setup(
-    ext_modules=cythonize(
-        [Extension("*", ["streamlearn/**/*.pyx"], extra_compile_args=FLAGS)],
-        build_dir="build",
-        compiler_directives={
-            "language_level": 3,
-            "auto_pickle": False,
-            "binding": False,
-            "boundscheck": False,
-            "cdivision": True,
-            "initializedcheck": False,
-            "wraparound": False,
-        },
-    ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+if __name__ == "__main__":  # Cython's worker processes may import this file.
+    setup(
+        ext_modules=cythonize(
+            [
+                Extension("*", ["streamlearn/**/*.pyx"], extra_compile_args=FLAGS),
+                Extension(SHARED, ["streamlearn/_cython.c"], extra_compile_args=FLAGS),
+            ],
+            build_dir="build",
+            nthreads=os.cpu_count(),
+            shared_utility_qualified_name=SHARED,
+            compiler_directives={
+                "language_level": 3,
+                "auto_pickle": False,
+                "binding": False,
+                "boundscheck": False,
+                "cdivision": True,
+                "initializedcheck": False,
+                "wraparound": False,
+            },
+        ),
+        options={"build_ext": {"parallel": os.cpu_count()}},
+    )

@@ -29,6 +29,7 @@ class Declaration:
     help: str | None = None  # Without it there is no flag.
     metavar: str | None = None
     short: str | None = None
+    purpose: str | None = None  # Its heading in the help, if not its group's.
     parse: Callable[[str], Any] | None = None  # By default the field's type reads the text.
     least: float | None = None
     most: float | None = None
@@ -114,6 +115,7 @@ class Settings:
     """Base of the frozen dataclasses whose fields are made by `setting` or `fixed`."""
 
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+    PURPOSE = "Options"  # The heading of its flags in the help.
 
     def __post_init__(self) -> None:
         for each in self.declared():

@@ -218,7 +218,9 @@ class TestEventWeights:
         random = np.random.default_rng(0)
         x, y = random.normal(size=(12_000, 2)), random.integers(labels, size=12_000)
         lost = surprises(rows(x), y, weights=np.where(y == 1, 9, 1))
-        assert np.exp(-lost[6000:][y[6000:] == 1]).mean() == pytest.approx(9 / (8 + labels), abs=0.02)
+        assert np.exp(-lost[6000:][y[6000:] == 1]).mean() == pytest.approx(
+            9 / (8 + labels), abs=0.02
+        )
 
 
 def test_late_labels_do_not_flatter_the_members_that_follow_runs():

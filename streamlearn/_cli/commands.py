@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from streamlearn._cli.options import FILE, given, options, sources
+from streamlearn._cli.options import FILE, Grouped, given, options, sources
 from streamlearn._errors import needing_extra
 from streamlearn._evaluation.protocol import Protocol
 from streamlearn._learner.catalogue import shared_settings
@@ -24,7 +24,7 @@ from streamlearn._sources.spelling import Spelling
 READING = Meaning, Spelling, Intake
 
 
-@click.command(short_help="Learn from a stream, with progressive validation.")
+@click.command(cls=Grouped, short_help="Learn from a stream, with progressive validation.")
 @sources
 @options(Recipe, *READING, Passes, Protocol, Showing, Writing, Form, Keeping)
 def run(**parameters: Any) -> None:
@@ -38,7 +38,7 @@ def run(**parameters: Any) -> None:
     running.run(given(parameters))
 
 
-@click.command(short_help="Run several models on the same events, in one pass.")
+@click.command(cls=Grouped, short_help="Run several models on the same events, in one pass.")
 @sources
 @options(comparing.Entry)
 @options(Recipe, only=shared_settings())
@@ -58,7 +58,7 @@ def compare(**parameters: Any) -> None:
     comparing.compare(given(parameters))
 
 
-@click.command(short_help="Score events with a saved model, without learning.")
+@click.command(cls=Grouped, short_help="Score events with a saved model, without learning.")
 @click.argument("model_file", type=FILE, metavar="MODEL")
 @sources
 @options(predicting.Scoring, *READING)
@@ -77,7 +77,7 @@ def predict(model_file: Path, **parameters: Any) -> None:
     predicting.predict(model_file, given(parameters))
 
 
-@click.command(short_help="Forecast the next steps of a series, with a saved model.")
+@click.command(cls=Grouped, short_help="Forecast the next steps of a series, with a saved model.")
 @click.argument("model_file", type=FILE, metavar="MODEL")
 @click.argument("sources", nargs=-1, metavar="[FUTURE]")
 @options(Spelling)
@@ -95,7 +95,7 @@ def forecast(model_file: Path, **parameters: Any) -> None:
     forecasting.forecast(model_file, given(parameters))
 
 
-@click.command(short_help="Predict and learn over HTTP.")
+@click.command(cls=Grouped, short_help="Predict and learn over HTTP.")
 @options(Serving, Keeping, Recipe, Meaning)
 @options(Spelling, only=["decimal"])
 @options(Protocol, Showing, Writing, Form)
@@ -114,7 +114,7 @@ def serve(**parameters: Any) -> None:
     serving.serve(given(parameters))
 
 
-@click.command(short_help="Show a saved model's settings, metrics and weights.")
+@click.command(cls=Grouped, short_help="Show a saved model's settings, metrics and weights.")
 @click.argument("path", type=FILE, metavar="MODEL")
 @click.option("--key", help="Show this key's model, from a run with --by.")
 @options(Showing, only=["json"])

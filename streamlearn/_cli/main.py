@@ -26,7 +26,7 @@ STDOUT_CLOSED = "stdout is closed; to do without it, send it to /dev/null"
 )
 @click.version_option(package_name="streamlearn")
 def streamlearn() -> None:
-    """Online linear regression and the perceptron, for streams of events.
+    """Online linear regression, logistic regression and the perceptron, for streams of events.
 
     \b
     Example:

@@ -1,6 +1,8 @@
 """Makes click's options from declared settings."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,29 +19,49 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 sources = click.argument("sources", nargs=-1, metavar="[SOURCE]...")
 
 
+class Option(click.Option):
+    def __init__(self, *arguments: Any, purpose: str, **details: Any) -> None:
+        super().__init__(*arguments, **details)
+        self.purpose = purpose
+
+
+class Grouped(click.Command):
+    """A command whose help has a heading for each purpose."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections = defaultdict(list)
+        for each in self.get_params(ctx):
+            if isinstance(each, click.Option) and (record := each.get_help_record(ctx)):
+                sections[each.purpose if isinstance(each, Option) else "Other"].append(record)
+        for purpose in sorted(sections, key="Other".__eq__):
+            with formatter.section(purpose):
+                formatter.write_dl(sections[purpose])
+
+
 def options(
     *groups: type[Settings], only: Collection[str] | None = None
 ) -> Callable[[Command], Command]:
-    declared = [each for group in groups for each in group.declared() if each.how.help]
+    declared = [(group, each) for group in groups for each in group.declared() if each.how.help]
 
     def decorate(command: Command) -> Command:
-        for each in reversed(declared):
+        for group, each in reversed(declared):
             if only is None or each.name in only:
-                command = _option(each)(command)
+                command = _option(each, each.how.purpose or group.PURPOSE)(command)
         return command
 
     return decorate
 
 
-def _option(declared: Declared) -> Callable[[Command], Command]:
+def _option(declared: Declared, purpose: str) -> Callable[[Command], Command]:
     how = declared.how
     repeatable = declared.many and how.parse is None
     text = str(how.help).format(**help_words()) + " Repeatable." * repeatable
     if declared.default and not declared.many:
         text += f"  [default: {declared.default}]"
     names = [*filter(None, [how.short]), flag(declared.name)]
+    option = partial(click.option, *names, cls=Option, purpose=purpose, help=text)
     if declared.kind is bool:
-        return click.option(*names, is_flag=True, help=text)
+        return option(is_flag=True)
 
     def read(text: str) -> Any:
         value = declared.read(text)
@@ -48,7 +70,7 @@ def _option(declared: Declared) -> Callable[[Command], Command]:
         return value
 
     kind = FILE if declared.kind is Path else read
-    return click.option(*names, type=kind, metavar=how.metavar, multiple=repeatable, help=text)
+    return option(type=kind, metavar=how.metavar, multiple=repeatable)
 
 
 def given(parameters: Given) -> Given:

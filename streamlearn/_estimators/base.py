@@ -12,6 +12,7 @@ from river import base
 
 from streamlearn._errors import SettingsError
 from streamlearn._learner.catalogue import choose_solver, foreign_settings
+from streamlearn._learner.explain import Explanation, Parts
 from streamlearn._learner.learner import Fit, Learner
 from streamlearn._learner.recipe import Recipe
 from streamlearn._settings import Declared
@@ -87,10 +88,13 @@ class Estimator(base.Estimator):
         """Return a table of what each feature adds to the score."""
         learner = self._learner
         fit, score = self._fit_for(x), learner.door.score_one(x)
-        spoken = [(learner.model.spoken(name), value) for name, value in learner.door.terms_of(x)]
-        values = dict(spoken)
-        spoken += [(bend.name, value) for bend in fit.bends if (value := bend.value(values))]
-        terms = [(str(name), value, fit.weights.get(name, 0.0)) for name, value in spoken]
+        speak = learner.model.spoken
+        own = [(speak(name), value, text) for name, value, text in learner.door.terms_of(x)]
+        values = {name: value for name, value, _ in own}
+        own += [
+            (bend.name, value, bend.name) for bend in fit.bends if (value := bend.value(values))
+        ]
+        terms = [(text, value, fit.weights.get(name, 0.0)) for name, value, text in own]
         terms.append(("intercept", 1.0, fit.intercept))
         terms.sort(key=lambda term: -abs(term[1] * term[2]))
         rest = score - math.fsum(value * weight for _, value, weight in terms)
@@ -101,6 +105,13 @@ class Estimator(base.Estimator):
         lines += [f"{'feature':{width}} {'value':>12} {'weight':>12} {'adds':>12}"]
         lines += [f"{name:{width}} {v:12.6g} {w:12.6g} {v * w:12.6g}" for name, v, w in terms]
         return "\n".join([*lines, f"{'score':{width}} {score:38.6g}"])
+
+    def explain_one(self, x: Event) -> dict[str, float]:
+        """Return how far each part of an event moves the score from a typical event's."""
+        learner = self._learner
+        with learner.door:
+            explanation = Explanation(Parts(learner.model), self._fit_for(x))
+            return explanation.effects(learner.door.terms_of(x))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model for `streamlearn.load`, atomically, and never over a foreign file."""

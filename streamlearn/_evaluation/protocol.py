@@ -10,6 +10,8 @@ from streamlearn._spans import Span, span
 
 @dataclass(frozen=True)
 class Protocol(Settings):
+    PURPOSE = "Validation"
+
     window: int = fixed(1000, "The labels in the recent metric.", "N", least=1, most=1_000_000)
     delay: Span = fixed(0, "Reveal each label N events late, or a span such as 2h.", "N", tidy=span)
     join_labels: bool = fixed(False, "A later row with an event's --id brings its label.")

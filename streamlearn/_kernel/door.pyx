@@ -76,14 +76,11 @@ cdef class Door:
             return self.line(outputs)
 
     def terms_of(self, x):
-        """Return the name and the value of each term that an event gives, after the steps."""
+        """Describe the terms that an event gives, after the steps."""
         with self:
             self.recent_keys = []
             self.fill(x)
-            return [
-                (self.terms.name(self.terms.items + i), self.terms.items[i].value)
-                for i in range(self.terms.count)
-            ]
+            return self.terms.described(self.model.spoken)
 
     def learn_one(self, x, y, w):
         cdef Event event = self.event(y, w)

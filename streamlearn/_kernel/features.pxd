@@ -1,18 +1,11 @@
 cimport cython
 from libc.math cimport fabs, isnan
 
+from streamlearn._kernel.compiler cimport prefetch
 from streamlearn._kernel.names cimport Id
 from streamlearn._kernel.row cimport Entry, Row
 from streamlearn._kernel.terms cimport Term, Terms
 from streamlearn._kernel.vocabulary cimport Vocabulary
-
-
-cdef extern from * nogil:
-    """
-    /* Without the empty statement, GCC drops a loop that does nothing else. */
-    #define prefetch(address) do { __builtin_prefetch(address); __asm__ volatile(""); } while (0)
-    """
-    void prefetch(const void* address)
 
 
 cdef struct Column:

@@ -60,6 +60,10 @@ cdef class Head(Part):
         """Return each slot's standard deviation, if the head keeps them."""
         return None
 
+    def habits(self):
+        """Return each slot's mean, what it counts as when missing, and its range, if kept."""
+        return []
+
     def bends(self):
         """Return the nonlinear terms: each one's weight, its deviation, and its factors."""
         return []

@@ -13,6 +13,8 @@ from streamlearn._kernel.names cimport id_of
 from streamlearn._kernel.row cimport grown
 from streamlearn._kernel.terms cimport Step, Term
 
+from functools import partial
+
 from streamlearn._errors import DivergenceError, EventError, PastLimit
 from streamlearn._kernel.head import MAX_VALUE
 from streamlearn._kernel.names import registration_order
@@ -41,12 +43,12 @@ cdef class Model:
     def names(self):
         return self.vocabulary.names
 
-    def spoken(self, name):
-        """Return a feature's name as people should read it."""
+    def spoken(self, name, rename=None):
+        """Return a feature's name as people should read it, with `rename` on each that no step made."""
         for step in self.steps if type(name) is tuple else ():
-            if text := step.spoken(name, self.spoken):
+            if text := step.spoken(name, partial(self.spoken, rename=rename)):
                 return text
-        return name
+        return rename(name) if rename else name
 
     cdef int refuse(self, const Event* event) except -1:
         if isnan(event.y):

@@ -7,6 +7,8 @@ from streamlearn._kernel.features import Features
 from streamlearn._kernel.model import Model
 from streamlearn._kernel.waiting import Waiting
 
+def terms_at(model: Model, features: Features, r: int) -> list[tuple[Hashable, float, str]]: ...
+
 class Effects:
     measure_moves: bool
     updates: int

@@ -31,6 +31,16 @@ cdef inline double own_or_code(Model model, double y) noexcept nogil:
     return y if model.is_new(y) else model.own(y)
 
 
+def terms_at(Model model, Features features, Py_ssize_t r):
+    """Describe the terms that a row gives, after the steps."""
+    cdef Terms terms = Terms()
+    cdef Event unlabelled = Event(NAN, 1, 0)
+    terms.names = features.names
+    features.gather(r, terms)
+    model.fill(terms, &unlabelled, Row())
+    return terms.described(model.spoken)
+
+
 cdef class Effects:
     """What replays have done to their models, added up."""
 

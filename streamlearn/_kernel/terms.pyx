@@ -24,6 +24,18 @@ cdef class Terms:
         """Names are made only for terms that a model has not met, as they are slow to make."""
         return (<Step>term.maker).name(self, term) if term.maker else self.names[term.left]
 
+    def described(self, speak):
+        """Return each term's name, its value, and text that says what it stands for here."""
+        cdef const Term* term
+        described = []
+        for i in range(self.count):
+            term = self.items + <Py_ssize_t>i
+            name = self.name(term)
+            origins = (<Step>term.maker).origins(self, term) if term.maker else []
+            text = " + ".join([str(speak(each)) for each in origins or [name]])
+            described.append((name, term.value, text))
+        return described
+
     cdef void sort(self, Py_ssize_t first) noexcept nogil:
         """Put the terms from this one on in an order that does not depend on the input's."""
         if self.count - first > 1:

@@ -85,7 +85,9 @@ MODELS = {
         Chances,
         "auto",
         {
-            "auto": Solver(lambda r: auto_logistic.AutoLogistic(r.nonlinear), ["nonlinear"], has_long_run=True),
+            "auto": Solver(
+                lambda r: auto_logistic.AutoLogistic(r.nonlinear), ["nonlinear"], has_long_run=True
+            ),
             "sgd": Solver(lambda r: sgd.Logistic(*_descent(r)), _DESCENT),
         },
         takes=["positive", "threshold"],

@@ -147,9 +147,12 @@ class Learner:
     def events(self) -> int:
         return sum(model.head.events for model in self.keys.models)
 
+    def model_of(self, key: str) -> Model:
+        return self.keys.models[self.keys.index[key]] if key in self.keys.index else self.model
+
     def fits(self, key: str = "") -> list[Fit]:
         """Return a key's one fit or, with more than two labels, one for each."""
-        model = self.keys.models[self.keys.index[key]] if key in self.keys.index else self.model
+        model = self.model_of(key)
         with self.door:
             if model.head.labels <= 2 or not self.task.labels:
                 return [self._fit(model, 0, None)]
@@ -285,7 +288,7 @@ class Learner:
             raise CheckpointError(
                 f"{origin} holds a model for each key; name one, such as {examples}"
             )
-        model = self.keys.models[self.keys.index[key]]
+        model = self.model_of(key)
         state = model.state()
         if self.task.labels:
             own = self.task.labels.among(model.met)

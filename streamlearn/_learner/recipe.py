@@ -1,6 +1,7 @@
 """The settings that say which model to make."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from streamlearn._errors import SettingsError
 from streamlearn._kernel.head import MAX_VALUE
@@ -13,6 +14,9 @@ from streamlearn._spans import Span, span
 
 MOST_STEPS = 100_000  # In a horizon or a cycle.
 
+_feature = partial(fixed, purpose="Features", keyword=True)
+_forecast = partial(fixed, purpose="Forecasts and bands")
+
 
 def _label(text: str) -> object:
     try:
@@ -23,6 +27,8 @@ def _label(text: str) -> object:
 
 @dataclass(frozen=True)
 class Recipe(Settings):
+    PURPOSE = "Model"
+
     model: str = fixed("linear", "One of {models}.", "NAME")
     solver: str | None = fixed(None, "auto (the default) or sgd; {solvers}.", "NAME")
     learning_rate: float | None = fixed(
@@ -33,35 +39,34 @@ class Recipe(Settings):
     margin: float | None = fixed(
         None, "Also update when right by at most M.", "M", least=0, most=MAX_VALUE
     )
-    nonlinear: bool = fixed(
-        False, "Add bends and products of the measurements, where they help.", keyword=True
-    )
     positive: object = fixed(None, "The label of class 1.", "LABEL", parse=_label)
     # For the estimators alone. A run always stops, so that its checkpoint stays sound.
     on_divergence: str = setting("raise", keyword=True)
     threshold: float | None = setting(
         None, "Predict class 1 from this probability up.", "P", least=0, most=1, keyword=True
     )
-    text: tuple[str, ...] = fixed((), "Free text, as words and word pairs.", "COL", keyword=True)
-    cross: tuple[str, ...] = fixed(
-        (), "The product of two or three columns.", "A,B", keyword=True, coerce=as_typed
+
+    text: tuple[str, ...] = _feature((), "Free text, as words and word pairs.", "COL")
+    cross: tuple[str, ...] = _feature(
+        (), "The product of two or three columns.", "A,B", coerce=as_typed
     )
-    hash: int | None = fixed(
-        None,
-        "At most 2^BITS weights for categories, words and crosses.",
-        "BITS",
-        least=1,
-        most=30,
-        keyword=True,
+    nonlinear: bool = _feature(
+        False, "Add bends and products of the measurements, where they help."
     )
-    interval: float | None = fixed(
+    hash: int | None = _feature(
+        None, "At most 2^BITS weights for categories, words and crosses.", "BITS", least=1, most=30
+    )
+
+    interval: float | None = _forecast(
         None, "Add a band meant to hold this share of targets.", "P", above=0, below=1, keyword=True
     )
-    horizon: Span | None = fixed(
+    horizon: Span | None = _forecast(
         None, "Forecast H steps of --time ahead, or rows, or a span such as 24h.", "H", tidy=span
     )
-    step: Span | None = fixed(None, "The series' step, if not the usual gap.", "SPAN", tidy=span)
-    cycle: tuple[Span, ...] = fixed((), "A cycle, in steps or as a span.", "SPAN", tidy=span)
+    step: Span | None = _forecast(
+        None, "The series' step, if not the usual gap.", "SPAN", tidy=span
+    )
+    cycle: tuple[Span, ...] = _forecast((), "A cycle, in steps or as a span.", "SPAN", tidy=span)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -10,7 +10,9 @@ def comparison(report: Report) -> list[str]:
     classes = "majority" in report["baselines"]
     metrics: tuple[str, ...] = ("accuracy", "mse") if classes else ("mse",)
     metrics += ("log_loss",) * any("log_loss" in row["metrics"] for row in report["candidates"])
-    metrics += ("coverage", "width") * any("width" in row["metrics"] for row in report["candidates"])
+    metrics += ("coverage", "width") * any(
+        "width" in row["metrics"] for row in report["candidates"]
+    )
     main = metrics[0]
     rows = [["candidate", title(main), "recent", *map(title, metrics[1:]), "updated", "mean step"]]
     notes = []

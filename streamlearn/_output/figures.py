@@ -16,14 +16,20 @@ def title(metric: str) -> str:
 
 
 def figure(value: float | None, metric: str = "") -> str:
-    """Write a number in at most nine characters, or ten for a far negative one."""
+    """Write a number in at most nine characters."""
     if value is None:
         return "-"
     if metric in SHARES:
         return f"{value:.1%}"
     if metric == "auc":
         return f"{value:.3f}"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e6 else f"{value + 0:.4g}"
+    if 1000 <= abs(value) < 1e6:
+        return f"{value:,.0f}"
+    return next(text for digits in "4321" if len(text := f"{value + 0:.{digits}g}") <= 9)
+
+
+def count_within(count: int, width: int) -> str:
+    return text if len(text := f"{count:,}") <= width else figure(float(count))
 
 
 def counted(count: int, noun: str) -> str:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from streamlearn._arrays import Floats
 from streamlearn._errors import SettingsError
 from streamlearn._evaluation.validation import Outcome, Validation
 from streamlearn._learner.learner import Learner
+from streamlearn._output.curves import MOST_CURVES, curves_of, draw_curves
 from streamlearn._output.figures import BASELINES, title
 from streamlearn._output.history import History
 from streamlearn._output.label_plots import label_panels
@@ -60,7 +62,9 @@ class Plot(History):
             self.add_point(validation)
         learner = next(iter(entrants.values())).learner
         target = learner.meaning.target
-        has_one_fit = not (learner.keyed or learner.recipe.horizon) and len(learner.fits()) == 1
+        recipes = [validation.learner.recipe for validation in entrants.values()]
+        is_straight = not any(r.horizon or r.nonlinear or r.cross for r in recipes)
+        has_one_fit = is_straight and not learner.keyed and len(learner.fits()) == 1
         features = self._drawable_features() if has_one_fit else []
         extras = label_panels(entrants)
         with matplotlib.rc_context(STYLE), warnings.catch_warnings():
@@ -69,7 +73,14 @@ class Plot(History):
             panels = 2 if count == 4 else min(count, 3)
             first = panels if self._tail else 0  # The series has a row to itself.
             rows = -(-(first + count) // panels)
-            figure = Figure(figsize=(4.4 * panels, 0.6 + 3.6 * rows), layout="constrained")
+            bends, across = dict(islice(curves_of(entrants).items(), MOST_CURVES)), 2 * panels
+            heights = [0.6 + 3.6 * rows, 0.6 + 2 * -(-len(bends) // across)][: 1 + bool(bends)]
+            page = Figure(figsize=(4.4 * panels, sum(heights)), layout="constrained")
+            figure, *below = page.subfigures(len(heights), 1, False, height_ratios=heights).flat
+            if bends:
+                draw_curves(
+                    below[0], bends, across, "score" if learner.task.labels else plain(target)
+                )
             overall, recent, *others = (
                 figure.add_subplot(rows, panels, first + i + 1) for i in range(count)
             )
@@ -89,7 +100,7 @@ class Plot(History):
             columns = 3 * panels - 2
             figure.legend(handles.values(), handles, loc="outside lower center", ncols=columns)
             figure.suptitle(f"Predicting {plain(target)}", x=0.01, ha="left", weight="bold")
-            figure.savefig(self._path, dpi=110)
+            page.savefig(self._path, dpi=110)
 
     def _curves(self, overall: Axes, recent: Axes, entrants: Entrants) -> None:
         longest = max(entrants.values(), key=lambda validation: self.curves[validation][-1][0])

@@ -13,6 +13,7 @@ from streamlearn._learner.said import Said
 from streamlearn._learner.tasks import Column
 from streamlearn._output.fields import columns_of, objects_of, with_labels
 from streamlearn._output.journal import Journal
+from streamlearn._output.reasons import Reasons
 from streamlearn._output.rows import csv_rows
 from streamlearn._output.screen import plain
 from streamlearn._output.topic import Topic
@@ -29,6 +30,8 @@ _FORMULA = re.compile(r"[=@]|[+-](?!(?:[\w.:\- ]*+|[\d.]++[eE]\+\d++)\Z)")
 
 @dataclass(frozen=True)
 class Form(Settings):
+    PURPOSE = "Predictions"
+
     predictions_format: str = fixed("csv", "csv or jsonl.", "NAME")
     label_rows: bool = fixed(False, "Write an event's prediction again when its label is joined.")
 
@@ -45,6 +48,7 @@ class Predictions:
 
     def __init__(self, path: str, mark: State | None, validation: Validation, given: Given) -> None:
         self._validation, self._many_passes = validation, given.get("epochs", 1) > 1
+        self._reasons = Reasons(validation.learner) if given.get("explain") else None
         with interpreting("the checkpoint"):
             self._form = Form.restored(mark.get("form", {})) if mark else Form()
             columns = list(map(as_text, mark["columns"])) if mark else []
@@ -75,6 +79,8 @@ class Predictions:
         if outcome.block is None or not len(said):
             return
         columns = columns_of(self._validation.learner, outcome.block, said)
+        if self._reasons:
+            columns |= self._reasons.columns(outcome.block, said)
         columns["epoch"] = Coded(np.zeros(len(said), np.intc), [str(self._validation.epoch)])
         as_csv = self._form.predictions_format == "csv"
         if not self._columns:

@@ -2,7 +2,7 @@
 
 from streamlearn._evaluation.report import Report
 from streamlearn._learner.catalogue import MODELS
-from streamlearn._output.figures import BASELINES, counted, figure, table, title
+from streamlearn._output.figures import BASELINES, count_within, counted, figure, table, title
 from streamlearn._output.labels import label_details, label_headline
 from streamlearn._output.screen import Screen
 from streamlearn._output.series import band_lines, clock_lines
@@ -93,9 +93,7 @@ class JsonReports:
 class TextReports:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
-        self._last: tuple[int, int, int] | None = (
-            None  # The epoch, events and labels of the last row.
-        )
+        self._last: tuple[int, int, int] | None = None  # The last row's epoch, events and labels.
 
     def write(self, report: Report) -> None:
         screen, metric, training = self._screen, main_metric(report), report["epoch"] > 1
@@ -103,11 +101,11 @@ class TextReports:
         widths = 10, *shown.values(), *((7, 8, 7) if metric == "accuracy" else (9, 9, 9, 9))
         cells = {title(name): figure(report["metrics"].get(name), name) for name in shown}
         if "updates" in shown:
-            cells["updates"] = f"{report['updates']:,}"
+            cells["updates"] = count_within(report["updates"], shown["updates"])
         cells["recent"] = figure(report["recent"][metric], metric)
         cells |= {name: figure(of[metric], metric) for name, of in report["baselines"].items()}
         count = report["epoch"] if training else report["events"]
-        cells = {"pass" if training else "events": f"{count:,}"} | cells
+        cells = {"pass" if training else "events": count_within(count, widths[0])} | cells
         widths = widths[: len(cells)]
 
         if self._last is None:

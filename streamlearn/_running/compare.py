@@ -34,6 +34,8 @@ FOR_NUMBERS = ("linear:auto", "linear:sgd", "linear:minibatch", "linear:exact")
 
 @dataclass(frozen=True)
 class Entry(Settings):
+    PURPOSE = "Model"
+
     candidate: tuple[str, ...] = setting(
         (), "MODEL[:SOLVER][,SETTING=VALUE]..., in place of the default set.", "SPEC", short="-c"
     )

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from streamlearn._errors import SettingsError
 from streamlearn._evaluation.protocol import Protocol
 from streamlearn._evaluation.validation import Outcome, Validation
 from streamlearn._learner.learner import Learner
@@ -28,7 +29,10 @@ MANY_EVENTS = 100  # After so many, the level of the last ones learned is likely
 
 @dataclass(frozen=True)
 class Scoring(Settings):
+    PURPOSE = "Predictions"
+
     long_run: bool = setting(False, "Ignore auto's recent level, for unrelated rows.")
+    explain: bool = setting(False, "Add what moves each row furthest from a typical one.")
     predictions: str | None = setting(None, "Write them here.  [default: stdout]", "PATH")
 
 
@@ -43,6 +47,8 @@ def predict(model_file: Path, given: Given) -> None:
     learner.resume_with(given, model_file)
     if Scoring.of(given).long_run:
         learner.use_long_run()
+    if Scoring.of(given).explain and learner.recipe.horizon:
+        raise SettingsError("--explain is not for forecasts; `inspect` shows their terms' weights")
     intake, spelling = (
         Intake.of(given),
         replace(Spelling(no_header=no_header), **Spelling.among(given)),
@@ -55,6 +61,10 @@ def predict(model_file: Path, given: Given) -> None:
     with ExitStack() as stack:
         output = Scoring.of(given).predictions or "-"
         screen = stack.enter_context(Screen(output == "-"))
+        if Scoring.of(given).explain and not any(m.head.habits() for m in learner.keys.models):
+            screen.note(
+                f"the {learner.solver_name} solver keeps no means, so a typical row is all 0"
+            )
         needed = {role for role in Role if role.value in given} | {Role.KEY}
         known = learner.feature_columns()
         meaning, target = learner.meaning, learner.task.target

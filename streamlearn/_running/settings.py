@@ -14,6 +14,8 @@ CHECKPOINT_SECONDS = 10
 
 @dataclass(frozen=True)
 class Intake(Settings):
+    PURPOSE = "Input"
+
     sources: tuple[str, ...] = setting((STDIN,))
     follow: bool = setting(False, "Wait for more rows at the end of the last file or topic.")
     strict: bool = setting(False, "Stop at the first bad row or cell.")
@@ -26,11 +28,15 @@ class Intake(Settings):
 
 @dataclass(frozen=True)
 class Passes(Settings):
+    PURPOSE = "Validation"
+
     epochs: int | None = setting(None, "Replay the files up to N times.", "N", least=1)
 
 
 @dataclass(frozen=True)
 class Showing(Settings):
+    PURPOSE = "Reports"
+
     json: bool = setting(False, "Report as JSON Lines.")
     plot: Path | None = setting(None, "Draw the learning curves, as PNG or SVG.", "PATH")
     every: int | None = setting(
@@ -41,11 +47,15 @@ class Showing(Settings):
 
 @dataclass(frozen=True)
 class Writing(Settings):
+    PURPOSE = "Predictions"
+
     predictions: str | None = setting(None, "Write each prediction here; - is stdout.", "PATH")
 
 
 @dataclass(frozen=True)
 class Keeping(Settings):
+    PURPOSE = "Checkpoints"
+
     checkpoint: Path | None = setting(None, "Resume from this file, and save to it.", "PATH")
     checkpoint_every: int | None = setting(
         None, f"Save each N events.  [default: each {CHECKPOINT_SECONDS} seconds]", "N", least=1

@@ -13,6 +13,8 @@ TOKEN = "STREAMLEARN_TOKEN"
 
 @dataclass(frozen=True)
 class Serving(Settings):
+    PURPOSE = "Server"
+
     host: str = setting("127.0.0.1", f"Listen here. Beyond loopback, set {TOKEN}.", "ADDRESS")
     port: int = setting(8000, "0 takes any that is free.", "N", least=0, most=65_535)
     read_only: bool = setting(False, "Only predict, from a checkpoint that another process writes.")

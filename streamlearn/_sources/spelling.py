@@ -19,6 +19,8 @@ def _names(text: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Spelling(Settings):
+    PURPOSE = "Input"
+
     format: str | None = setting(None, f"{', '.join(FORMATS)}.  [default: detected]", "NAME")
     delimiter: str | None = setting(
         None, "Or tab, or space.  [default: detected]", "CHAR", parse=_delimiter

@@ -10,6 +10,7 @@ cimport cython
 from libc.math cimport INFINITY, fabs
 from libc.stdlib cimport free
 
+from streamlearn._kernel.compiler cimport prefetch
 from streamlearn._kernel.head cimport clamp, larger, sigmoid, smaller, softmax
 from streamlearn._kernel.heads.basis cimport Basis
 from streamlearn._kernel.heads.bayes cimport Census, count_in, evidence_of, likelihood
@@ -22,14 +23,6 @@ from streamlearn._kernel.heads.odds cimport Lesson, lesson_of, log_odds, surenes
 from streamlearn._kernel.heads.scaler cimport Gauge
 from streamlearn._kernel.heads.stack cimport Stack, Votes, admit, judge, tally
 from streamlearn._kernel.row cimport Entry, Row, grown
-
-
-cdef extern from * nogil:
-    """
-    /* Without the asm, gcc drops a function that does nothing but this. */
-    #define fetch(address) do { __builtin_prefetch(address); __asm__ volatile(""); } while (0)
-    """
-    void fetch(const void* address)
 
 
 cdef enum:
@@ -144,16 +137,16 @@ cdef class AutoLogistic(Benches):
         """Ask memory for all that a row will need at once, and not one wait after another."""
         cdef Py_ssize_t i, m, term, line
         for i in range(row.count):
-            fetch(self.frames + row.entries[i].slot)
+            prefetch(self.frames + row.entries[i].slot)
             for line in range(0, <Py_ssize_t>sizeof(Gauge), 48):
-                fetch(<char*>(self.gauges + row.entries[i].slot) + line)
+                prefetch(<char*>(self.gauges + row.entries[i].slot) + line)
         for i in range(row.count):
             term = <Py_ssize_t>self.frames[row.entries[i].slot].term
-            fetch(self.kinds + term)
-            fetch(evidence_of(self.benches[0].census) + term)
-            fetch(evidence_of(self.benches[1].census) + term)
+            prefetch(self.kinds + term)
+            prefetch(evidence_of(self.benches[0].census) + term)
+            prefetch(evidence_of(self.benches[1].census) + term)
             for m in range(self.temper_count):
-                fetch(self.members[m].filter.beliefs + term)
+                prefetch(self.members[m].filter.beliefs + term)
 
     cdef void rein_in(self, Row row) noexcept nogil:
         """Expand a row again with no far value past its record: beyond it, all is guesswork."""

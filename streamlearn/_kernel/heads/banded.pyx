@@ -80,8 +80,14 @@ cdef class Banded(Head):
         self.inner.end_epoch()
         self.counts[0] = self.inner.counts[0]
 
+    def undoing(self, slots, events):
+        return None
+
     def spreads(self):
         return self.inner.spreads()
+
+    def habits(self):
+        return self.inner.habits()
 
     def bends(self):
         return self.inner.bends()

@@ -137,6 +137,9 @@ cdef class Exact(Plain):
     def spreads(self):
         return [sqrt(self.squares[slot + 1] / self.total_weight[0]) for slot in range(self.size)]
 
+    def habits(self):
+        return [(self.means[slot + 1],) for slot in range(self.size)]
+
     def merge(self, Exact other, slots):
         """Become the solution for the events of both. `slots` has ours for each of the other's."""
         cdef double* row

@@ -14,6 +14,8 @@ P is whole for the first `width` terms, the joint block, and only a diagonal for
 from libc.math cimport copysign, fabs, sqrt
 from libc.string cimport memmove, memset
 
+cimport streamlearn._kernel.compiler  # For WIDEST.
+
 cdef double SLIGHT = 0.03  # An event that settles a smaller share of the variance may be put off,
 cdef double MOST_OWED = 0.2  # until such shares add up to this.
 
@@ -21,12 +23,6 @@ cdef double MOST_OWED = 0.2  # until such shares add up to this.
 cdef extern from * nogil:
     """
     /* Each lane keeps its own sum, so every instruction set rounds alike. */
-    #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
-    #define WIDEST __attribute__((target_clones("avx512f", "avx2", "default")))
-    #else
-    #define WIDEST
-    #endif
-
     WIDEST static void sum_lines(
         double* restrict sum, const double** lines, const double* factors, long count, long width
     ) {

@@ -150,3 +150,13 @@ cdef class Scaled(Head):
             absence = 0 if gauge.centred else (1 - share) * (gauge.mean * gauge.zoom) ** 2
             spreads.append(sqrt(share * (gauge.variance + absence)) / (gauge.zoom or 1))
         return spreads
+
+    def habits(self):
+        cdef Gauge* gauge
+        cdef Py_ssize_t slot
+        habits = []
+        for slot in range(self.size):
+            gauge = self.gauges + slot
+            mean = gauge.mean if gauge.centred else gauge.mean * gauge.seen / self.counts.events
+            habits.append((mean, mean * gauge.centred, gauge.low, gauge.high))
+        return habits

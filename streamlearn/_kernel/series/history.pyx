@@ -7,16 +7,10 @@ it, and a repeated or late target is dealt with by deriving the cells from its o
 cimport cython
 from libc.math cimport fabs, ldexp, round
 from libc.string cimport memcpy, memset
-from libc.time cimport time_t, tm
 
 from streamlearn._kernel.head cimport clamp, larger, smaller
 from streamlearn._kernel.part cimport is_count
 from streamlearn._kernel.series.clock cimport DAY, PATIENCE
-
-
-cdef extern from "<time.h>" nogil:
-    tm* gmtime_r(const time_t* time, tm* date)
-
 
 cdef double[LEVELS] LEVEL_RATES = [0.3, 0.05, 0.005]
 cdef double SHAPE_RATE = 0.15, HOLIDAY_RATE = 0.3, SCALE_RATE = 0.01
@@ -189,7 +183,9 @@ cdef inline double usual_in(const Cell* cell, int k) noexcept nogil:
 
 
 cdef int day_in_year(double day, bint by_weekday) noexcept nogil:
-    cdef time_t time = <time_t>clamp(day, -1e7, 1e7) * DAY
-    cdef tm date
-    gmtime_r(&time, &date)
-    return 32 * date.tm_mon + ((date.tm_mday - 1) // 7 if by_weekday else date.tm_mday)
+    """Number a date by its month, and its day or week in that. Years run from March here."""
+    cdef long long days = <long long>clamp(day, -719_468, 1e7) + 719_468  # Since 0000-03-01.
+    days = (4 * days + 3) % 146_097 // 4  # Into the century,
+    days = (4 * days + 3) % 1461 // 4  # and the year.
+    cdef int month = (5 * days + 2) // 153, date = (5 * days + 2) % 153 // 5
+    return 32 * month + (date // 7 if by_weekday else date)

@@ -8,6 +8,8 @@ from streamlearn._settings import OnResuming, Settings, fixed, setting
 
 @dataclass(frozen=True)
 class Meaning(Settings):
+    PURPOSE = "Columns"
+
     target: str | None = fixed(
         None, "What to predict.  [default: the last column]", "COL", short="-t"
     )
