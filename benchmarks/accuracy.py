@@ -3,6 +3,7 @@
 Runs on river's bundled data, and on the streams in any folders given. A folder's `streams.json`,
 if it has one, lists them as {"file", "model", "args"}, where `args` are options of `run`. Without
 one, every table in it is read with the last column as the target.
+A stream that comes twice counts once.
 """
 
 import argparse
@@ -13,23 +14,26 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import vowpalwabbit
-from river import linear_model, optim, preprocessing
+from river import compose, linear_model, optim, preprocessing
 
-from streamlearn import LinearRegression, Perceptron, read_events
+from streamlearn import LinearRegression, LogisticRegression, Perceptron, read_events
 
 Event = dict[str, Any]
 
 WARM_UP = 100
 BUNDLED = ("trump-approval", "chick-weights", "water-flow", "phishing", "bananas")
 TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".gz")
-WABBIT_RATES = (0.1, 0.5, 2, 10, 100, 1000, 10_000)
+WABBIT_SETTINGS = [*(f"-l {rate}" for rate in (0.1, 0.5, 2, 10, 100, 1000, 10_000)), "--coin"]
+BAYESIAN_WIDTH = 400  # Beyond this many features it takes hours.
+LEAST_CHANCE = 1e-6
 
 
 def bundled_streams(scratch: Path) -> Iterator[tuple[Path, list[str]]]:
@@ -59,18 +63,43 @@ def read(path: Path, arguments: list[str]) -> tuple[list[Event], np.ndarray]:
     return list(xs), np.array(ys) == max(ys) if len(set(ys)) == 2 else np.array(ys, float)
 
 
-def loss(said: Any, y: np.ndarray) -> float:
-    """Return the MSE or the error rate after the warm-up. Divergence is infinite."""
-    mean = float(np.mean((np.array(said, float) - y)[WARM_UP:] ** 2))
+def mean_after_warm_up(losses: np.ndarray) -> float:
+    """Divergence is infinite."""
+    mean = float(np.mean(losses[WARM_UP:]))
     return mean if math.isfinite(mean) else math.inf
 
 
-def progressive(model: Any, xs: list[Event], y: np.ndarray) -> float:
+def losses(said: Any, y: np.ndarray) -> dict[str, float]:
+    """Score numbers or, for two labels, the probabilities of True."""
+    said = np.array(said, float)
+    if y.dtype != bool:
+        return {"MSE": mean_after_warm_up((said - y) ** 2)}
+    surprises = -np.log(np.maximum(np.where(y, said, 1 - said), LEAST_CHANCE))
+    errors = (said > 0.5) != y
+    return {"Error rate": mean_after_warm_up(errors), "Log loss": mean_after_warm_up(surprises)}
+
+
+def best(tried: Iterable[dict[str, float]]) -> dict[str, float]:
+    tried = list(tried)
+    return {measure: min(each[measure] for each in tried) for measure in tried[0]}
+
+
+def progressive(model: Any, xs: list[Event], y: np.ndarray) -> dict[str, float]:
     said = []
     for x, label in zip(xs, y.tolist(), strict=True):
-        said.append(model.predict_one(x))
+        if y.dtype == bool and not isinstance(model, Perceptron):
+            said.append(model.predict_proba_one(x).get(True, 0))
+        else:
+            said.append(model.predict_one(x))
         model.learn_one(x, label)
-    return loss(said, y)
+    return losses(said, y)
+
+
+def ours(xs: list[Event], y: np.ndarray) -> dict[str, float]:
+    if y.dtype != bool:
+        return progressive(LinearRegression(), xs, y)
+    mistakes = progressive(Perceptron(solver="auto"), xs, y)["Error rate"]
+    return progressive(LogisticRegression(), xs, y) | {"Error rate": mistakes}
 
 
 def one_hot(x: Event) -> tuple[Event, Event]:
@@ -79,44 +108,57 @@ def one_hot(x: Event) -> tuple[Event, Event]:
     return {name: value for name, value in x.items() if not isinstance(value, str)}, flags
 
 
-def best_river(xs: list[Event], y: np.ndarray) -> float:
+def river_models(y: np.ndarray, width: int) -> Iterator[Any]:
+    if y.dtype == bool:
+        steps = [*map(optim.SGD, (0.01, 0.03, 0.1, 0.3, 1)), *map(optim.AdaGrad, (0.1, 0.5))]
+        yield from map(linear_model.LogisticRegression, steps)
+        yield from map(linear_model.PAClassifier, (0.01, 1))
+        return
+    for rate, of_intercept in product((0.001, 0.003, 0.01, 0.03), (0.01, 0.1, 0.3)):
+        yield linear_model.LinearRegression(optim.SGD(rate), intercept_lr=of_intercept)
+    for rate in 0.03, 0.3:  # AdaGrad's steps are in the target's units.
+        yield linear_model.LinearRegression(optim.AdaGrad(rate * y.std()))
+    for smoothing in (None, 0.999) if width <= BAYESIAN_WIDTH else ():
+        yield compose.FuncTransformer(with_intercept) | linear_model.BayesianLinearRegression(
+            smoothing=smoothing
+        )
+
+
+def with_intercept(x: Event) -> Event:
+    return x | {"(intercept)": 1.0}
+
+
+def best_river(xs: list[Event], y: np.ndarray) -> dict[str, float]:
     scaler, scaled = preprocessing.StandardScaler(), []
     for numbers, flags in map(one_hot, xs):
         scaler.learn_one(numbers)
         scaled.append(scaler.transform_one(numbers) | flags)
-    if y.dtype == bool:
-        models = [linear_model.LogisticRegression(optim.SGD(r)) for r in (0.01, 0.03, 0.1, 0.3, 1)]
-        models.append(linear_model.Perceptron())
-    else:
-        grid = product((0.001, 0.003, 0.01, 0.03), (0.01, 0.1, 0.3))
-        models = [linear_model.LinearRegression(optim.SGD(r), intercept_lr=b) for r, b in grid]
-    return min(progressive(model, scaled, y) for model in models)
+    width = len(set().union(*scaled))
+    return best(progressive(model, scaled, y) for model in river_models(y, width))
 
 
-def best_wabbit(xs: list[Event], y: np.ndarray) -> float:
+def best_wabbit(xs: list[Event], y: np.ndarray) -> dict[str, float]:
     slots: dict[str, int] = {}
     lines = [
         "| " + " ".join(f"f{slots.setdefault(k, len(slots))}:{v}" for k, v in (a | b).items())
         for a, b in map(one_hot, xs)
     ]
-    classes = y.dtype == bool
-    labels, losses = (2 * y - 1 if classes else y).tolist(), []
-    for rate in WABBIT_RATES:
-        kind = "logistic" if classes else "squared"
-        model = vowpalwabbit.Workspace(quiet=True, learning_rate=rate, loss_function=kind)
-        said = []
+    kind = "--loss_function logistic --link logistic" if y.dtype == bool else ""
+    labels, tried = (2 * y - 1 if y.dtype == bool else y).tolist(), []
+    for setting in WABBIT_SETTINGS:
+        model, said = vowpalwabbit.Workspace(f"--quiet {setting} {kind}".strip()), []
         for line, label in zip(lines, labels, strict=True):
             said.append(model.predict(line))
             model.learn(f"{label} {line}")
         model.finish()
-        losses.append(loss(np.array(said) > 0 if classes else said, y))
-    return min(losses)
+        tried.append(losses(said, y))
+    return best(tried)
 
 
-def baselines(y: np.ndarray) -> tuple[float, float]:
-    """Return the losses of the running mean or majority, and of the last label."""
+def best_baseline(y: np.ndarray) -> dict[str, float]:
+    """Of the running mean, and the last label."""
     means = np.append(0, np.cumsum(y) / np.arange(1, len(y) + 1))[:-1]
-    return loss(means >= 0.5 if y.dtype == bool else means, y), loss(np.append(0, y[:-1]), y)
+    return best([losses(means, y), losses(np.append(0, y[:-1]), y)])
 
 
 def main() -> None:
@@ -124,22 +166,25 @@ def main() -> None:
     parser.add_argument("folders", nargs="*", type=Path)
     folders = parser.parse_args().folders
     warnings.simplefilter("ignore")
-    tables: dict[str, list[tuple[str, float]]] = {"MSE": [], "Error rate": []}
+    tables: dict[str, list[tuple[str, float]]] = defaultdict(list)
+    seen = set()
     with tempfile.TemporaryDirectory() as scratch:
         streams = [*bundled_streams(Path(scratch)), *(s for f in folders for s in streams_in(f))]
         for path, arguments in streams:
             xs, y = read(path, arguments)
-            classes = y.dtype == bool
-            ours = progressive(Perceptron(solver="auto") if classes else LinearRegression(), xs, y)
-            peers = best_river(xs, y), best_wabbit(xs, y)
-            ratio = ours / min(peers) if min(peers) else math.nan
-            cells = [f"{n:.{'2%' if classes else '4g'}}" for n in (ours, *peers, *baselines(y))]
-            row = f"| {path.name} | {len(y):,} | {ratio:.2f} | {' | '.join(cells)} |"
-            tables["Error rate" if classes else "MSE"].append((row, ratio))
-    for title, rows in tables.items():
-        naive = "Mean" if title == "MSE" else "Majority"
-        print(f"| {title} | Events | Ratio | `auto` | river | VW | {naive} | Last label |")
-        print("|---" * 8 + "|", *(row for row, _ in rows), sep="\n")
+            if y.tobytes() in seen:
+                continue
+            seen.add(y.tobytes())
+            results = ours(xs, y), best_river(xs, y), best_wabbit(xs, y), best_baseline(y)
+            for measure in results[0]:
+                own, *others = (result[measure] for result in results)
+                ratio = own / min(others[:2]) if min(others[:2]) else math.nan
+                cells = " | ".join(f"{loss:.4g}" for loss in (own, *others))
+                row = f"| {path.name} | {len(y):,} | {ratio:.2f} | {cells} |"
+                tables[measure].append((row, ratio))
+    for measure, rows in tables.items():
+        print(f"| {measure} | Events | Ratio | `auto` | river | VW | Baseline |")
+        print("|---" * 7 + "|", *(row for row, _ in rows), sep="\n")
         mean = statistics.geometric_mean(ratio for _, ratio in rows if ratio > 0)
         print(f"\nGeometric mean of the ratios to the better peer: {mean:.2f}\n")
 

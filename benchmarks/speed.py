@@ -14,12 +14,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
-from river import evaluate, linear_model, metrics, preprocessing, stream
+from river import evaluate, forest, linear_model, metrics, preprocessing, stream
 from sklearn.linear_model import SGDRegressor
 
 from streamlearn import LinearRegression
@@ -29,7 +30,8 @@ Timed = Callable[[], tuple[float, float | None]]  # Returns the seconds taken, a
 PYTHON = shlex.quote(sys.executable)
 RUN = f"{PYTHON} -m streamlearn run --json"
 DICT_EVENTS = 30_000
-RIVER_PREFIX = 30_000
+RIVER_PREFIX, FOREST_PREFIX = 30_000, 2000
+LOGISTIC = "--binary --loss_function logistic"
 
 
 def numbers(rows: int, features: int, seed: int = 0) -> pl.DataFrame:
@@ -46,6 +48,9 @@ def write_files(folder: Path, rows: int) -> None:
     table.head(10).write_csv(folder / "tiny.csv")
     signs = pl.when(pl.col("_label") > 0).then(1).otherwise(-1)
     table.with_columns(_label=signs).write_csv(folder / "classes.csv")
+    scores = table.drop("_label").to_numpy() @ random.normal(size=(20, 10))
+    classes = (scores + random.gumbel(size=scores.shape)).argmax(axis=1) + 1
+    table.with_columns(_label=classes).write_csv(folder / "ten.csv")
     keys = pl.Series("key", random.integers(10_000, size=rows))
     table.select(keys, pl.all()).write_csv(folder / "keyed.csv")
 
@@ -67,7 +72,7 @@ def write_files(folder: Path, rows: int) -> None:
     # 20 of 100,000 features a row.
     indices = np.sort(random.integers(100_000, size=(rows, 20)))
     values = random.random((rows, 20)).round(4)
-    labels = (random.normal(size=100_000)[indices] * values).sum(axis=1).round(4)
+    labels = np.where((random.normal(size=100_000)[indices] * values).sum(axis=1) > 0, 1, -1)
     pairs = (
         pl.format("{}:{}", pl.Series(indices[:, j]), pl.Series(values[:, j])) for j in range(20)
     )
@@ -99,14 +104,14 @@ def vowpal_wabbit(arguments: str) -> Timed:
     )
 
 
-def river_from_csv(rows: int) -> Timed:
+def river_from_csv(rows: int, make: Callable[[], object], count: int) -> Timed:
     def timed() -> tuple[float, float]:
         converters = dict.fromkeys([*(f"x{i}" for i in range(20)), "_label"], float)
         began = time.perf_counter()
         events = stream.iter_csv("numbers.csv", target="_label", converters=converters)
-        prefix = (event for event, _ in zip(events, range(RIVER_PREFIX), strict=False))
-        loss = evaluate.progressive_val_score(prefix, scaled_river(), metrics.MSE()).get()
-        return (time.perf_counter() - began) * rows / min(rows, RIVER_PREFIX), loss
+        prefix = (event for event, _ in zip(events, range(count), strict=False))
+        loss = evaluate.progressive_val_score(prefix, make(), metrics.MSE()).get()
+        return (time.perf_counter() - began) * rows / min(rows, count), loss
 
     return timed
 
@@ -131,9 +136,12 @@ def one_by_one(make: Callable[[], object]) -> Timed:
     return timed
 
 
-def all_at_once(table: pl.DataFrame, make: Callable[[], object], learn: str, predict: str) -> Timed:
-    x = pd.DataFrame(table.drop("_label").to_dict(as_series=False))
-    y = pd.Series(table["_label"].to_numpy())
+def all_at_once(table: pl.DataFrame, make: Callable[[], object], as_frame: bool) -> Timed:
+    x, y = table.drop("_label").to_numpy(order="c"), table["_label"].to_numpy()
+    if as_frame:
+        x, y = pd.DataFrame(x, columns=table.columns[:-1]), pd.Series(y)
+    is_ours = isinstance(make(), LinearRegression)
+    learn, predict = ("learn_many", "predict_many") if is_ours else ("partial_fit", "predict")
 
     def timed() -> tuple[float, float]:
         model = make()
@@ -145,7 +153,7 @@ def all_at_once(table: pl.DataFrame, make: Callable[[], object], learn: str, pre
     return timed
 
 
-def race(name: str, first: Timed, second: Timed, goal: str, repeats: int) -> None:
+def race(name: str, first: Timed, second: Timed, repeats: int) -> None:
     """Print how many times as long `second` takes as `first`."""
     pairs = [(first(), second()) for _ in range(repeats)]
     ratio = statistics.median(b[0] / a[0] for a, b in pairs)
@@ -153,7 +161,7 @@ def race(name: str, first: Timed, second: Timed, goal: str, repeats: int) -> Non
     for side in zip(*pairs, strict=True):
         seconds, loss = statistics.median(run[0] for run in side), side[0][1]
         cells.append(f"{seconds:.3g} s" + ("" if loss is None else f", loss {loss:.3g}"))
-    print(f"| {name} | {ratio:.2f}× | {goal} | {' | '.join(cells)} |", flush=True)
+    print(f"| {name} | {ratio:.2f}× | {' | '.join(cells)} |", flush=True)
 
 
 def against_peers(rows: int, repeats: int) -> None:
@@ -163,61 +171,57 @@ def against_peers(rows: int, repeats: int) -> None:
     def scikit() -> SGDRegressor:
         return SGDRegressor(penalty=None, learning_rate="constant", eta0=0.01, shuffle=False)
 
-    wabbit, table = vowpal_wabbit("numbers.csv"), numbers(rows // 4, 20)
-    print("| Work, and peer | Ratio | Goal | streamlearn | Peer |\n|---|---|---|---|---|")
-    for name, first, second, goal in [
-        ("`run`; Vowpal Wabbit", ours("numbers.csv"), wabbit, 2),
-        ("`run --solver sgd`; Vowpal Wabbit", ours("numbers.csv --solver sgd"), wabbit, 2.5),
-        (
-            "the same, perceptron",
-            ours("classes.csv --model perceptron --solver sgd"),
-            vowpal_wabbit("classes.csv --binary --loss_function logistic"),
-            2.5,
+    wabbit, table = vowpal_wabbit("numbers.csv"), numbers(rows, 20)
+    two, array = vowpal_wabbit(f"classes.csv {LOGISTIC}"), all_at_once(table, scikit, False)
+    races = {
+        "`run`; VW": (ours("numbers.csv"), wabbit),
+        "`run --solver sgd`; VW": (ours("numbers.csv --solver sgd"), wabbit),
+        "the perceptron, `sgd`; VW": (ours("classes.csv --model perceptron --solver sgd"), two),
+        "logistic, two labels; VW": (ours("classes.csv --model logistic"), two),
+        "logistic, ten labels; VW `--oaa 10`": (
+            ours("ten.csv --model logistic"),
+            vowpal_wabbit("ten.csv --oaa 10"),
         ),
-        ("`run`; river from CSV", ours("numbers.csv"), river_from_csv(rows), 30),
-        (
-            "dicts, `sgd`; river's model",
-            one_by_one(sgd),
-            one_by_one(linear_model.LinearRegression),
-            8,
+        "logistic, sparse VW text; VW": (
+            ours("sparse.vw --model logistic"),
+            vowpal_wabbit(f"sparse.vw {LOGISTIC}"),
         ),
-        (
-            "dicts, `auto`; river, scaled",
-            one_by_one(LinearRegression),
-            one_by_one(scaled_river),
-            10,
+        "`run`, 10 categories; VW": (ours("mixed.csv"), vowpal_wabbit("mixed.csv")),
+        "`run`; river from CSV": (
+            ours("numbers.csv"),
+            river_from_csv(rows, scaled_river, RIVER_PREFIX),
         ),
-        (
-            "`learn_many`, `sgd`; `partial_fit`",
-            all_at_once(table, sgd, "learn_many", "predict_many"),
-            all_at_once(table, scikit, "partial_fit", "predict"),
-            1.5,
+        "`--nonlinear`; river's adaptive random forest": (
+            ours("numbers.csv --nonlinear"),
+            river_from_csv(rows, partial(forest.ARFRegressor, seed=0), FOREST_PREFIX),
         ),
-        ("`run`, 10 categories; Vowpal Wabbit", ours("mixed.csv"), vowpal_wabbit("mixed.csv"), 1.5),
-        ("`run`, sparse; Vowpal Wabbit", ours("sparse.vw"), vowpal_wabbit("sparse.vw"), 1),
-        ("the same, `sgd`", ours("sparse.vw --solver sgd"), vowpal_wabbit("sparse.vw"), 1),
-        (
-            "`run`, 10 rows; `import river.metrics`",
+        "dicts, `sgd`; river's model": (one_by_one(sgd), one_by_one(linear_model.LinearRegression)),
+        "dicts, `auto`; river, scaled": (one_by_one(LinearRegression), one_by_one(scaled_river)),
+        "`learn_many`, `sgd`, a frame; `partial_fit`": (all_at_once(table, sgd, True), array),
+        "the same, an array": (all_at_once(table, sgd, False), array),
+        "`run`, 10 rows; `import river.metrics`": (
             ours("tiny.csv"),
             shell(f"{PYTHON} -c 'import river.metrics'"),
-            2,
         ),
-    ]:
-        race(name, first, second, f"≥ {goal}×", repeats)
+    }
+    print("| Work; peer | Ratio | streamlearn | Peer |\n|---|---|---|---|")
+    for name, (first, second) in races.items():
+        race(name, first, second, repeats)
 
 
 def against_itself(_rows: int, repeats: int) -> None:
     floor = shell(f"{PYTHON} -c 'import polars; polars.read_csv(\"numbers.csv\")'")
-    print("| Time against a plain `run` | Ratio | Goal | Plain | Other |\n|---|---|---|---|---|")
-    for name, other, goal in [
-        ("with `--predictions`", ours("numbers.csv --predictions out.csv"), "< 1.3×"),
-        ("through `cat`", ours("", "cat numbers.csv | "), "< 1.25×"),
-        ("1% bad rows", ours("dirty.csv"), "< 2×"),
-        ("`--by`, 10,000 keys", ours("keyed.csv --by key"), "< 3×"),
-        ("late labels, `--delay 100`", ours("numbers.csv --delay 100"), ""),
-        ("the floor: polars only parses", floor, ""),
+    print("| Time against a plain `run` | Ratio | Plain | Other |\n|---|---|---|---|")
+    for name, other in [
+        ("with `--predictions`", ours("numbers.csv --predictions out.csv")),
+        ("through `cat`", ours("", "cat numbers.csv | ")),
+        ("1% bad rows", ours("dirty.csv")),
+        ("`--by`, 10,000 keys", ours("keyed.csv --by key")),
+        ("late labels, `--delay 100`", ours("numbers.csv --delay 100")),
+        ("`--interval 0.9`", ours("numbers.csv --interval 0.9")),
+        ("the floor: polars only parses", floor),
     ]:
-        race(name, ours("numbers.csv"), other, goal, repeats)
+        race(name, ours("numbers.csv"), other, repeats)
 
 
 def round_trip(_rows: int, _repeats: int) -> None:
@@ -233,7 +237,7 @@ def round_trip(_rows: int, _repeats: int) -> None:
             while process.stdout.readline().startswith(b"event"):
                 pass
             seconds.append(time.perf_counter() - began)
-    print(f"A live round trip: median {statistics.median(seconds) * 1000:.2f} ms (goal < 2)")
+    print(f"A live round trip: median {statistics.median(seconds) * 1000:.2f} ms")
 
 
 def growth(rows: int, _repeats: int) -> None:
@@ -257,9 +261,7 @@ def by_width(_rows: int, repeats: int) -> None:
     for features in (5, 20, 100, 1000):
         table, cells = numbers(2_000_000 // features, features), []
         for settings in solvers.values():
-            timed = all_at_once(
-                table, lambda s=settings: LinearRegression(**s), "learn_many", "predict_many"
-            )
+            timed = all_at_once(table, partial(LinearRegression, **settings), as_frame=True)
             cells.append(
                 f"{statistics.median(timed()[0] for _ in range(repeats)) / len(table) * 1e9:,.0f}"
             )
