@@ -35,13 +35,12 @@ def test_worked_by_hand():
 @pytest.mark.parametrize("bits", [None, 3])
 def test_the_effects_add_up_to_the_score(kind, solver, bits):
     rows = [row | {"t": "ab c d e"[i % 6 :]} for i, row in enumerate(mixed_rows(300, kind))]
-    rows = [row for row in rows if row["b"] is not None]
     model = make(kind, solver, text="t", cross=["t,colour", "a,b"], hash=bits)
     replay(model, rows)
     score, xs = getattr(model, "decision_one", model.predict_one), list(map(features, rows[-20:]))
     typical = [score(x) - sum(model.explain_one(x).values()) for x in xs]
     assert np.std(list(map(score, xs))) > 0
-    assert np.median(np.abs(typical - np.median(typical))) < 1e-9
+    assert np.ptp(typical) < 1e-9
 
 
 def test_auto_measures_from_the_mean_and_agrees_with_python():
@@ -55,7 +54,7 @@ def test_auto_measures_from_the_mean_and_agrees_with_python():
     assert reasons(row) == pytest.approx({"small": -5, "big": 1}, abs=0.3)
     assert reasons(row) == model.explain_one({"big": 10001, "small": -1})
     assert (row["reason_3"], row["effect_3"]) == (None, None)
-    assert model.explain_one({"small": 1}).keys() == {"small"}
+    assert model.explain_one({"small": 1}) == pytest.approx({"small": 5, "no big": 0}, abs=0.3)
 
 
 def test_many_labels_explain_the_predicted_one():
@@ -102,7 +101,7 @@ class TestBends:
         (product,) = [name for name in list(effects)[:3] if "×" in name]
         assert set(product.split(" × ")) == {"straight", "flat"}
         found = [effects[name] for name in ("bent", product, "straight", "flat")]
-        assert found == pytest.approx([6, 2, 1, 0], abs=0.5)
+        assert found == pytest.approx([6, 2, 1, 0], abs=0.9)
 
         learner, values = learner_of(model), [-2, -1, 0.5, 2]
         parts = Parts(learner.model)

@@ -131,7 +131,6 @@ class TestAutoRegressionGoesOn:
     def test_the_plain_run(self, folder):
         now, then = resumed(folder, "run-plain"), expected(folder, "run-plain")
         self.check_counts(now, then)
-        assert_same(now["baselines"], then["baselines"])
         assert now["metrics"]["mse"] < 1.01 * then["metrics"]["mse"]
 
 

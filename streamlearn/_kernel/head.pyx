@@ -64,6 +64,10 @@ cdef class Head(Part):
         """Return each slot's mean, what it counts as when missing, and its range, if kept."""
         return []
 
+    def gaps(self):
+        """Return, by slot, what the lack of a feature adds to the score, beyond what it counts as."""
+        return {}
+
     def bends(self):
         """Return the nonlinear terms: each one's weight, its deviation, and its factors."""
         return []

@@ -4,7 +4,7 @@ A *part* is a column, with all its categories, or a word, or a cross of those. T
 each feature at its mean, so a category counts by how its weight differs from its column's usual.
 """
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from itertools import islice
@@ -53,7 +53,11 @@ class Explanation:
         self._lacking: dict[str, float] = defaultdict(float)  # The effect of being without a part.
         for name, habit in parts.habits.items():
             self.typical += fit.weights[name] * habit.mean
-            self._lacking[parts.of[name]] += fit.weights[name] * (habit.missing - habit.mean)
+            self._lacking[parts.of[name]] += self._without(name) - fit.weights[name] * habit.mean
+
+    def _without(self, name: Hashable) -> float:
+        missing = self._parts.habits.get(name, Habit()).missing
+        return self._fit.weights.get(name, 0.0) * missing + self._fit.gaps.get(name, 0.0)
 
     @cached_property
     def _most_missed(self) -> list[str]:
@@ -66,8 +70,8 @@ class Explanation:
         shown: dict[str, str] = {}
         for own, value, text in terms:
             name, part = parts.model.spoken(own), parts.find(own)
-            start = 0 if name in values else parts.habits.get(name, Habit()).missing
-            effects[part] += self._fit.weights.get(name, 0.0) * (value - start)
+            effects[part] += self._fit.weights.get(name, 0.0) * value
+            effects[part] -= 0 if name in values else self._without(name)
             values[name] = values.get(name, 0.0) + value
             shown[part] = text if shown.get(part, text) == text else part
         for part in islice((part for part in self._most_missed if part not in shown), most):
@@ -75,10 +79,16 @@ class Explanation:
         for part in effects:
             effects[part] += self._lacking.get(part, 0.0)
         for bend, weight, usual in self._bends:
-            part = " × ".join(parts.of[name] for name in bend.features)
-            effects[part] += weight * (bend.value(values) - usual)
+            joint = bend.value(values) - usual
+            for name in bend.features:  # Each takes what it would add with the other typical.
+                others = {each: parts.typical[each] for each in bend.features if each != name}
+                alone = bend.value(ChainMap(others, values)) - usual
+                effects[parts.of[name]] += weight * alone
+                joint -= alone
             if len(bend.features) > 1:
-                shown.setdefault(part, part)
+                part = " × ".join(parts.of[name] for name in bend.features)
+                effects[part] += weight * joint
+                shown[part] = part
         largest = sorted(filter(effects.get, effects), key=lambda part: (-abs(effects[part]), part))
         return {shown.get(part, f"no {part}"): effects[part] for part in largest[:most]}
 

@@ -38,6 +38,7 @@ class Fit:
     spreads: dict[Hashable, float] | None  # Each feature's standard deviation, if they are kept.
     label: tuple[Hashable, str] | None  # With its spelling, if each of many has its own score.
     bends: list[Bend]  # `weights` and `spreads` have these too, by their names.
+    gaps: dict[Hashable, float]  # What it adds to the score that a measurement is missing.
 
 
 class Learner:
@@ -179,6 +180,7 @@ class Learner:
             dict(zip(names, spreads, strict=True)) if spreads else None,
             label,
             bends,
+            {names[slot]: gap for slot, gap in model.head.gaps().items()},
         )
 
     def end_epoch(self) -> int:

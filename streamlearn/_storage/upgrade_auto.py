@@ -79,7 +79,7 @@ def upgraded_regression(arrays: State) -> State:
         "frames": terms.frames.ravel(),
         "kinds": padded(terms.kinds),
         "leeway": padded(leeway),
-        "era": _era(mix, min(arrays["ridge"][2], events), noise),
+        "era": _era(mix, min(arrays["ridge"][2], events), noise, r),
         "target": target,
         "traces": padded(
             np.outer(np.maximum(events - 1 / terms.shares, 0), [1, 0, 0]).ravel(), 3 * room
@@ -162,7 +162,7 @@ def _doubts(
     return variances, (covariance + covariance.T) / 2
 
 
-def _era(mix: Floats, age: float, noise: float) -> Floats:
+def _era(mix: Floats, age: float, noise: float, r: float) -> Floats:
     levels, (slow, quick, echo, agile), judged, calm = mix[:4], mix[9:13], mix[14], mix[18]
     shares = np.array([slow, quick, agile, 1 - (slow + quick + echo + agile), echo, 0, 0])
     # Errors for which just these shares are best, and worth so few events that real ones take over.
@@ -170,5 +170,5 @@ def _era(mix: Floats, age: float, noise: float) -> Floats:
     votes = [*shares, *products.ravel(), noise, noise, 0, min(judged, 100)]
     bends = np.zeros(len(votes))
     bends[0] = 1
-    own = [age, levels[AGILE], levels[ECHO], noise, calm, 0, 0, 0, 3, age + 256]
+    own = [age, np.log(r), levels[AGILE], levels[ECHO], noise, calm, 0, 0, 0, 3, age + 256]
     return np.array([*own, *votes, *bends], float)

@@ -9,8 +9,8 @@ in units of the noise, so their drifts say outright how fast they forget.
 """
 
 cimport cython
-from libc.math cimport fabs, sqrt
-from libc.string cimport memset
+from libc.math cimport exp, fabs, log, sqrt
+from libc.string cimport memcpy, memset
 
 from streamlearn._kernel.head cimport clamp, larger, smaller
 from streamlearn._kernel.heads.basis cimport Basis
@@ -19,7 +19,7 @@ from streamlearn._kernel.heads.frames cimport KINDS, MEASUREMENT, Member
 from streamlearn._kernel.heads.kalman cimport (
     MAX_WIDTH, Filter, Terms, correct, expect, spread, variance_of
 )
-from streamlearn._kernel.heads.priors cimport loosen_measurements, loosen_sparse
+from streamlearn._kernel.heads.priors cimport loosen_measurements, loosen_sparse, trust_past
 from streamlearn._kernel.heads.scaler cimport (
     STALE, TELLING, VAST, Gauge, alike, deviation_of, fenced, observe
 )
@@ -64,6 +64,7 @@ cdef enum:
 cdef double YOUTH = 30  # The events that it takes to know the usual error.
 cdef double NOISE_MEMORY = 200, CALM_MEMORY = 500, BREADTH_MEMORY = 1000  # In events.
 cdef double SETTLING = 20  # For this many events a term, errors may fall faster than `noise` does.
+cdef double LEAST_REVISION = 0.7, MOST_REVISION = 3  # Of log r: each is a pass over P for each term.
 cdef double LEAST_NOISE = 1e-8  # Of the target's variance. With less, P would lose too many digits.
 cdef double LEAST_BLAME = 0.1  # The share of an error that is noise, however unsure the weights.
 cdef double TINY = 1e-140  # Added to errors, so that their squares never fade to slow subnormals.
@@ -98,6 +99,7 @@ cdef struct Trace:
 
 cdef struct Era:  # All that starts again when the target's gauge does.
     double age
+    double log_r  # That with which the first events count.
     double last, echo
     double noise  # The variance of what no weights could explain, as the target's gauge zooms it.
     double calm, unrest  # The long run's usual miss, and the share of far ones of late.
@@ -219,6 +221,8 @@ cdef class AutoLinear(Basis):
     cdef double learn(self, Row row, double y, double w) noexcept nogil:
         cdef double said = self.score(row), z = said, r, v
         cdef double[MAX_WIDTH] gain
+        cdef double[MEMO] cast
+        memcpy(cast, self.memo_on_arrival if self.memo_on_arrival else self.votes, sizeof(cast))
         y = clamp(y, -VAST, VAST)
         if self.stretched and self.deviations(y - z, 0) > ODD:  # So it was no honest extreme.
             self.suspect = True
@@ -226,7 +230,7 @@ cdef class AutoLinear(Basis):
             return said
         if self.take_in(row):
             z = self.vote()
-        w, r = self.relative(w), self.pace(row.count + 1)
+        w, r = self.relative(w), self.reweigh(self.pace(row.count + 1))
         v = self.look(STRAIGHT, r, gain)
         cdef bint odd = self.deviations(y - z, v / r) > ODD
         if odd and not self.has_cause(y - z, r, gain) and self.is_spike(y, z, v / r):
@@ -240,7 +244,7 @@ cdef class AutoLinear(Basis):
             v = self.spread_of(STRAIGHT, gain)
         else:
             self.measure(y, z, v / r)
-            self.reblend(y, self.memo_on_arrival if self.memo_on_arrival else self.votes, w)
+            self.reblend(y, cast, w)
         self.teach(y, w, r, v, gain, odd)
         self.counts.updates += y != said
         return said
@@ -262,6 +266,21 @@ cdef class AutoLinear(Basis):
         if 0 < noise < self.target.variance:
             unexplained = larger(noise / self.target.variance, LEAST_NOISE)
         return self.breadth[0] * unexplained
+
+    cdef double reweigh(self, double r) noexcept nogil:
+        """The first errors misjudge the noise, so the first events share one r, which is revised."""
+        cdef Era* era = self.era
+        if era.age >= SETTLING * min(self.term_count, DESIGNS[STRAIGHT].widest):
+            return r
+        if era.age < 2 * self.term_count:  # So few events would fit, whatever their noise.
+            era.log_r += (log(r) - era.log_r) / (era.age + 1)
+            return r
+        cdef double revision = clamp(era.log_r - log(r), -MOST_REVISION, MOST_REVISION)
+        if fabs(revision) > LEAST_REVISION:
+            trust_past(self, STRAIGHT, exp(revision))
+            era.log_r -= revision
+            self.vote()
+        return exp(era.log_r)
 
     cdef double look(self, Py_ssize_t k, double r, double* gain) noexcept nogil:
         """Let a filter drift, and return the variance of its score."""

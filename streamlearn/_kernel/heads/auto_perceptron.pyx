@@ -156,6 +156,10 @@ cdef class AutoPerceptron(Scaled):
                 offset -= self.weight(slot) * self.gauges[slot].mean
         return self.read(&self.panel.intercept, self.leader()) + offset
 
+    def gaps(self):
+        centred = [slot for slot in range(self.size) if self.gauges[<Py_ssize_t>slot].centred]
+        return {slot: -self.term_weight(plain_term(slot)) for slot in centred}
+
     cdef double learn(self, Row row, double y, double w) noexcept nogil:
         cdef Panel* panel = self.panel
         cdef double z = self.score(row), side = 2 * y - 1, age

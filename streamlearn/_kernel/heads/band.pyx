@@ -13,9 +13,10 @@ from streamlearn._kernel.heads.kalman cimport Terms, correct, spread, variance_o
 from streamlearn._kernel.row cimport Entry
 
 cdef double[3] SIZE_RATES = [0.4, 0.04, 0.001]
-cdef double PRIOR = 0.01, DRIFT = 1e-7  # Of the hints' weights.
+cdef double PRIOR = 0.003, DRIFT = 1e-7  # Of the hints' weights.
 cdef double MEMORY = 5000  # Of the bins, in errors.
 cdef double PATIENCE = 2000  # The events over which a debt of misses is paid back.
+cdef double STALE = 3  # The usual size is kept within this factor of the recent one.
 cdef double SUPPOSED = 5  # The errors that are imagined before there are any.
 
 
@@ -109,6 +110,7 @@ cdef class Band(Part):
             size = smaller(size, 10 * larger(record.sizes[0], record.sizes[2]))
         for i in range(3):
             record.sizes[i] += (size - record.sizes[i]) * larger(SIZE_RATES[i], rate)
+        record.sizes[2] = clamp(record.sizes[2], record.sizes[1] / STALE, record.sizes[1] * STALE)
         record.centre += distance * rate
         record.reach += (fabs(distance) - record.reach) * rate
         record.streak += ((1 if (error > 0) == (record.last > 0) else -1) - record.streak) * rate

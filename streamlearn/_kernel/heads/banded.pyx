@@ -89,6 +89,9 @@ cdef class Banded(Head):
     def habits(self):
         return self.inner.habits()
 
+    def gaps(self):
+        return self.inner.gaps()
+
     def bends(self):
         return self.inner.bends()
 

@@ -170,6 +170,17 @@ cdef class Framed(Scaled):
                 total -= self.weight(slot) * self.frames[slot].origin
         return total
 
+    def gaps(self):
+        cdef const Frame* frame
+        cdef Py_ssize_t slot
+        gaps = {}
+        for slot in range(self.size):
+            frame = self.frames + slot
+            if self.gauges[slot].centred:
+                gaps[slot] = self.weight(slot) * (frame.origin - self.gauges[slot].mean)
+                gaps[slot] -= self.term_weight(<Py_ssize_t>frame.presence) if frame.presence else 0
+        return gaps
+
     # Following the gauges
 
     cdef bint take_in(self, Row row) noexcept nogil:
@@ -206,6 +217,8 @@ cdef class Framed(Scaled):
         if not frame.term:
             return False
         if gauge.centred:
+            # While it passed for sparse, a gap stood for 0, which says nothing of values far from 0.
+            stale |= self.kinds[<Py_ssize_t>frame.term] == <int>SPARSE and gauge.unit > 2 * frame.unit
             self.kinds[<Py_ssize_t>frame.term] = <int>MEASUREMENT
             if has_gaps and not frame.presence:
                 frame.presence = self.add_terms(SPARSE, 1, share)

@@ -58,6 +58,21 @@ cdef bint loosen_measurements(Framed head, Py_ssize_t first, double unit) noexce
     return True
 
 
+cdef void trust_past(Framed head, Py_ssize_t first, double factor) noexcept nogil:
+    """Make it as if every event so far had had this many times less noise."""
+    cdef Member* member
+    cdef Py_ssize_t k, i
+    cdef double prior
+    for k in range(first, head.member_count):
+        member = head.members + k
+        for i in range(member.filter.width * member.filter.width):
+            member.filter.covariance[i] /= factor
+        for i in range(1, head.term_count):  # That narrowed the priors too.
+            member.filter.beliefs[i].variance /= factor
+            prior = head.prior(member, i)
+            change_prior(&member.filter, i, prior / factor, prior)
+
+
 cdef bint loosen(Framed head, Py_ssize_t first, Py_ssize_t term) noexcept nogil:
     cdef double prior = head.prior(head.members + first, term)
     cdef Py_ssize_t k

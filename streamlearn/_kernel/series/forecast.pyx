@@ -55,6 +55,8 @@ cdef class Forecast(Head):
         self.follow_plan()
         self.clock.dial.strayed = self.clock.dial.uneven = self.clock.dial.missing = 0
         order = sorted([(self.clock.opening[i].moment.time, i) for i in range(count)])
+        if count > 2 and order[1][0] - order[0][0] > PATIENCE * self.clock.dial.step:
+            del order[0]  # It is a slip, as it would be in any other place.
         for _, i in order:
             reading = self.clock.opening[i]
             if self.history.now < 0:
@@ -168,6 +170,7 @@ cdef class Forecast(Head):
         )
         self.ends[0], self.ends[1] = self.furthest.lesson.guess.lower, self.furthest.lesson.guess.upper
         self.guesses, self.clipped = self.furthest.outlook.baselines, self.furthest.head.clipped
+        self.clipped &= row.count > 0  # Or else it was only a term of our own.
         return z
 
     cdef double learn(self, Row row, double y, double w) noexcept nogil:

@@ -19,6 +19,7 @@ cdef enum:
 
 cdef struct Outlook:
     bint informed  # Whether any target was known.
+    bint is_spike  # Whether the last one was.
     double anchor  # The latest value. The rest of the terms are differences from it.
     double floor
     double naive[NAIVE]  # Simple forecasts.

@@ -31,6 +31,7 @@ cdef void look(
     cdef double anchor = cell.value
     cdef Py_ssize_t i
     outlook.informed, outlook.anchor = cell.seen > 0, anchor
+    outlook.is_spike = cell.run > 0
     outlook.floor = 0 if cell.lowest >= 0 else -INFINITY
     outlook.baselines[:] = [cell.mean, cell.last, cell.last]
     for i in range(NAIVE):

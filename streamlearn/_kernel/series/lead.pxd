@@ -21,6 +21,7 @@ cdef struct Lesson:  # The head's memo follows it, and then a slot and a value f
 
 
 cdef struct Books:
+    double leap  # The furthest that a target has been from the last one known.
     double start, end  # Of the lessons that wait.
     double unit  # The first error, in which the others are measured.
     double age, loss

@@ -42,8 +42,12 @@ cdef class Lead(Part):
     cdef double forecast(self, History history, Slot slot, Row event) noexcept nogil:
         cdef Lesson* lesson = &self.lesson
         look(history, slot, self.steps, event, self.row, &self.outlook)
+        cdef double last = self.outlook.naive[0]
         lesson.anchor = self.outlook.anchor
         lesson.votes[0] = lesson.anchor + self.head.score(self.row)
+        # Wild lags make a wild forecast. Only another column may give reason for a record leap.
+        if self.outlook.is_spike or not event.count:
+            lesson.votes[0] = clamp(lesson.votes[0], last - self.books.leap, last + self.books.leap)
         memcpy(lesson.votes + 1, self.outlook.naive, NAIVE * sizeof(double))
         cdef double z = lesson.anchor
         cdef int i
@@ -123,6 +127,7 @@ cdef class Lead(Part):
         if not books.unit:
             return
         books.age += 1
+        books.leap = larger(books.leap, fabs(lesson.y - lesson.votes[1]))
         rate, miss = larger(2 / (books.age + 1), 1 / MEMORY), self.loss_of(lesson, lesson.guess.z)
         if books.age > 20 and miss > LOUDEST * books.loss:  # Or a glitch would level all losses.
             heed = LOUDEST * books.loss / miss
