@@ -7,7 +7,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 # A fused multiply-add rounds once instead of twice, so results would depend on what is inlined.
-GCC = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fopenmp-simd", "-Wno-unused"]
+GCC = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-Wno-unused"]
 MSVC = ["/O2", "/fp:precise", "/std:c11"]
 FLAGS = MSVC if sys.platform == "win32" else GCC
 # Cython's support code is most of a small module, so it is compiled once, into this one.

@@ -180,7 +180,7 @@ def against_peers(rows: int, repeats: int) -> None:
         "logistic, two labels; VW": (ours("classes.csv --model logistic"), two),
         "logistic, ten labels; VW `--oaa 10`": (
             ours("ten.csv --model logistic"),
-            vowpal_wabbit("ten.csv --oaa 10"),
+            vowpal_wabbit("ten.csv --oaa 10 --named_labels 1,2,3,4,5,6,7,8,9,10"),
         ),
         "logistic, sparse VW text; VW": (
             ours("sparse.vw --model logistic"),

@@ -3,6 +3,7 @@
 The names in `__all__`, and those of `streamlearn.spark`, are the public interface.
 """
 
+from importlib import import_module as _import_module
 from importlib.util import find_spec as _find_spec
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
@@ -19,23 +20,36 @@ from streamlearn._errors import (
     SettingsError,
     StreamlearnError,
 )
-from streamlearn._estimators.base import load
-from streamlearn._estimators.late import LateLabels
-from streamlearn._estimators.linear import LinearRegression
-from streamlearn._estimators.logistic import LogisticRegression
-from streamlearn._estimators.perceptron import Perceptron
-from streamlearn._sources.pairs import read_events
+
+# These are imported on first use, as the command line needs neither them nor river.
+_HOMES = {
+    "Forecaster": "_estimators.forecaster",
+    "LateLabels": "_estimators.late",
+    "LinearRegression": "_estimators.linear",
+    "LogisticRegression": "_estimators.logistic",
+    "Perceptron": "_estimators.perceptron",
+    "load": "_estimators.base",
+    "read_events": "_sources.pairs",
+}
 
 if _TYPE_CHECKING:
+    from streamlearn._estimators.base import load
     from streamlearn._estimators.forecaster import Forecaster
+    from streamlearn._estimators.late import LateLabels
+    from streamlearn._estimators.linear import LinearRegression
+    from streamlearn._estimators.logistic import LogisticRegression
+    from streamlearn._estimators.perceptron import Perceptron
+    from streamlearn._sources.pairs import read_events
 else:
 
-    def __getattr__(name: str) -> type:
-        if name != "Forecaster":
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
             raise AttributeError(f"module 'streamlearn' has no attribute {name!r}")
-        from streamlearn._estimators.forecaster import Forecaster  # river.time_series is slow.
+        globals()[name] = getattr(_import_module(f"streamlearn.{_HOMES[name]}"), name)
+        return globals()[name]
 
-        return Forecaster
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_HOMES})
 
 
 __all__ = [

@@ -1,4 +1,18 @@
-from streamlearn._cli.main import main
+"""Starts the command line. Importing is most of the time of a short run, so it is made quick."""
+
+import gc
+import os
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads would take our cores.
+    gc.disable()
+    from streamlearn._cli import main as command_line
+
+    gc.freeze()  # The imports hold no garbage, and going through them is slow.
+    gc.enable()
+    command_line.main()
+
 
 if __name__ == "__main__":
     main()

@@ -6,6 +6,8 @@ from libc.stdint cimport uint64_t
 from libc.stdlib cimport strtod
 from libc.string cimport memcpy
 
+from streamlearn._compiler cimport lowest_bit
+
 ctypedef const unsigned char* Text
 
 cdef enum:
@@ -40,6 +42,32 @@ cdef inline Text read_digits(Text p, uint64_t* digits) noexcept nogil:
     return p
 
 
+cdef inline bint read_short(Text p, Text end, unsigned char mark, double* value) noexcept nogil:
+    """Read a field of up to eight digits and marks as the bytes of one word, if it is that plain.
+
+    Nine bytes from `p` must be there to read.
+    """
+    cdef bint negative = p[0] == ord("-")
+    cdef uint64_t word, others, before, length = end - p - negative
+    cdef int point = 56  # Its place, in bits.
+    if length - 1 >= 8:
+        return False
+    memcpy(&word, p + negative, 8)
+    word = (word ^ 0x3030303030303030ULL) << 64 - 8 * length
+    others = (word | word + 0x0606060606060606ULL) & 0xF0F0F0F0F0F0F0F0ULL
+    if others:
+        point = lowest_bit(others) & 56
+        if others >> point > 0xFF or (word >> point) & 0xFF != mark ^ ZERO or length == 1:
+            return False
+        before = word & (<uint64_t>1 << point) - 1
+        word = word & ~(<uint64_t>0xFF << point) ^ before | before << 8
+    word = (word * 2561 >> 8) & 0x00FF00FF00FF00FFULL  # 10 · 2^8 + 1, which joins pairs of digits,
+    word = (word * 6553601 >> 16) & 0x0000FFFF0000FFFFULL  # then pairs of those,
+    word = word * 42949672960001ULL >> 32  # and the halves.
+    value[0] = <double><long long>word / TENS[7 - (point >> 3)] * (1 - 2 * negative)
+    return True
+
+
 cdef inline double read_decimal(Text* cursor, unsigned char mark) noexcept nogil:
     """Read a number and move past it, or return NaN."""
     cdef bint negative = cursor[0][0] == ord("-")
@@ -47,7 +75,7 @@ cdef inline double read_decimal(Text* cursor, unsigned char mark) noexcept nogil
     cdef Text first = cursor[0] + negative, p = read_digits(first, &digits)
     cdef Py_ssize_t count = p - first, places = 0
     cdef double value
-    cdef char* end
+    cdef char* stop
     if p[0] == mark:
         first = p + 1
         p = read_digits(first, &digits)
@@ -60,8 +88,8 @@ cdef inline double read_decimal(Text* cursor, unsigned char mark) noexcept nogil
             cursor[0] = p
             return value * (1 - 2 * negative)
     # At a decimal comma this stops short, and so the caller leaves the cell to the cell rule.
-    value = strtod(<const char*>cursor[0], &end)
-    cursor[0] = <Text>end
+    value = strtod(<const char*>cursor[0], &stop)
+    cursor[0] = <Text>stop
     return value
 
 

@@ -32,8 +32,8 @@ def test_the_script_is_installed():
 def test_a_plain_run_leaves_the_slow_imports_alone():
     log = python("-X", "importtime", "-m", "streamlearn", "run", stdin=lines("a,y / 1,2")).stderr
     imported = {line.split("|")[-1].strip() for line in log.splitlines()}
-    assert "river.base" in imported
-    assert not imported & {"river.metrics", "polars", "pandas", "rich", "pyspark", "matplotlib"}
+    assert "numpy" in imported
+    assert not imported & {"river", "numpy.ma", "polars", "pandas", "rich", "pyspark", "matplotlib"}
     assert not imported & {"uvicorn", "starlette", "prometheus_client", "confluent_kafka"}
 
 

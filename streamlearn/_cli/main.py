@@ -1,6 +1,5 @@
 """The entry point, and the one place that turns errors into messages and exit statuses."""
 
-import gc
 import io
 import os
 import sys
@@ -40,7 +39,6 @@ def main() -> None:
     sys.stdin = sys.stdin or Path(os.devnull).open()  # noqa: SIM115
     sys.stdout = _patient(sys.stdout, "stdout")
     sys.stderr = _patient(sys.stderr, "stderr")
-    gc.freeze()  # The imports hold no garbage, and going through them again is slow.
     status = _fail(STDOUT_CLOSED, BAD_USAGE) if stdout_closed else _invoke()
     for stream in (sys.stdout, sys.stderr):
         try:

@@ -1,7 +1,7 @@
 """Alarms when the error rises, by river's ADWIN."""
 
 from collections.abc import Iterator
-from statistics import fmean
+from math import fsum
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class Drift:
             self._errors.append(error)
             if self._unit is None:
                 if len(self._errors) == CALIBRATION:
-                    self._begin([], fmean(sorted(self._errors)[:-2]))
+                    self._begin([], fsum(usual := sorted(self._errors)[:-2]) / len(usual))
                 continue
             before = self._detector.estimation
             self._detector.update(self._scaled(error))

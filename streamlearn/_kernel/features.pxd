@@ -1,7 +1,7 @@
 cimport cython
 from libc.math cimport fabs, isnan
 
-from streamlearn._kernel.compiler cimport prefetch
+from streamlearn._compiler cimport prefetch
 from streamlearn._kernel.names cimport Id
 from streamlearn._kernel.row cimport Entry, Row
 from streamlearn._kernel.terms cimport Term, Terms

@@ -43,10 +43,15 @@ cdef class Plain(Head):
 
 
 cdef inline double dot(const double* weights, Row row) noexcept nogil:
+    return dot_entries(weights, row.entries, row.count)
+
+
+cdef inline double dot_entries(
+    const double* weights, const Entry* entries, Py_ssize_t count
+) noexcept nogil:
     """Two sums in turn, as a single one would wait on each addition."""
-    cdef const Entry* entries = row.entries
     cdef double even = 0, odd = 0
-    cdef Py_ssize_t i, count = row.count
+    cdef Py_ssize_t i
     for i in range(0, count - 1, 2):
         even += weights[entries[i].slot] * entries[i].value
         odd += weights[entries[i + 1].slot] * entries[i + 1].value

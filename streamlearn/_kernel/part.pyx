@@ -13,12 +13,14 @@ import numpy as np
 from streamlearn import _memory
 
 MAX_FEATURES = 2_000_000
+LINE = 8  # The floats in a cache line. An array of whole lines starts on one, which vectors need.
 
 
 @lru_cache(256)  # The models of many keys then share one dict.
 def _spans(tuple sizes):
     spans, start = {}, 0
     for name, size in sizes:
+        start += 0 if size % LINE else -start % LINE
         spans[name] = start, size
         start += size
     return spans, start
@@ -62,8 +64,10 @@ cdef class Part:
         """Make room for what `sizes` now asks. Each array keeps its start, and gains zeros."""
         spans, total = _spans(tuple(self.sizes(capacity).items()))
         _memory.claim(total * sizeof(double))
-        buffer = np.zeros(total + 1)
+        buffer = np.zeros(total + LINE)
         cdef double[::1] grown = buffer
+        skip = -<object>(<size_t>&grown[0] // sizeof(double)) % LINE
+        grown = buffer = buffer[skip : skip + total + 1]
         for name, (start, size) in spans.items():
             if self.spans and name in self.spans:
                 size = min(size, self.spans[name][1])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 from streamlearn._errors import SettingsError
 from streamlearn._kernel.head import Head
@@ -150,6 +150,7 @@ def choose_solver(recipe: Recipe) -> str:
     return name
 
 
+@cache
 def help_words() -> dict[str, str]:
     """Return what the flags' help says of the catalogue."""
     others = {model: [*kind.solvers][2:] for model, kind in MODELS.items()}

@@ -75,6 +75,7 @@ class Cells:
     codes: Codes
     roles: dict[Role, Column]
     features: Features | None = None  # From a format whose cells need no rule.
+    are_finite: bool = False  # Whether `numbers` is known to hold no infinity.
 
     @classmethod
     def of_features(cls, features: Features, roles: dict[Role, Column]) -> "Cells":

@@ -62,9 +62,8 @@ def upgraded_regression(arrays: State) -> State:
     def padded(array: Floats, length: int = room) -> Floats:
         return np.pad(array, (0, length - len(array)))
 
-    def beliefs(member: int, variance: Floats | float) -> Floats:
-        pairs = np.stack(np.broadcast_arrays(terms.weights[:, member], variance), 1)
-        return padded(pairs.ravel(), 2 * room)
+    heirs = {SLOW: 1e-3, QUICK: 1e-2 / terms.shares, AGILE: 0.01, LONG_RUN: variances}
+    beliefs = [part for old, doubt in heirs.items() for part in (terms.weights[:, old], doubt)]
 
     def block(name: str, square: Floats, widest: int) -> State:
         width = min(-(-count // 8) * 8, widest)
@@ -85,12 +84,9 @@ def upgraded_regression(arrays: State) -> State:
             np.outer(np.maximum(events - 1 / terms.shares, 0), [1, 0, 0]).ravel(), 3 * room
         ),
         "breadth": np.array([breadth]),
-        "slow": beliefs(SLOW, 1e-3),
-        "quick": beliefs(QUICK, 1e-2 / terms.shares),
-        "agile": beliefs(AGILE, 0.01),
-        "straight": beliefs(LONG_RUN, variances),
-        **block("agile", agile, 64),
-        **block("straight", covariance, 256),
+        "filter": padded(np.stack(np.broadcast_arrays(*beliefs), 1).ravel(), 8 * room),
+        **block("filter.2", agile, 64),
+        **block("filter.3", covariance, 256),
     }
 
 

@@ -17,7 +17,7 @@ from streamlearn._kernel.heads.basis cimport Basis
 from streamlearn._kernel.heads.blend cimport Blend, blended, fade, judge, trade, warn
 from streamlearn._kernel.heads.frames cimport KINDS, MEASUREMENT, Member
 from streamlearn._kernel.heads.kalman cimport (
-    MAX_WIDTH, Filter, Terms, correct, expect, spread, variance_of
+    MAX_WIDTH, Filter, Gain, Terms, belief_of, correct, spread, variance_of
 )
 from streamlearn._kernel.heads.priors cimport loosen_measurements, loosen_sparse, trust_past
 from streamlearn._kernel.heads.scaler cimport (
@@ -49,7 +49,6 @@ cdef struct Design:
     double level_drift, drift  # The variance that each event adds to the intercept, and to a weight.
     double priors[<int>KINDS]
 
-NAMES = "slow", "quick", "agile", "straight", "bent"
 cdef Design[FILTERS] DESIGNS
 # A drift of q remembers about 1 / √q events. An intercept's prior of 1000 is as good as none.
 DESIGNS[SLOW] = Design(0, 1e-3, 1e-4, [0, 1e-3, 1e-3, 0, 0])
@@ -59,6 +58,8 @@ DESIGNS[STRAIGHT] = Design(256, 2.5e-9, 2.5e-9, [1000, 0.5, 1, 0, 0])
 DESIGNS[BENT] = Design(MAX_WIDTH, 2.5e-9, 2.5e-9, [1000, 0.5, 1, 0.3, 0.1])
 
 cdef enum:
+    AGED = 20_000  # From then on, while the stream is steady, the votes are judged on one event
+    SAMPLE = 3  # in this many.
     SELDOM = 37  # The long run drifts only once in this many events. No common cycle is that long.
 
 cdef double YOUTH = 30  # The events that it takes to know the usual error.
@@ -139,7 +140,7 @@ cdef class AutoLinear(Basis):
             "breadth": 1,
         }
         for k in range(self.member_count):
-            sizes |= self.member_sizes(NAMES[k], self.own[k].widest, features)
+            sizes |= self.member_sizes("filter", k, self.own[k].widest, features)
         return sizes
 
     cdef int bind(self) except -1:
@@ -147,7 +148,7 @@ cdef class AutoLinear(Basis):
         self.era, self.target = <Era*>self.array("era"), <Gauge*>self.array("target")
         self.traces, self.breadth = <Trace*>self.array("traces"), self.array("breadth")
         for k in range(self.member_count):
-            self.bind_member(self.own + k, NAMES[k])
+            self.bind_member(self.own + k, "filter", k)
         return Basis.bind(self)
 
     cdef bint is_sound(self) except -1:
@@ -162,10 +163,7 @@ cdef class AutoLinear(Basis):
         return self.vote()
 
     cdef double vote(self) noexcept nogil:
-        cdef Py_ssize_t k
-        for k in range(self.member_count):
-            if self.is_awake(k):
-                self.scores[k] = expect(&self.own[k].filter, self.seen_by(self.own + k))
+        self.expect_all(self.own, self.scores)
         return self.combine(self.scores, 1, self.votes)
 
     cdef inline bint is_awake(self, Py_ssize_t k) noexcept nogil:
@@ -176,7 +174,7 @@ cdef class AutoLinear(Basis):
         cdef double[MEMO] votes
         cdef Py_ssize_t k
         for k in range(self.member_count):
-            weights[k] = self.own[k].filter.beliefs[term].weight
+            weights[k] = belief_of(&self.own[k].filter, term).weight
         return self.combine(weights, term == 0, votes)
 
     cdef inline double combine(self, const double* scores, double one, double* votes) noexcept nogil:
@@ -199,7 +197,7 @@ cdef class AutoLinear(Basis):
         cdef double doubt = self.unit() * sqrt(variance_of(straight, term)[0])
         return (
             self.era.age >= TELLING
-            and fabs(straight.beliefs[term].weight) > KNOWN * doubt
+            and fabs(belief_of(straight, term).weight) > KNOWN * doubt
             and fabs(value) < MOST_REACH
             and fabs(value) * self.era.calm < REACH * deviation_of(self.target)
         )
@@ -220,7 +218,7 @@ cdef class AutoLinear(Basis):
 
     cdef double learn(self, Row row, double y, double w) noexcept nogil:
         cdef double said = self.score(row), z = said, r, v
-        cdef double[MAX_WIDTH] gain
+        cdef Gain[1] gain
         cdef double[MEMO] cast
         memcpy(cast, self.memo_on_arrival if self.memo_on_arrival else self.votes, sizeof(cast))
         y = clamp(y, -VAST, VAST)
@@ -282,7 +280,7 @@ cdef class AutoLinear(Basis):
             self.vote()
         return exp(era.log_r)
 
-    cdef double look(self, Py_ssize_t k, double r, double* gain) noexcept nogil:
+    cdef double look(self, Py_ssize_t k, double r, Gain* gain) noexcept nogil:
         """Let a filter drift, and return the variance of its score."""
         cdef Filter* filter = &self.own[k].filter
         cdef Terms x = self.seen_by(self.own + k)
@@ -300,7 +298,7 @@ cdef class AutoLinear(Basis):
             variance_of(filter, term)[0] += drift * self.traces[term].pace if k < AGILE else drift
         return self.spread_of(k, gain)
 
-    cdef inline double spread_of(self, Py_ssize_t k, double* gain) noexcept nogil:
+    cdef inline double spread_of(self, Py_ssize_t k, Gain* gain) noexcept nogil:
         cdef Member* member = self.own + k
         cdef double v = spread(&member.filter, self.seen_by(member), gain)
         if v < 0:  # Rounding has spoiled P.
@@ -309,7 +307,7 @@ cdef class AutoLinear(Basis):
         return v
 
     cdef void teach(
-        self, double y, double w, double r, double v, double* gain, bint odd
+        self, double y, double w, double r, double v, Gain* gain, bint odd
     ) noexcept nogil:
         """Teach each filter. `v` and `gain` are already STRAIGHT's."""
         cdef Era* era = self.era
@@ -332,7 +330,7 @@ cdef class AutoLinear(Basis):
             self.wake()
 
     cdef inline double update(
-        self, Py_ssize_t k, double y, double r, double v, const double* gain
+        self, Py_ssize_t k, double y, double r, double v, const Gain* gain
     ) noexcept nogil:
         """The Kalman update. Return what the filter still misses of y afterwards."""
         cdef double error = y - self.scores[k], shrink = 1 / (r + v)
@@ -373,6 +371,8 @@ cdef class AutoLinear(Basis):
         cdef double[MEMO] errors
         cdef double mended
         cdef int k, turn = <long long>era.age % VOTES
+        if not era.awake and era.age > AGED and <long long>era.age % SAMPLE:
+            return
         for k in range(MEMO):
             errors[k] = clamp((y - votes[k]) * self.target.zoom, -1 / TINY, 1 / TINY) + TINY
         cdef bint news = judge(&era.votes, errors, VOTES, w)
@@ -400,7 +400,7 @@ cdef class AutoLinear(Basis):
         memset(self.leeway, 0, self.term_count * sizeof(double))
         for k in range(self.member_count):
             self.begin(self.own + k)
-            self.own[k].filter.beliefs[0].weight = y if k >= AGILE else 0
+            belief_of(&self.own[k].filter, 0).weight = y if k >= AGILE else 0
         self.era.votes.shares[LAST] = self.era.bends.shares[0] = 1
         self.era.awake, self.era.until = <int>AGILE, FIRST_NAP
         return True
@@ -419,10 +419,10 @@ cdef class AutoLinear(Basis):
         if self.is_awake(AGILE) or era.awake and self.term_count > MOST_SLEEPY:
             return
         for term in range(self.term_count):
-            self.own[AGILE].filter.beliefs[term].weight = self.term_weight(term)
+            belief_of(&self.own[AGILE].filter, term).weight = self.term_weight(term)
             if not era.awake:
-                self.own[SLOW].filter.beliefs[term].weight = 0
-                self.own[QUICK].filter.beliefs[term].weight = self.traces[term].seen_at = 0
+                belief_of(&self.own[SLOW].filter, term).weight = 0
+                belief_of(&self.own[QUICK].filter, term).weight = self.traces[term].seen_at = 0
         for k in range(<Py_ssize_t>era.awake, STRAIGHT):
             self.scores[k] = self.votes[AGILE] if k == AGILE else 0
             # Asleep it never strayed from the others, which must not make it look free of risk.
@@ -437,7 +437,7 @@ cdef class AutoLinear(Basis):
             era.awake = 0
         elif shares[AGILE] < SAY:
             era.awake = <int>AGILE
-        era.until = era.age + (TRIAL if self.is_awake(AGILE) else NAP)
+        era.until = era.age + (TRIAL if self.is_awake(AGILE) else clamp(era.age / 8, NAP, 8 * NAP))
         for k in range(<Py_ssize_t>era.awake, STRAIGHT):
             shares[LONG_RUN], shares[k] = shares[LONG_RUN] + shares[k], 0
 
@@ -485,7 +485,7 @@ cdef class AutoLinear(Basis):
         for i in range(self.linear_count):
             variance_of(&self.own[AGILE].filter, self.terms.entries[i].slot)[0] += sqrt(UNKNOWN)
 
-    cdef bint has_cause(self, double error, double r, const double* gain) noexcept nogil:
+    cdef bint has_cause(self, double error, double r, const Gain* gain) noexcept nogil:
         """Whether a rare term of the row was there at a like spike, however long ago."""
         cdef const Filter* straight = &self.own[STRAIGHT].filter
         cdef double[VOTES] errors
@@ -498,7 +498,7 @@ cdef class AutoLinear(Basis):
             if self.kinds[entry.slot] == <int>MEASUREMENT and fabs(entry.value) < ODD:
                 continue
             g = variance_of(straight, entry.slot)[0] * entry.value
-            g = gain[entry.slot] if entry.slot < straight.width else g
+            g = gain.g[entry.slot] if entry.slot < straight.width else g
             if g * entry.value * self.breadth[0] > RARE * r:
                 found |= alike(error, self.traces[entry.slot].spike)
                 self.traces[entry.slot].spike = error

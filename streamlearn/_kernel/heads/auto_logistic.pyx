@@ -10,14 +10,14 @@ cimport cython
 from libc.math cimport INFINITY, fabs
 from libc.stdlib cimport free
 
-from streamlearn._kernel.compiler cimport prefetch
+from streamlearn._compiler cimport prefetch
 from streamlearn._kernel.head cimport clamp, larger, sigmoid, smaller, softmax
 from streamlearn._kernel.heads.basis cimport Basis
 from streamlearn._kernel.heads.bayes cimport Census, count_in, evidence_of, likelihood
 from streamlearn._kernel.heads.benches cimport Benches, Temper
 from streamlearn._kernel.heads.frames cimport SPARSE, Frame
 from streamlearn._kernel.heads.kalman cimport (
-    MAX_WIDTH, Filter, Terms, correct, expect, spread, variance_of
+    Filter, Gain, Terms, belief_of, correct, spread, variance_of
 )
 from streamlearn._kernel.heads.odds cimport Lesson, lesson_of, log_odds, sureness, weighed
 from streamlearn._kernel.heads.scaler cimport Gauge
@@ -46,9 +46,12 @@ cdef double RECENT = 3  # The lessons over which a member's sureness is averaged
 
 # These save time, at a cost of under 1% in log loss.
 cdef double SLIGHT = 0.15  # Smaller errors are saved up, until they come to this and earn a lesson.
+cdef double PLENTY = 2000  # That rises to 1 as the events come to this many for each term.
+cdef double SAY = 0.1  # A smaller share counts as none.
 cdef double SETTLED = 5000  # The events after which what does not drift can pass over some.
-cdef Py_ssize_t SAMPLE = 7  # The long-run stack then judges one event in this many.
-cdef Py_ssize_t CACHED = 2000  # About as many features as stay in the processor's cache.
+cdef enum:
+    SAMPLE = 7  # The long-run stack then judges one event in this many.
+    CACHED = 2000  # About as many features as stay in the processor's cache.
 
 
 cdef struct Panel:
@@ -64,6 +67,7 @@ cdef class AutoLogistic(Benches):
     cdef Panel* panel
     cdef double* scores  # Each member's for each label, of the last row. The memo has the votes.
     cdef double* chances  # Scratch, by label.
+    cdef double slight
     cdef Row spare  # After `expand`, the row's sparse terms.
 
     def __init__(self, nonlinear=False):
@@ -135,7 +139,7 @@ cdef class AutoLogistic(Benches):
 
     cdef void fetch_ahead(self, Row row) noexcept nogil:
         """Ask memory for all that a row will need at once, and not one wait after another."""
-        cdef Py_ssize_t i, m, term, line
+        cdef Py_ssize_t i, term, line
         for i in range(row.count):
             prefetch(self.frames + row.entries[i].slot)
             for line in range(0, <Py_ssize_t>sizeof(Gauge), 48):
@@ -145,8 +149,7 @@ cdef class AutoLogistic(Benches):
             prefetch(self.kinds + term)
             prefetch(evidence_of(self.benches[0].census) + term)
             prefetch(evidence_of(self.benches[1].census) + term)
-            for m in range(self.temper_count):
-                prefetch(self.members[m].filter.beliefs + term)
+            prefetch(belief_of(&self.members.filter, term))
 
     cdef void rein_in(self, Row row) noexcept nogil:
         """Expand a row again with no far value past its record: beyond it, all is guesswork."""
@@ -169,12 +172,14 @@ cdef class AutoLogistic(Benches):
 
     cdef void poll(self) noexcept nogil:
         """Fill `scores` from the terms."""
-        cdef Terms x
+        cdef double[MEMBERS] own
         cdef Py_ssize_t k, m
         for m in range(self.temper_count):
-            x, self.scores[m * self.labels] = self.seen_by(self.members + m), 0
-            for k in range(self.first, self.labels):
-                self.scores[m * self.labels + k] = expect(&self.member(k, m).filter, x)
+            self.scores[m * self.labels] = 0
+        for k in range(self.first, self.labels):
+            self.expect_all(self.member(k, 0), own)
+            for m in range(self.temper_count):
+                self.scores[m * self.labels + k] = own[m]
 
     cdef double score(self, Row row) noexcept nogil:
         cdef const Census* census
@@ -211,7 +216,7 @@ cdef class AutoLogistic(Benches):
             weight += (
                 self.stack().shares[OTHERS + m].weight
                 * self.panel.sureness[m]
-                * self.member(label, m).filter.beliefs[term].weight
+                * belief_of(&self.member(label, m).filter, term).weight
             )
         return weight
 
@@ -230,7 +235,10 @@ cdef class AutoLogistic(Benches):
             if self.counts.events < SETTLED or <long long>self.counts.events % SAMPLE == 0:
                 self.judge_votes(&self.panel.long_run, label, w)
         count_in(self.benches[label].census, self.sparse(), w)
+        self.slight = clamp(self.counts.events / (PLENTY * self.term_count), SLIGHT, 1)
         for m in range(self.temper_count):
+            if self.idles(m):
+                continue
             if self.labels == 2:
                 self.teach_two(m, label, w)
             else:
@@ -238,6 +246,13 @@ cdef class AutoLogistic(Benches):
         self.panel.last = y
         self.counts.updates += 1
         return z
+
+    cdef inline bint idles(self, Py_ssize_t m) noexcept nogil:
+        """A drifting member that has long had no say learns from a sample, until it earns one."""
+        if not TEMPERS[m].drift or self.counts.events < SETTLED:
+            return False
+        cdef double say = fabs(self.panel.present.shares[OTHERS + m].weight)
+        return say < SAY and <long long>self.counts.events % SAMPLE
 
     cdef void judge_votes(self, Stack* stack, Py_ssize_t y, double w) noexcept nogil:
         """A late label judges the votes that were cast when its event arrived."""
@@ -270,12 +285,12 @@ cdef class AutoLogistic(Benches):
 
     cdef inline bint is_due(self, Py_ssize_t label, Py_ssize_t m, double error) noexcept nogil:
         cdef double* owed = self.benches[label].owed + m
-        if error >= SLIGHT:
+        if error >= self.slight:
             return True
         owed[0] += error
-        if owed[0] < SLIGHT:
+        if owed[0] < self.slight:
             return False
-        owed[0] -= SLIGHT
+        owed[0] -= self.slight
         return True
 
     cdef double teach(
@@ -284,15 +299,15 @@ cdef class AutoLogistic(Benches):
         """Give one filter a lesson, and return the variance that its score had."""
         cdef Filter* filter = &self.member(label, m).filter
         cdef Terms x = self.seen_by(self.member(label, m))
-        cdef double[MAX_WIDTH] gain
-        cdef double v = larger(spread(filter, x, gain), 0), drift = TEMPERS[m].drift
+        cdef Gain gain
+        cdef double v = larger(spread(filter, x, &gain), 0), drift = TEMPERS[m].drift
         cdef Lesson lesson = lesson_of(z if happened else -z, v)
         cdef Py_ssize_t i
-        if w * error < SLIGHT:  # It stands in for those that were passed over.
-            w = larger(w, SLIGHT / larger(error, lesson.step))
+        if w * error < self.slight:  # It stands in for those that were passed over.
+            w = larger(w, self.slight / larger(error, lesson.step))
         if lesson.step:
             lesson = weighed(lesson, v, w)
-            correct(filter, x, gain, lesson.step if happened else -lesson.step, lesson.shrink)
+            correct(filter, x, &gain, lesson.step if happened else -lesson.step, lesson.shrink)
         if drift:
             variance_of(filter, 0)[0] += TEMPERS[m].level_drift
             for i in range(1, x.count):

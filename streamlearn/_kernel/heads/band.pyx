@@ -9,7 +9,7 @@ cimport cython
 from libc.math cimport asinh, exp, fabs, floor, log, sinh
 
 from streamlearn._kernel.head cimport clamp, larger, smaller
-from streamlearn._kernel.heads.kalman cimport Terms, correct, spread, variance_of
+from streamlearn._kernel.heads.kalman cimport Gain, Terms, correct, spread, variance_of
 from streamlearn._kernel.row cimport Entry
 
 cdef double[3] SIZE_RATES = [0.4, 0.04, 0.001]
@@ -43,7 +43,7 @@ cdef class Band(Part):
     cdef int bind(self) except -1:
         self.record = <Record*>self.array("record")
         cdef Record* record = self.record
-        self.filter = Filter(&record.beliefs[0], &record.covariance[0], &record.owed, LANES)
+        self.filter = Filter(&record.beliefs[0], 1, &record.covariance[0], &record.owed, LANES, True)
         return 0
 
     cdef void guess(self, double z, Guess* guess) noexcept nogil:
@@ -120,7 +120,7 @@ cdef class Band(Part):
         """Late errors that keep their sign are much the same error, and so each tells less."""
         cdef Entry[HINTS] entries
         cdef Terms hints = Terms(&entries[0], HINTS)
-        cdef double[LANES] gain
+        cdef Gain gain
         cdef double streak = clamp(self.record.streak, 0, 0.9) if late else 0
         cdef double noise = 1 + 3 * (streak / (1 - streak)) ** 2
         cdef double miss = smaller(fabs(error) / guess.usual / exp(self.log_scale(guess)), 5) - 1
@@ -128,8 +128,8 @@ cdef class Band(Part):
         for i in range(HINTS):
             entries[i] = Entry(i, guess.hints[i])
             variance_of(&self.filter, i)[0] += DRIFT / noise
-        cdef double shrink = 1 / (noise + spread(&self.filter, hints, gain))
-        correct(&self.filter, hints, gain, miss * shrink, shrink)
+        cdef double shrink = 1 / (noise + spread(&self.filter, hints, &gain))
+        correct(&self.filter, hints, &gain, miss * shrink, shrink)
 
     cdef double end(self, double share, int side) noexcept nogil:
         """Return the error that has this share of the others beyond it, on the side of −1 or 1."""

@@ -1,5 +1,5 @@
 from streamlearn._kernel.heads.frames cimport HINGE, PRODUCT, Framed, Member
-from streamlearn._kernel.heads.kalman cimport Terms
+from streamlearn._kernel.heads.kalman cimport TEAM, Terms, expect, expect_team
 from streamlearn._kernel.row cimport Row
 
 
@@ -26,3 +26,9 @@ cdef class Basis(Framed):
         """The terms of the last row, without the bends if the member has no use for them."""
         cdef bint bent = member.priors[<int>HINGE] or member.priors[<int>PRODUCT]
         return Terms(self.terms.entries, self.terms.count if bent else self.linear_count)
+
+    cdef inline void expect_all(self, const Member* members, double* scores) noexcept nogil:
+        """Score the last row by a team, and by the member after it, which alone sees the bends."""
+        expect_team(&members.filter, Terms(self.terms.entries, self.linear_count), scores)
+        if self.nonlinear:
+            scores[TEAM] = expect(&members[TEAM].filter, Terms(self.terms.entries, self.terms.count))

@@ -2,7 +2,7 @@ from streamlearn._kernel.heads.kalman cimport Terms
 
 
 cdef struct Census:  # Of one label. Its `evidence`, by term, follows it.
-    double events
+    double events, level
     double mass  # The sum of its sparse terms' values.
 
 

@@ -15,6 +15,7 @@ cdef void count_in(Census* census, Terms sparse, double w) noexcept nogil:
     cdef double count
     cdef Py_ssize_t i, term
     census.events += w
+    census.level = log(1 + census.events)
     for i in range(sparse.count):
         term, count = sparse.entries[i].slot, w * sparse.entries[i].value
         if count > 0:
@@ -25,7 +26,7 @@ cdef void count_in(Census* census, Terms sparse, double w) noexcept nogil:
 cdef double likelihood(const Census* census, Terms sparse, Py_ssize_t terms) noexcept nogil:
     """Return the label's score, in a model of so many terms."""
     cdef const double* evidence = evidence_of(census)
-    cdef double z = log(1 + census.events), mass = 0
+    cdef double z = census.level, mass = 0
     cdef Py_ssize_t i
     for i in range(sparse.count):
         z += evidence[sparse.entries[i].slot] * sparse.entries[i].value

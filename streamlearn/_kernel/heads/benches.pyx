@@ -7,7 +7,7 @@ two labels, the first has no filters: its score is 0.
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from streamlearn._kernel.heads.kalman cimport Filter
+from streamlearn._kernel.heads.kalman cimport Filter, belief_of
 from streamlearn._kernel.row cimport grown
 
 from streamlearn._errors import PastLimit
@@ -48,7 +48,7 @@ cdef class Benches(Basis):
         for k in range(room):
             sizes[f"bayes {k}"] = sizeof(Census) // sizeof(double) + self.term_room(features)
             for m in range(self.temper_count if k or room > 2 else 0):
-                sizes |= self.member_sizes(f"member {k}.{m}", self.widest(k, m), features)
+                sizes |= self.member_sizes(f"label {k}", m, self.widest(k, m), features)
         return sizes
 
     cdef int bind(self) except -1:
@@ -70,8 +70,8 @@ cdef class Benches(Basis):
             self.benches[k].owed = self.array("owed") + k * self.temper_count
             for m in range(self.temper_count if k >= self.first else 0):
                 member = self.member(k, m)
-                member.widest, member.priors = self.widest(k, m), &self.tempers[m].priors[0]
-                self.bind_member(member, f"member {k}.{m}")
+                member.widest, member.priors = self.widest(k, m), <double*>self.tempers[m].priors
+                self.bind_member(member, f"label {k}", m)
         return 0
 
     cdef int take_labels(self, Py_ssize_t count) except -1:
@@ -105,9 +105,9 @@ cdef class Benches(Basis):
         cdef Py_ssize_t term
         memcpy(first.covariance, second.covariance, first.width * first.width * sizeof(double))
         for term in range(self.term_count):
-            second.beliefs[term].weight /= 2
-            first.beliefs[term] = second.beliefs[term]
-            first.beliefs[term].weight *= -1
+            belief_of(second, term).weight /= 2
+            belief_of(first, term)[0] = belief_of(second, term)[0]
+            belief_of(first, term).weight *= -1
 
     cdef void welcome(self, Py_ssize_t label, Py_ssize_t m) noexcept:
         """Only the differences between scores count, so a new label starts at the others' level."""
@@ -115,4 +115,4 @@ cdef class Benches(Basis):
         cdef Py_ssize_t k
         self.begin(member)
         for k in range(label):
-            member.filter.beliefs[0].weight += self.member(k, m).filter.beliefs[0].weight / label
+            belief_of(&member.filter, 0).weight += belief_of(&self.member(k, m).filter, 0).weight / label

@@ -36,10 +36,11 @@ cdef class Framed(Scaled):
     cdef double* saved_term_count
     cdef Py_ssize_t term_count
     cdef bint stretched  # Whether the last row had a value beyond its fence, clipped or not.
+    cdef bint is_usual  # Whether it had only well-known measurements, within their ranges.
 
     cdef Py_ssize_t term_room(self, Py_ssize_t features) noexcept nogil
-    cdef dict member_sizes(self, str name, Py_ssize_t widest, Py_ssize_t features)
-    cdef int bind_member(self, Member* member, str name) except -1
+    cdef dict member_sizes(self, str team, Py_ssize_t k, Py_ssize_t widest, Py_ssize_t features)
+    cdef int bind_member(self, Member* member, str team, Py_ssize_t k) except -1
     cdef list terms_in_use(self)
     cdef void begin(self, Member* member) noexcept nogil
     cdef void doubt(self, Member* member) noexcept nogil

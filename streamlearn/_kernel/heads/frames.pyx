@@ -11,9 +11,9 @@ from libc.string cimport memset
 
 from streamlearn._kernel.head cimport larger
 from streamlearn._kernel.heads.kalman cimport (
-    LANES, Belief, change_prior, forget, scale, shift, variance_of, widen
+    LANES, TEAM, Belief, change_prior, forget, scale, shift, variance_of, widen
 )
-from streamlearn._kernel.heads.scaler cimport STALE, observe
+from streamlearn._kernel.heads.scaler cimport STALE, is_within, observe
 from streamlearn._kernel.part cimport is_count
 from streamlearn._kernel.row cimport Entry
 
@@ -21,6 +21,10 @@ from streamlearn._errors import StreamlearnError
 
 cdef double SLACK = 0.25  # How far a gauge may stray from its frame, in deviations.
 cdef double NEW_SCALE = 100  # A weight says nothing about a scale this many times as large or small.
+
+cdef enum:  # To save time, gauges with so many values take in one usual row in SAMPLE.
+    WELL_KNOWN = 2000
+    SAMPLE = 5
 
 
 cdef bint has_strayed(const Gauge* gauge, double origin, double unit, double slack) noexcept nogil:
@@ -60,10 +64,12 @@ cdef class Framed(Scaled):
             "leeway": self.term_room(features),
         }
 
-    cdef dict member_sizes(self, str name, Py_ssize_t widest, Py_ssize_t features):
+    cdef dict member_sizes(self, str team, Py_ssize_t k, Py_ssize_t widest, Py_ssize_t features):
+        """The first TEAM members share an array of beliefs."""
         cdef Py_ssize_t terms = self.term_room(features), width = width_for(terms, widest)
-        sizes = {name: terms * sizeof(Belief) // sizeof(double)}
-        return sizes | {name + " covariance": width * width, name + " owed": 1} if widest else sizes
+        sizes = {team: terms * 2 * TEAM} if k < TEAM else {f"{team}.{k}": terms * 2}
+        joint = {f"{team}.{k} covariance": width * width, f"{team}.{k} owed": 1}
+        return sizes | joint if widest else sizes
 
     cdef int bind(self) except -1:
         self.saved_term_count, self.kinds = self.array("term count"), self.array("kinds")
@@ -71,10 +77,13 @@ cdef class Framed(Scaled):
         self.terms.reserve(self.term_room(self.capacity))
         return Scaled.bind(self)
 
-    cdef int bind_member(self, Member* member, str name) except -1:
+    cdef int bind_member(self, Member* member, str team, Py_ssize_t k) except -1:
         """Point a member, whose `widest` is set, at its arrays."""
-        member.filter.beliefs = <Belief*>self.array(name)
+        name = f"{team}.{k}"
+        member.filter.beliefs = <Belief*>self.array(team) + k if k < TEAM else <Belief*>self.array(name)
+        member.filter.stride = TEAM if k < TEAM else 1
         member.filter.width = width_for(self.term_count, member.widest)
+        member.filter.is_joint = self.term_count <= member.widest
         if member.widest:
             member.filter.covariance = self.array(name + " covariance")
             member.filter.owed = self.array(name + " owed")
@@ -122,13 +131,14 @@ cdef class Framed(Scaled):
     # From a row to its terms
 
     cdef void expand(self, Row row) noexcept nogil:
-        """Fill `terms`, and set `stretched` and `suspect`."""
+        """Fill `terms`, and set `stretched`, `suspect` and `is_usual`."""
         cdef const Entry* entries = row.entries
         cdef const Gauge* gauge
         cdef const Frame* frame
         cdef Entry* term = self.terms.entries
         cdef double value
         cdef Py_ssize_t i
+        cdef Py_ssize_t usual = 0
         term[0], self.stretched, self.suspect = Entry(0, 1), False, False
         for i in range(row.count):
             gauge, frame = self.gauges + entries[i].slot, self.frames + entries[i].slot
@@ -137,7 +147,9 @@ cdef class Framed(Scaled):
             term += 1
             value = entries[i].value
             term[0] = Entry(<Py_ssize_t>frame.term, (value - frame.origin) * frame.unit)
-            if not gauge.floor <= value <= gauge.ceiling:
+            if is_within(gauge, value):
+                usual += gauge.count * gauge.centred > WELL_KNOWN
+            elif not gauge.floor <= value <= gauge.ceiling:
                 self.stretched = True
                 if not self.extrapolates(term.slot, term.value):
                     term.value = (self.clip(gauge, value) - frame.origin) * frame.unit
@@ -145,6 +157,7 @@ cdef class Framed(Scaled):
                 term += 1
                 term[0] = Entry(<Py_ssize_t>frame.presence, 1)
         self.terms.count = term + 1 - self.terms.entries
+        self.is_usual = usual == row.count
 
     cdef bint extrapolates(self, Py_ssize_t term, double value) noexcept nogil:
         """Whether to believe a term's value from beyond its feature's fence."""
@@ -189,6 +202,11 @@ cdef class Framed(Scaled):
         cdef double value, events = self.counts.events
         cdef bint changed = self.stretched
         cdef Py_ssize_t i, slot
+        if self.is_usual and <long long>events % SAMPLE:
+            for i in range(row.count):
+                self.gauges[row.entries[i].slot].seen += 1
+            self.counts.events += 1
+            return False
         for i in range(row.count):
             slot, value = row.entries[i].slot, row.entries[i].value
             gauge = self.gauges + slot
@@ -269,6 +287,7 @@ cdef class Framed(Scaled):
             member = self.members + k
             member.filter.width = width_for(first, member.widest)
             widen(&member.filter, width_for(first + count, member.widest))
+            member.filter.is_joint = first + count <= member.widest
             for term in range(first, first + count):
                 self.kinds[term] = <int>kind
                 forget(&member.filter, term, self.prior(member, term))

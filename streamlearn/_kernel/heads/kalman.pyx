@@ -14,7 +14,8 @@ P is whole for the first `width` terms, the joint block, and only a diagonal for
 from libc.math cimport copysign, fabs, sqrt
 from libc.string cimport memmove, memset
 
-cimport streamlearn._kernel.compiler  # For WIDEST.
+cimport streamlearn._compiler  # For WIDEST.
+from streamlearn._kernel.head cimport dot_entries
 
 cdef double SLIGHT = 0.03  # An event that settles a smaller share of the variance may be put off,
 cdef double MOST_OWED = 0.2  # until such shares add up to this.
@@ -23,71 +24,89 @@ cdef double MOST_OWED = 0.2  # until such shares add up to this.
 cdef extern from * nogil:
     """
     /* Each lane keeps its own sum, so every instruction set rounds alike. */
-    WIDEST static void sum_lines(
-        double* restrict sum, const double** lines, const double* factors, long count, long width
+    typedef struct { Py_ssize_t line; double factor; } Multiple;
+
+    static inline void sum_strip(
+        double* restrict sum, const double* table, long stride, const Multiple* of, long count, int quads
     ) {
-        for (long j = 0; j < width; j += 8) {
-            double lanes[8] = {0};
-            for (long i = 0; i < count; i++)
-                #pragma omp simd
-                for (int k = 0; k < 8; k++) lanes[k] += factors[i] * lines[i][j + k];
-            for (int k = 0; k < 8; k++) sum[j + k] = lanes[k];
+        Quad sums[8] = {0};
+        for (long i = 0; i < count; i++) {
+            const double *line = table + of[i].line * stride, factor = of[i].factor;
+            for (int j = 0; j < quads; j++) add_quad(sums[j], factor, line + 4 * j);
         }
+        for (int j = 0; j < quads; j++) ((Quad*)sum)[j] = sums[j];
+    }
+
+    /* Add up multiples of some lines of a table, in strips that fit in the registers. */
+    WIDEST static void sum_lines(
+        double* restrict sum, const double* table, long width, const void* of, long count
+    ) {
+        for (long j = 0; j < width; j += 32)
+            switch (width - j) {
+                case 8: sum_strip(sum + j, table + j, width, of, count, 2); break;
+                case 16: sum_strip(sum + j, table + j, width, of, count, 4); break;
+                case 24: sum_strip(sum + j, table + j, width, of, count, 6); break;
+                default: sum_strip(sum + j, table + j, width, of, count, 8);
+            }
     }
 
     WIDEST static void subtract_outer(
         double* restrict square, const double* restrict h, double sign, long width
     ) {
         for (long i = 0; i < width; i++, square += width)
-            for (long j = 0; j < width && h[i] != 0; j += 8)
-                #pragma omp simd
-                for (int k = 0; k < 8; k++) square[j + k] -= sign * h[i] * h[j + k];
+            for (long j = 0; j < width && h[i] != 0; j += 8) {
+                add_quad(*(Quad*)(square + j), -sign * h[i], h + j);
+                add_quad(*(Quad*)(square + j + 4), -sign * h[i], h + j + 4);
+            }
     }
     """
-    void sum_lines(double* sum, const double** lines, const double* factors, long count, long width)
+    void sum_lines(double* sum, const double* table, long width, const Entry* of, long count)
     void subtract_outer(double* square, const double* h, double sign, long width)
 
 
-cdef double spread(const Filter* filter, Terms x, double* gain) noexcept nogil:
-    """Return v, the variance of the score, and fill `gain` with the joint block's part of g."""
-    cdef const double* lines[MAX_WIDTH]
-    cdef double[MAX_WIDTH] values
-    cdef Py_ssize_t[MAX_WIDTH] terms
-    cdef Py_ssize_t i, term, joint = 0, width = filter.width
-    cdef double value, v = 0
-    for i in range(x.count):
-        term, value = x.entries[i].slot, x.entries[i].value
-        if term < width:
-            terms[joint], values[joint] = term, value
-            lines[joint] = filter.covariance + term * width
-            joint += 1
+cdef void expect_team(const Filter* first, Terms x, double* scores) noexcept nogil:
+    """Give the z of each filter in a team. Summing their variances too costs nothing."""
+    cdef Belief[TEAM] sums
+    cdef Py_ssize_t k
+    sum_lines(<double*>sums, <const double*>first.beliefs, 2 * TEAM, x.entries, x.count)
+    for k in range(TEAM):
+        scores[k] = sums[k].weight
+
+
+cdef double spread(const Filter* filter, Terms x, Gain* gain) noexcept nogil:
+    """Return v, the variance of the score."""
+    cdef Entry[MAX_WIDTH] inside
+    cdef Terms joint = x if filter.is_joint else Terms(&inside[0], 0)
+    cdef Entry entry
+    cdef Py_ssize_t i
+    cdef double v = 0
+    for i in range(0 if filter.is_joint else x.count):
+        entry = x.entries[i]
+        if entry.slot < filter.width:
+            inside[joint.count] = entry
+            joint.count += 1
         else:
-            v += filter.beliefs[term].variance * value * value
-    if joint:
-        sum_lines(gain, lines, values, joint, width)
-    for i in range(joint):
-        v += values[i] * gain[terms[i]]
-    return v
+            v += belief_of(filter, entry.slot).variance * entry.value * entry.value
+    gain.v = 0
+    if joint.count:
+        sum_lines(gain.g, filter.covariance, filter.width, joint.entries, joint.count)
+        gain.v = dot_entries(gain.g, joint.entries, joint.count)
+    return gain.v + v
 
 
-cdef void correct(
-    Filter* filter, Terms x, const double* gain, double step, double shrink
-) noexcept nogil:
+cdef void correct(Filter* filter, Terms x, const Gain* gain, double step, double shrink) noexcept nogil:
     """Move the weights along g, and take from P what the event has settled."""
     cdef Belief* belief
-    cdef double g, value, v = 0
-    cdef Py_ssize_t i, term
-    for i in range(x.count):
-        term, value = x.entries[i].slot, x.entries[i].value
-        if term < filter.width:
-            v += value * gain[term]
-        else:
-            belief = filter.beliefs + term
-            g = belief.variance * value
+    cdef double g
+    cdef Py_ssize_t i
+    for i in range(0 if filter.is_joint else x.count):
+        if x.entries[i].slot >= filter.width:
+            belief = belief_of(filter, x.entries[i].slot)
+            g = belief.variance * x.entries[i].value
             belief.weight += step * g
             belief.variance -= shrink * g * g
-    if v > 0:
-        correct_joint(filter, gain, step, thinned(filter, shrink * v) / v)
+    if gain.v > 0:
+        correct_joint(filter, gain.g, step, thinned(filter, shrink * gain.v) / gain.v)
 
 
 cdef inline double thinned(Filter* filter, double share) noexcept nogil:
@@ -112,7 +131,7 @@ cdef inline void correct_joint(
     cdef double root
     cdef Py_ssize_t i
     for i in range(filter.width):
-        filter.beliefs[i].weight += step * gain[i]
+        belief_of(filter, i).weight += step * gain[i]
     if shrink:
         root = sqrt(fabs(shrink))
         for i in range(filter.width):
@@ -139,7 +158,7 @@ cdef void forget(Filter* filter, Py_ssize_t term, double variance) noexcept nogi
     cdef Py_ssize_t i, width = filter.width
     for i in range(width if term < width else 0):
         filter.covariance[term * width + i] = filter.covariance[i * width + term] = 0
-    filter.beliefs[term].weight = 0
+    belief_of(filter, term).weight = 0
     variance_of(filter, term)[0] = variance
 
 
@@ -150,7 +169,7 @@ cdef void change_prior(Filter* filter, Py_ssize_t term, double old, double new) 
     That cannot be done once drift has taken the variance past the old prior.
     """
     cdef double[MAX_WIDTH] gain
-    cdef Belief* belief = filter.beliefs + term
+    cdef Belief* belief = belief_of(filter, term)
     cdef double variance = variance_of(filter, term)[0], shrink
     if variance <= 0 or new == old or variance > old * (1 + 1e-6):
         return
@@ -166,9 +185,9 @@ cdef void change_prior(Filter* filter, Py_ssize_t term, double old, double new) 
 cdef void scale(Filter* filter, Py_ssize_t term, double factor) noexcept nogil:
     """Make up for a term's values being divided by `factor` from now on."""
     cdef Py_ssize_t i, width = filter.width
-    filter.beliefs[term].weight *= factor
+    belief_of(filter, term).weight *= factor
     if term >= width:
-        filter.beliefs[term].variance *= factor * factor
+        belief_of(filter, term).variance *= factor * factor
         return
     for i in range(width):
         filter.covariance[term * width + i] *= factor
@@ -179,7 +198,7 @@ cdef void shift(Filter* filter, Py_ssize_t term, Py_ssize_t onto, double amount)
     """Make up for a term's values being less by `amount` times those of `onto` from now on."""
     cdef double* square = filter.covariance
     cdef Py_ssize_t i, width = filter.width
-    filter.beliefs[onto].weight += amount * filter.beliefs[term].weight
+    belief_of(filter, onto).weight += amount * belief_of(filter, term).weight
     if amount and term < width and onto < width:
         for i in range(width):
             square[onto * width + i] += amount * square[term * width + i]

@@ -6,7 +6,7 @@ The members from `first` on have the same linear priors, and the first of them i
 
 from streamlearn._kernel.head cimport larger
 from streamlearn._kernel.heads.frames cimport MEASUREMENT, SPARSE, Member
-from streamlearn._kernel.heads.kalman cimport MAX_WIDTH, change_prior
+from streamlearn._kernel.heads.kalman cimport MAX_WIDTH, belief_of, change_prior
 
 cdef double PLAINLY = 25  # Times the square that the prior expects: 5 deviations.
 cdef double WIDER = 10  # What one widening multiplies a prior by.
@@ -22,7 +22,7 @@ cdef bint loosen_sparse(Framed head, Py_ssize_t first, double unit) noexcept nog
         term = head.terms.entries[i].slot
         while (
             head.kinds[term] == <int>SPARSE
-            and (witness.filter.beliefs[term].weight / unit) ** 2 > PLAINLY * head.prior(witness, term)
+            and (belief_of(&witness.filter, term).weight / unit) ** 2 > PLAINLY * head.prior(witness, term)
             and loosen(head, first, term)
         ):
             moved = True
@@ -43,7 +43,7 @@ cdef bint loosen_measurements(Framed head, Py_ssize_t first, double unit) noexce
     for i in range(min(width, head.term_count)):
         if head.kinds[i] == <int>MEASUREMENT:
             terms[count], precisions[count] = i, 1 / head.prior(witness, i)
-            pulls[count] = precisions[count] * witness.filter.beliefs[i].weight / unit
+            pulls[count] = precisions[count] * belief_of(&witness.filter, i).weight / unit
             count += 1
     for i in range(count):
         trace += precisions[i] * witness.filter.covariance[terms[i] * (width + 1)]
@@ -68,7 +68,7 @@ cdef void trust_past(Framed head, Py_ssize_t first, double factor) noexcept nogi
         for i in range(member.filter.width * member.filter.width):
             member.filter.covariance[i] /= factor
         for i in range(1, head.term_count):  # That narrowed the priors too.
-            member.filter.beliefs[i].variance /= factor
+            belief_of(&member.filter, i).variance /= factor
             prior = head.prior(member, i)
             change_prior(&member.filter, i, prior / factor, prior)
 

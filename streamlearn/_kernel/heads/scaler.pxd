@@ -73,10 +73,14 @@ cdef inline void accumulate(Gauge* gauge, double value) noexcept nogil:
     gauge.window_count += 1
 
 
+cdef inline bint is_within(const Gauge* gauge, double value) noexcept nogil:
+    return gauge.low <= value <= gauge.high
+
+
 cdef inline bint is_routine(const Gauge* gauge, double value) noexcept nogil:
     """Whether a value only adds to a settled gauge's moments, so that the scale can wait."""
     return (
-        gauge.low <= value <= gauge.high
+        is_within(gauge, value)
         and gauge.count >= 32
         and 0 < gauge.window_count < gauge.window_length - 1
     )

@@ -5,7 +5,7 @@ the probabilities are, and that is what keeps them calibrated.
 """
 
 from streamlearn._kernel.head cimport larger, sigmoid, softmax
-from streamlearn._kernel.heads.kalman cimport Filter, Terms, correct, spread
+from streamlearn._kernel.heads.kalman cimport Filter, Gain, Terms, correct, spread
 from streamlearn._kernel.heads.odds cimport rivals
 from streamlearn._kernel.row cimport Entry
 
@@ -39,10 +39,10 @@ cdef void judge(
     Stack* stack, Votes votes, const double* chances, Py_ssize_t y, double w
 ) noexcept nogil:
     """Take a Newton step on the log loss of the chances that `tally` gave."""
-    cdef Filter filter = Filter(&stack.shares[0], &stack.covariance[0], &stack.owed, LANES)
+    cdef Filter filter = Filter(&stack.shares[0], 1, &stack.covariance[0], &stack.owed, LANES, True)
     cdef Entry[LANES] leads  # How far each voter put the true label ahead of its likely rivals.
     cdef Terms x = Terms(&leads[0], votes.voters)
-    cdef double[LANES] gain
+    cdef Gain gain
     cdef double lead, damper, error = rivals(chances, votes.labels, y)
     cdef double curvature = w * error * larger(1 - error, DAMPING * error)
     cdef const double* scores
@@ -56,5 +56,5 @@ cdef void judge(
         variance = &stack.covariance[voter * (LANES + 1)]
         if 0 < variance[0] < PRIOR:
             variance[0] += DRIFT
-    damper = 1 + curvature * spread(&filter, x, gain)
-    correct(&filter, x, gain, w * error / damper, curvature / damper)
+    damper = 1 + curvature * spread(&filter, x, &gain)
+    correct(&filter, x, &gain, w * error / damper, curvature / damper)

@@ -100,7 +100,7 @@ class Interpreter:
                 opening = (row for row in rows if not len(numbered) or row < numbered[0])
                 self._texts_seen += sum(not is_gap(values[column.codes[row]]) for row in opening)
                 wrong_model = self._new_model and self._texts_seen >= 2
-            self._numbers_seen.update(np.unique(y[numbered])[:3].tolist())
+            self._numbers_seen.update(_three_of(y[numbered]))
         for row in rows:
             code = column.codes[row]
             hint = why_no_number(str(values[code]), wrong_model or not self._numbers_seen)
@@ -174,8 +174,7 @@ class _Reading:
     def features(self, advisor: Advisor) -> Features:
         cells, rule = self._table.cells, self._rule
         numbers = self._without_missing(cells.numbers)
-        infinite = np.isinf(numbers)
-        if infinite.any():
+        if not cells.are_finite and (infinite := np.isinf(numbers)).any():
             for row, j in np.argwhere(infinite).tolist():
                 self._blank(row, cells.columns[j], str(numbers[row, j]), BadCell("is not finite"))
             numbers = np.where(infinite, np.nan, numbers)
@@ -201,6 +200,14 @@ class _Reading:
         if not self._rule.missing_numbers:
             return numbers
         return np.where(np.isin(numbers, list(self._rule.missing_numbers)), np.nan, numbers)
+
+
+def _three_of(numbers: Floats) -> list[float]:
+    """Return up to three that differ. `np.unique` would import all of `numpy.ma`."""
+    if not len(numbers):
+        return []
+    low, high = numbers.min(), numbers.max()
+    return [low, high, *numbers[(low < numbers) & (numbers < high)][:1]]
 
 
 def _holding(codes: Codes, problems: dict[int, BadCell]) -> list[int]:

@@ -9,7 +9,8 @@ from libc.math cimport NAN, isfinite
 from libc.stdint cimport uint64_t
 from libc.string cimport memcmp
 
-from streamlearn._decimals cimport Text, read_decimal
+from streamlearn._compiler cimport lowest_bit, places_of
+from streamlearn._decimals cimport Text, read_decimal, read_short
 
 import numpy as np
 
@@ -35,6 +36,7 @@ cdef class FieldParser:
     cdef unsigned char delimiter, newline, mark
     cdef const int[::1] slots, groups
     cdef Py_ssize_t slot_count, group_count
+    cdef Py_ssize_t plain_start  # The columns before the first that is kept as text.
 
     cdef Text data
     cdef Py_ssize_t[:, ::1] distinct
@@ -45,6 +47,7 @@ cdef class FieldParser:
         self.delimiter, self.newline, self.mark = delimiter[0], newline[0], decimal_mark[0]
         self.slots, self.groups = np.array(slots, np.intc), np.array(groups, np.intc)
         self.slot_count, self.group_count = max(slots) + 1, max(0, *groups) + 1
+        self.plain_start = [*slots, -1].index(-1)
 
     def parse(self, bytes data, const Py_ssize_t[::1] row_starts):
         """Return the numbers, the features' starts and codes, the other codes, and the texts.
@@ -74,7 +77,8 @@ cdef class FieldParser:
         with nogil:
             for r in range(rows):
                 p, row = self.data + row_starts[r], &numbers[r, 0]
-                for column in range(width):
+                column = self.read_plain_start(&p, end, row) if self.plain_start else 0
+                for column in range(column, width):
                     field, slot = p, slots[column]
                     if slot >= 0:
                         row[slot] = number = self.read_number(&p, end)
@@ -91,6 +95,34 @@ cdef class FieldParser:
                         count += 1
                 starts[r + 1] = count
         return outputs[0], outputs[1], outputs[2][:count], outputs[3], self.texts(data)
+
+    cdef Py_ssize_t read_plain_start(self, Text* cursor, Text end, double* row) noexcept nogil:
+        """Read a row's first fields for as long as they are bare numbers, and return how many.
+
+        Their ends are found 64 bytes at a time.
+        """
+        cdef const int* slots = &self.slots[0]
+        cdef unsigned char delimiter = self.delimiter, newline = self.newline, mark = self.mark
+        cdef Py_ssize_t column = 0, count = self.plain_start
+        cdef Text p, stop, base, field = cursor[0]
+        cdef uint64_t ends
+        cdef double number
+        while end - field >= 64 + 9 and (ends := places_of(field, delimiter, newline)):
+            base = field
+            while ends:
+                p, stop = field, base + lowest_bit(ends)
+                if not read_short(field, stop, mark, &number):
+                    number = read_decimal(&p, mark)
+                    if p != stop or not isfinite(number):
+                        cursor[0] = field
+                        return column
+                row[slots[column]], field, ends = number, stop + 1, ends & (ends - 1)
+                column += 1
+                if column == count:
+                    cursor[0] = field
+                    return column
+        cursor[0] = field
+        return column
 
     cdef inline double read_number(self, Text* cursor, Text end) noexcept nogil:
         """Read a whole field as a finite number and move to its end, or return NaN."""

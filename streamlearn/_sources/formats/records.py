@@ -77,7 +77,7 @@ class Cursor:
         # Whether the text is read from its beginning, and is not the sequel of another.
         self.opens = self.line == 1 and not source.is_sequel
         self._data, self._start = b"", 0
-        self._quiet = self._ended = self._cut_off = False
+        self._is_ascii = self._quiet = self._ended = self._cut_off = False
         self._held = -1, 0.0  # The offset of a record with an open quote, and when it was met.
 
     def search(self, pattern: bytes) -> re.Match[bytes] | None:
@@ -154,7 +154,7 @@ class Cursor:
         unfinished = self._cut_off and data[bounds[-1] - 1] != newline[0]
         if unfinished and records.kinds[last] != Kind.BLANK:
             records.rule_out(last, UNFINISHED)
-        if not _is_utf8(data[bounds[0] : bounds[-1]]):
+        if not (self._is_ascii or _is_utf8(data[bounds[0] : bounds[-1]])):
             for i in np.flatnonzero(records.kinds != Kind.BLANK).tolist():
                 if not _is_utf8(data[bounds[i] : bounds[i + 1]]):
                     records.rule_out(i, not_text(self._encoding), fatal=True)
@@ -185,6 +185,7 @@ class Cursor:
             raise self._error(self.line + self._data.count(b"\n", self._start), error) from None
         else:
             self._data, self._start, self._quiet = self._data[self._start :] + chunk, 0, not chunk
+            self._is_ascii = self._data.isascii()
 
     def _error(self, line: int, reason: object) -> DataError:
         return DataError(f"{self.name}, line {line}: {reason}")

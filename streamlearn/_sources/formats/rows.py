@@ -72,6 +72,5 @@ class Parser:
             cells = [None, *(text for _, text in other_texts[group])]
             roles[role] = Column(name, other_codes[:, group], cells, parsed)
         feature_cells = [NO_CELL, *((*self._layout[column], text) for column, text in texts)]
-        return Cells(
-            self._names, numbers[:, : len(self._names)], feature_cells, starts, codes, roles
-        )
+        numbers = numbers[:, : len(self._names)]
+        return Cells(self._names, numbers, feature_cells, starts, codes, roles, are_finite=True)

@@ -38,6 +38,20 @@ cdef unsigned int signature(const unsigned char* text, Py_ssize_t length) noexce
     return total
 
 
+cdef inline Py_ssize_t count_of(
+    unsigned char sign, const unsigned char* text, Py_ssize_t length
+) noexcept nogil:
+    """Counting in a byte lets the compiler take 16 at a time."""
+    cdef Py_ssize_t start, i, total = 0
+    cdef unsigned char count
+    for start in range(0, length, 240):
+        count = 0
+        for i in range(start, min(start + 240, length)):
+            count += text[i] == sign
+        total += count
+    return total
+
+
 @cython.final
 cdef class Scanner:
     """Any of `delimiters` ends a field. With none, as for JSON Lines, a record is a line."""
@@ -83,18 +97,14 @@ cdef class Scanner:
         cdef const unsigned char* stop = <unsigned char*>memchr(text, self.newline, size)
         if stop == NULL and not final:
             return Record(0, 0, 0, UNFINISHED)
-        cdef Py_ssize_t i, length = size if stop == NULL else stop - text
+        cdef Py_ssize_t length = size if stop == NULL else stop - text
         cdef Record line = Record(length + (stop != NULL), 1, 1, PLAIN)
-        cdef unsigned char delimiter = self.delimiter
-        cdef int delimiters = 0
         if self.quoting and memchr(text, QUOTE, length):
             return self.read_quoted(text, size, final, line.end)
-        for i in range(length):
-            delimiters += text[i] == delimiter
-        line.fields += delimiters
+        line.fields += count_of(self.delimiter, text, length)
         if self.is_blank(text, length):
             line.kind = BLANK
-        elif memchr(text, RETURN, length - 1) or memchr(text, 10, length):
+        elif memchr(text, RETURN, length - 1) or self.newline != 10 and memchr(text, 10, length):
             line.kind = LOOSE
         return line
 

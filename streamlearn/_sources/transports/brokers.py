@@ -1,6 +1,5 @@
 """Kafka's addresses and clients, for the topics that are read and those that are written."""
 
-import logging
 import re
 import time
 from collections.abc import Callable
@@ -35,6 +34,8 @@ class Brokers:
         self.trouble = ""  # The last that the client has told of.
 
     def client(self, kind: type[Client], usual: dict[str, Any], fixed: dict[str, Any]) -> Client:
+        import logging
+
         from confluent_kafka import KafkaException
 
         silent = logging.Logger("librdkafka", logging.CRITICAL + 1)
