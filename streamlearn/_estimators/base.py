@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -54,6 +55,9 @@ class Estimator(base.Estimator):
             ]
             vars(cls.__init__)["__signature__"] = inspect.Signature([*own, *keywords])
             cls._SETTINGS = {parameter.name for parameter in (*own[1:], *keywords)}
+            for name in cls._SETTINGS - vars(cls).keys():
+                ways = (partial(way, name=name) for way in (cls._setting, cls._change))
+                setattr(cls, name, property(*ways))
             ESTIMATORS.setdefault(cls._MODEL, cls)
 
     def _configure(self, options: Mapping[str, Any], **settings: Any) -> None:
@@ -177,20 +181,12 @@ class Estimator(base.Estimator):
     def _mutable_attributes(self) -> set[str]:
         return {*self._learner.solver.takes, *self._SETTINGS & {"threshold"}} - {"batch_size"}
 
-    def _is_setting(self, name: str) -> bool:
-        return name in self._SETTINGS and "_learner" in vars(self)
-
-    def __getattr__(self, name: str) -> Any:
-        if not self._is_setting(name):
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+    def _setting(self, name: str) -> Any:
         recipe = self._learner.recipe
         value = getattr(recipe if hasattr(recipe, name) else self._learner.meaning, name)
         return _shown(KEYWORDS[name], value) if name in KEYWORDS else value
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if not self._is_setting(name):
-            super().__setattr__(name, value)
-            return
+    def _change(self, value: Any, name: str) -> None:
         learner = self._learner
         if name not in self._mutable_attributes:
             raise SettingsError(f"{name} cannot change under the {learner.solver_name} solver")

@@ -32,7 +32,7 @@ class Many:
             targets = self._codes(y, labels) if labels else self._numbers(y, "y")
             replay = self._replay(targets, self._numbers(w, "w"))
             undo.callback(learner.undoing(replay, self.rows.length, self.rows.values))
-            self._run(replay)
+            replay.learn_all()
             undo.pop_all()
             learner.reader.notice(learner.model.names[known:])
 
@@ -40,7 +40,9 @@ class Many:
         with self._learner.door:
             replay = self._replay(self._filled(np.nan), self._filled(1.0))
             replay.record(None, self._learner.task.outputs, 0, False)
-            self._run(replay)
+            _, error = replay.run(np.arange(self.rows.length))
+        if error:
+            raise error
         return Said(replay.lines)
 
     def _take_up_categories(self) -> None:
@@ -56,11 +58,6 @@ class Many:
         if (awaited := learner.door.awaited) and awaited.names and not np.isnan(y[:1]).all():
             awaited.look(features.groups(()), len(y))
         return Replay(features, rows, y, weights, keys, [learner.model], None, Effects())
-
-    def _run(self, replay: Replay) -> None:
-        _, error = replay.run(np.arange(self.rows.length))
-        if error:
-            raise error
 
     def _filled(self, value: Any) -> Any:
         return np.broadcast_to(value, self.rows.length)

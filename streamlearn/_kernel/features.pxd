@@ -28,6 +28,7 @@ cdef class Features:
     cdef list arrays, cells
     cdef Column* columns
     cdef Py_ssize_t width
+    cdef bint is_matrix  # Whether the numbers lie row after row.
     cdef const Py_ssize_t[::1] starts
     cdef const int[::1] codes
     cdef const double[::1] scales
@@ -39,6 +40,7 @@ cdef class Features:
     cdef object listing  # The array that `features` is, if each row lists its own.
 
     cdef int gather(self, Py_ssize_t r, Terms terms) except -1 nogil
+    cdef const double* tile(self, Py_ssize_t r, Py_ssize_t rows, double* room, double most) noexcept nogil
 
     cdef inline void expect(self, Py_ssize_t r) noexcept nogil:
         """Start fetching a row. A cache line holds 8 numbers, so each 8th column in turn will do."""

@@ -35,6 +35,11 @@ cdef class Features:
         self.columns = <Column*>grown(NULL, (self.width + 1) * sizeof(Column))
         for j, array in enumerate(self.arrays):
             self.columns[j] = Column(<const char*>&array[0], array.strides[0])
+        self.is_matrix = all([
+            self.columns[j].start == self.columns[0].start + j * sizeof(double)
+            and self.columns[j].stride == self.width * <Py_ssize_t>sizeof(double)
+            for j in range(self.width)
+        ])
         self.cells, self.starts, self.codes = cells, starts, codes
         self.scales, self.scaled = scales, scales is not None
 
@@ -65,6 +70,24 @@ cdef class Features:
         free(self.columns)
         if self.listing is None:
             free(self.features)
+
+    cdef const double* tile(self, Py_ssize_t r, Py_ssize_t rows, double* room, double most) noexcept nogil:
+        """Return some rows' numbers, row after row, or NULL if they have cells, gaps or vast values."""
+        cdef const double* tile = room
+        cdef Py_ssize_t i, j, width = self.width
+        cdef Column column
+        cdef double unusual = 0
+        if self.is_matrix:
+            tile = <const double*>self.columns[0].start + r * width
+        for j in range(0 if self.is_matrix else width):
+            column = self.columns[j]
+            for i in range(rows):
+                room[i * width + j] = number_at(&column, r + i)
+        for i in range(rows * width):
+            unusual = unusual if fabs(tile[i]) <= most else 1
+        if unusual or self.starts[r] != self.starts[r + rows]:
+            return NULL
+        return tile
 
     cdef int gather(self, Py_ssize_t r, Terms terms) except -1 nogil:
         """Make terms of what a row holds. Their `names` must be ours."""

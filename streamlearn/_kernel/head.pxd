@@ -13,6 +13,7 @@ cdef class Head(Part):
     cdef Counts* counts
     cdef readonly double max_value
     cdef bint diverged
+    cdef bint takes_dense  # Whether it reads a row by `dot` and `add_scaled` alone.
     cdef public bint long_run
     cdef readonly Py_ssize_t labels  # Up to two share one score. More have a score each.
     cdef Py_ssize_t label  # Then, the one whose score `weight` and `bias` tell of.
@@ -43,7 +44,16 @@ cdef class Plain(Head):
 
 
 cdef inline double dot(const double* weights, Row row) noexcept nogil:
-    return dot_entries(weights, row.entries, row.count)
+    if not row.dense:
+        return dot_entries(weights, row.entries, row.count)
+    cdef double even = 0, odd = 0
+    cdef Py_ssize_t i, count = row.count
+    for i in range(0, count - 1, 2):
+        even += weights[i] * row.dense[i]
+        odd += weights[i + 1] * row.dense[i + 1]
+    if count % 2:
+        even += weights[count - 1] * row.dense[count - 1]
+    return even + odd
 
 
 cdef inline double dot_entries(
@@ -62,8 +72,12 @@ cdef inline double dot_entries(
 
 cdef inline void add_scaled(double* weights, double step, Row row) noexcept nogil:
     cdef const Entry* entries = row.entries
+    cdef const double* dense = row.dense
     cdef Py_ssize_t i
-    if row.count and entries[row.count - 1].slot == row.count - 1:  # No gaps, so it vectorises.
+    if dense:
+        for i in range(row.count):
+            weights[i] += step * dense[i]
+    elif row.count and entries[row.count - 1].slot == row.count - 1:  # No gaps, so it vectorises.
         for i in range(row.count):
             weights[i] += step * entries[i].value
     else:

@@ -25,6 +25,7 @@ cdef extern from "Python.h" nogil:
 
 cdef enum:
     ROWS_AHEAD = 16
+    TILE = 640  # Numbers that are laid side by side at a time.
 
 
 cdef inline double own_or_code(Model model, double y) noexcept nogil:
@@ -148,6 +149,36 @@ cdef class Replay:
                 self.refusals.append((order[done], str(error)))
                 (<Line*>&self.table[order[done], 0]).event = NAN
                 done += 1
+
+    def learn_all(self):
+        """Teach the one model every row in turn, and raise any error. Nothing is recorded."""
+        cdef Model model = self.models[0]
+        cdef Py_ssize_t i, done = 0, count = self.rows.shape[0], width = self.features.width
+        cdef Py_ssize_t rows, most = max(1, TILE // max(width, 1))
+        cdef double[::1] room = np.empty(most * width + 1)
+        cdef const double* tile
+        with nogil:
+            while done < count:
+                rows, tile = min(most, count - done), NULL
+                if model.head.takes_dense and self.same_slots and model.head.size == width:
+                    tile = self.features.tile(done, rows, &room[0], model.head.max_value)
+                for i in range(done, done + rows):
+                    if i + rows < count:
+                        self.features.expect(i + rows)
+                    if tile:
+                        self.learn_dense(model, i, tile + (i - done) * width)
+                    else:
+                        self.take(i)
+                done += rows
+
+    cdef inline int learn_dense(self, Model model, Py_ssize_t i, const double* values) except -1 nogil:
+        cdef Event event = Event(self.y[i], self.weights[i], 0)
+        cdef double z
+        model.check(&event)
+        self.row.dense = values
+        model.learn(self.row, &event, model.head.size, &z)
+        self.row.dense = NULL
+        return 0
 
     def rehearse(self):
         """Raise what the one model would refuse, and learn nothing. Return the slots that the

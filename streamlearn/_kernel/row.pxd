@@ -18,6 +18,7 @@ cdef void* grown(void* memory, size_t size) except NULL nogil
 @cython.final
 cdef class Row:
     cdef Entry* entries
+    cdef const double* dense  # Unless NULL, the values of the first `count` slots, in their stead.
     cdef Py_ssize_t count, capacity
     cdef Moment moment  # Set only for a head that keeps time.
 

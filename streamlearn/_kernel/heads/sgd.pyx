@@ -40,7 +40,7 @@ cdef class Regression(Plain):
     cdef Descent* descent
 
     def __init__(self, rate, l2):
-        self.rate, self.l2 = rate, l2
+        self.rate, self.l2, self.takes_dense = rate, l2, True
         super().__init__()
 
     cdef dict sizes(self, Py_ssize_t features):
