@@ -140,10 +140,11 @@ def test_a_weight_from_a_narrow_range_is_not_trusted_on_a_wide_one():
     assert losses(x, Y)[3005:3100].mean() < 2 * FLOOR
 
 
-def test_a_features_new_level_is_followed():
+@pytest.mark.parametrize(("offset", "events"), [(20, 10), (100, 10), (1e9, 400)])
+def test_a_features_new_level_is_followed(offset, events):
     x = X.copy()
-    x[3000:, 0] += 1e9
-    assert losses(x, Y)[3400:].mean() < 1.5 * FLOOR
+    x[3000:, 0] += offset
+    assert losses(x, Y)[3000 + events :].mean() < 1.5 * FLOOR
 
 
 @both_models
@@ -295,7 +296,7 @@ def test_it_keeps_up_with_the_better_baseline_when_the_features_are_useless(name
     assert losses(x, y)[start:].mean() < 1.03 * better
 
 
-@pytest.mark.parametrize(("of_x", "of_y"), product([1, 1e150, 1e-150, 1e250, 1e-250], repeat=2))
+@pytest.mark.parametrize(("of_x", "of_y"), list(product([1, 1e150, 1e-150, 1e250, 1e-250], repeat=2)))
 def test_extreme_units_give_the_same_fit(of_x, of_y):
     said = progressive(LinearRegression(), dicts(X[:600] * of_x), Y[:600] * of_y)
     errors = (np.array(said) / of_y - Y[:600]) ** 2

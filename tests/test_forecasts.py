@@ -146,6 +146,13 @@ class TestAccuracy:
         most = {"glitch": 1.1 * clean, "jump": 1.01 * naive, "nightly job": 4 * clean}[change]
         assert mse(said(frame, *TIMED, "--horizon", 1)[0], -WEEK) < most
 
+    def test_only_a_spike_of_the_user_s_is_reported(self):
+        frame = pd.read_csv(ROOT / "streams/demand.csv").set_axis(["t", "y"], axis=1)
+        _, clean = said(frame, *TIMED, "--horizon", 24)
+        assert "spike" not in clean.err
+        frame.loc[700, "y"] = 1e6
+        assert said(frame, *TIMED, "--horizon", 24)[1].final["not_learned"] == 1
+
     def test_what_has_never_been_negative_is_not_forecast_negative(self):
         falling = pd.DataFrame({"y": np.arange(200.0, 0, -1)})
         for row in forecast(falling, "--horizon", 10).rows[2:]:

@@ -193,14 +193,16 @@ cdef class AutoLinear(Basis):
         return long_run if self.long_run else z
 
     cdef bint extrapolates(self, Py_ssize_t term, double value) noexcept nogil:
-        cdef const Filter* straight = &self.own[STRAIGHT].filter
-        cdef double doubt = self.unit() * sqrt(variance_of(straight, term)[0])
         return (
-            self.era.age >= TELLING
-            and fabs(belief_of(straight, term).weight) > KNOWN * doubt
+            self.is_known(term)
             and fabs(value) < MOST_REACH
             and fabs(value) * self.era.calm < REACH * deviation_of(self.target)
         )
+
+    cdef bint is_known(self, Py_ssize_t term) noexcept nogil:
+        cdef const Filter* straight = &self.own[STRAIGHT].filter
+        cdef double doubt = self.unit() * sqrt(variance_of(straight, term)[0])
+        return self.era.age >= TELLING and fabs(belief_of(straight, term).weight) > KNOWN * doubt
 
     cdef inline double unit(self) noexcept nogil:
         """The size of a weight whose variance in the long run is 1."""
@@ -495,8 +497,9 @@ cdef class AutoLinear(Basis):
         cdef Py_ssize_t i
         for i in range(1, self.linear_count if self.era.age >= YOUTH else 0):
             entry = self.terms.entries[i]
-            if self.kinds[entry.slot] == <int>MEASUREMENT and fabs(entry.value) < ODD:
-                continue
+            if self.kinds[entry.slot] == <int>MEASUREMENT:
+                if fabs(entry.value) < ODD or self.is_known(entry.slot):
+                    continue
             g = variance_of(straight, entry.slot)[0] * entry.value
             g = gain.g[entry.slot] if entry.slot < straight.width else g
             if g * entry.value * self.breadth[0] > RARE * r:

@@ -9,7 +9,7 @@ gaps also gives a term 1 when it is present.
 from libc.math cimport fabs
 from libc.string cimport memset
 
-from streamlearn._kernel.head cimport larger
+from streamlearn._kernel.head cimport larger, smaller
 from streamlearn._kernel.heads.kalman cimport (
     LANES, TEAM, Belief, change_prior, forget, scale, shift, variance_of, widen
 )
@@ -22,7 +22,7 @@ from streamlearn._errors import StreamlearnError
 cdef double SLACK = 0.25  # How far a gauge may stray from its frame, in deviations.
 cdef double NEW_SCALE = 100  # A weight says nothing about a scale this many times as large or small.
 
-cdef enum:  # To save time, gauges with so many values take in one usual row in SAMPLE.
+cdef enum:  # To save time, gauges with so many values since a spike take in one usual row in SAMPLE.
     WELL_KNOWN = 2000
     SAMPLE = 5
 
@@ -148,7 +148,7 @@ cdef class Framed(Scaled):
             value = entries[i].value
             term[0] = Entry(<Py_ssize_t>frame.term, (value - frame.origin) * frame.unit)
             if is_within(gauge, value):
-                usual += gauge.count * gauge.centred > WELL_KNOWN
+                usual += smaller(gauge.count, gauge.seen - gauge.spike_seen) * gauge.centred > WELL_KNOWN
             elif not gauge.floor <= value <= gauge.ceiling:
                 self.stretched = True
                 if not self.extrapolates(term.slot, term.value):

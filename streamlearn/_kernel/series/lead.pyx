@@ -111,8 +111,11 @@ cdef class Lead(Part):
         for i in range(<int>lesson.terms):
             self.row.push(<Py_ssize_t>pairs[2 * i], pairs[2 * i + 1])
         self.head.memo_on_arrival = <double*>(lesson + 1) if self.head.memo_size else NULL
+        self.head.clipped = False
         self.head.learn(self.row, lesson.y - lesson.anchor, lesson.w)
         self.head.memo_on_arrival = NULL
+        if self.head.clipped and self.row.entries[self.row.count - 1].slot < LAGS:
+            self.head.not_learned = False  # The spike was only in a term of our own.
         if self.head.diverged:
             return
         self.band.learn(&lesson.guess, lesson.y, self.steps > 1)
