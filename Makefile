@@ -3,7 +3,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPILED := $(shell find streamlearn -name '*.pxd' -o -name '*.pyx')
 
-.PHONY: setup demo test test-mutations test-spark lint bench bench-accuracy bench-endurance bench-forecasts bench-service bench-spark
+unexport PYTHONDONTWRITEBYTECODE # Each start of the program would compile it afresh.
+
+.PHONY: setup demo dist lint test test-installs test-mutations test-spark
+.PHONY: bench bench-accuracy bench-endurance bench-forecasts bench-keys bench-service bench-spark
 
 setup: .venv/built
 
@@ -12,8 +15,18 @@ demo: setup
 	@echo
 	$(BIN)/streamlearn generate phishing | $(BIN)/streamlearn run --model perceptron
 
+# The wheel is built from the sdist, which shows that the sdist is whole. It needs patchelf.
+dist: .venv/with-dist
+	rm -rf dist build/wheel
+	$(BIN)/python -m build --outdir build/wheel
+	$(BIN)/auditwheel repair --strip --wheel-dir dist build/wheel/*.whl
+	mv build/wheel/*.tar.gz dist
+
 test: .venv/with-dev
 	$(BIN)/pytest -n auto
+
+test-installs: dist
+	.ci/installs
 
 test-mutations: .venv/with-dev
 	MUTATIONS=10000 $(BIN)/pytest -n auto tests/test_mutations.py
@@ -38,6 +51,9 @@ bench-endurance: .venv/with-bench
 
 bench-forecasts: .venv/with-bench
 	$(BIN)/python benchmarks/forecasts.py
+
+bench-keys: setup
+	$(BIN)/python benchmarks/keys.py
 
 bench-service: .venv/with-serve .venv/with-kafka
 	$(BIN)/python benchmarks/service.py
