@@ -69,6 +69,7 @@ def try_edits(checkpoint, events, rounds, *options):
     log = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     outputs = {name: Path(name).read_bytes() for name in options if Path(name).is_file()}
+    is_series = bool(document["content"]["model"]["settings"].get("horizon"))
     warnings.simplefilter("ignore", RuntimeWarning)
     for seed in range(int(rounds)):
         for path in places(document["content"]):
@@ -83,6 +84,7 @@ def try_edits(checkpoint, events, rounds, *options):
                 ["run", events, "--checkpoint", "bad-run", *options],
                 ["inspect", "bad"],
                 ["predict", "bad", events],
+                *[["forecast", "bad", events]] * is_series,
             ):
                 sys.argv = ["streamlearn", *command]
                 status = main._invoke()

@@ -38,6 +38,9 @@ RUNS = [
     "--model perceptron --solver averaged --delay 2 --positive ham",
     "--model logistic --target colour --by shop --delay 3",
     "--model logistic --target colour --solver sgd --threshold 0.3",
+    "--nonlinear --interval 0.9 --delay 2",
+    "--model logistic --target shop --nonlinear --text colour --cross a,colour --hash 4",
+    "--horizon 3 --cycle 7 --interval 0.9",
 ]
 
 

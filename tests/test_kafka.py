@@ -3,6 +3,7 @@
 import ctypes
 import json
 import random
+import re
 import sys
 import time
 from contextlib import closing
@@ -10,8 +11,9 @@ from pathlib import Path
 
 import pytest
 from confluent_kafka import KafkaError, Producer
+from manual import shell
 from servers import LOOPBACK, Cluster, as_lines, closed_port, learned, serving, started
-from support import cli, mixed_rows, read_rows, run, wait_until
+from support import ROOT, cli, mixed_rows, read_rows, run, wait_until
 
 from streamlearn._cli import main
 from streamlearn._output import topic as topics
@@ -70,6 +72,15 @@ def test_each_message_is_learned_once_across_kills(cluster, partitions):
         assert own == list(range(partition, len(sent), partitions))
     run("-t", "y", "--id", "id", "--checkpoint", "run.json", stdin=as_lines(sent[i] for i in order))
     assert learned("model.json") == learned("run.json")
+
+
+def test_the_manual_s_example(cluster):
+    (example,) = re.findall(r"^streamlearn run kafka[^`]*", (ROOT / "docs/brokers.md").read_text(), re.M)
+    cluster.topic("readings"), cluster.topic("predictions")
+    cluster.send("readings", [{"load": 1, "power": 3}, {"load": 1}])
+    status, output = shell(example.replace("localhost:9092", cluster.address))
+    assert status == 0, output
+    assert [row["prediction"] for row in cluster.received("predictions")] == [0, 3]
 
 
 def test_bad_messages_are_skipped_even_if_they_come_first(cluster):

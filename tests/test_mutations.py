@@ -8,6 +8,7 @@ import io
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import warnings
@@ -15,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from support import PATIENCE, lines
+from support import as_csv, PATIENCE, lines
 
 from streamlearn import StreamlearnError, read_events
 from streamlearn._sources.cells.columns import FEATURE_ROLES
@@ -92,6 +93,26 @@ def test_damaged_cells_are_read_as_pythons_own_readers_have_them():
         with suppress(ValueError):
             if row["a"].isascii() and abs(number := float(row["a"])) < 1e308:
                 assert x["a"] == number
+
+
+def test_short_fields_in_long_rows_are_read_as_they_are_alone():
+    """Fields of up to eight bytes have a parser of their own, where a row of numbers goes on."""
+    chance, names = random.Random(0), [f"c{i}" for i in range(30)]
+
+    def field():
+        signs = "0123456789" * 12 + "." * 8 + "-+e/: x" * (chance.random() < 0.1)
+        return chance.choice(["", "-"]) + "".join(chance.choices(signs, k=chance.randint(1, 9)))
+
+    rows = [{name: "0.5" for name in names}]
+    rows += [{name: field() for name in names} for _ in range(5 * ROUNDS)]
+    rows = [row | {"y": "1"} for row in rows]
+    Path("input").write_text(as_csv(rows))
+    from_csv, _ = outcome()
+    Path("input").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    assert from_csv == outcome(decimal=".")[0]
+    for (x, _), row in zip(from_csv, rows, strict=True):
+        for name in filter(lambda name, row=row: re.fullmatch(r"-?\d+\.?\d*", row[name]), names):
+            assert x[name] == float(row[name])
 
 
 @pytest.mark.parametrize("pattern", [(), ("%s",), ("%b %d %H:%M",), ("%Y-%m-%dT%H:%M:%S.%f%z",)])

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import select
 import shlex
 import signal
@@ -98,6 +99,14 @@ def test_plain_reports_name_the_solver_and_target_and_fit_80_columns():
         assert "50 events, 45 labelled, 0 rows skipped." in out
         assert "\x1b" not in out
         assert max(map(len, out.splitlines())) <= 80
+
+
+@pytest.mark.parametrize("scale", [1e-150, 1e7, 1e150])
+def test_the_table_keeps_its_columns_whatever_the_figures(scale):
+    text = "a,y\n" + "".join(f"{i},{scale * (-3) ** (i % 5)}\n" for i in range(20))
+    _, _, header, *rows = cli("run", stdin=text).out.split("\n\n")[0].splitlines()
+    ends = [[cell.end() for cell in re.finditer(r"\S+", row)] for row in (header, *rows)]
+    assert ends == [ends[0]] * 7
 
 
 def test_the_user_is_told_when_a_baseline_wins():

@@ -15,7 +15,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
-from manual import check_page
+from manual import check_page, shell
 from openapi_schema_validator import validate as validate_instance
 from openapi_spec_validator import validate
 from prometheus_client.parser import text_string_to_metric_families
@@ -368,6 +368,17 @@ def test_the_example_in_the_help_works():
     with started(*shlex.split(example), "--port", 0, kind=Server) as server:
         server.port = int(server.wait_for(r":(\d+)\n")[1])
         assert server.ok("/learn", {"power": 3, "load": 1})["y"] == 3
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+def test_the_readme_s_example(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    (example,) = re.findall(r"^streamlearn (serve[^`]*)", (ROOT / "README.md").read_text(), re.M)
+    start, *requests = example.replace("8000", str(free_port())).splitlines()
+    with started(*shlex.split(start.rstrip("&"))) as server:
+        server.wait_for("at http")
+        answers = [shell(f"{request} --silent")[1] for request in requests]
+    assert [json.loads(answer)["prediction"] for answer in answers] == [0, 100]
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")

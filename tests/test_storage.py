@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from stored.cases import CASES
-from stored.compare import VERSIONS, assert_same, expected
+from stored.compare import OUTGROWN, VERSIONS, assert_same, each_stored, expected
 from stored.make import RUNS
 from stored.queries import QUERIES
 from stored.streams import LEARNED, rows_of
@@ -19,15 +19,9 @@ from streamlearn._estimators.base import learner_of
 from streamlearn._kernel.part import MAX_FEATURES
 from streamlearn._storage import VERSION
 
-MODELS = sorted(
-    path for kind in ("linear", "perceptron") for path in ROOT.glob(f"tests/stored/*/{kind}-*")
-)
+MODELS = sorted(path for pair in SOLVERS for path in ROOT.glob(f"tests/stored/*/{'-'.join(pair)}.*"))
+OUTGROWN_MODELS = [p for p in MODELS if p.stem == "linear-auto" and p.parent in OUTGROWN]
 each_version = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
-AUTO_REGRESSION = [case for case in CASES if case.auto_regression]
-
-
-def each_case(cases):
-    return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
 
 
 def each_model(paths):
@@ -65,7 +59,7 @@ def test_stored_models_open_whole(path):
     assert open_model(path).weights == pytest.approx(expected(path.parent, path.stem)["weights"])
 
 
-@each_model([path for path in MODELS if path.stem != "linear-auto"])
+@each_model([path for path in MODELS if path not in OUTGROWN_MODELS])
 def test_stored_models_go_on(path):
     check_model_goes_on(path)
 
@@ -76,21 +70,18 @@ def test_stored_checkpoints_go_on(folder, name):
     assert_same(resumed(folder, name), expected(folder, name))
 
 
-@each_version
-@each_case(CASES)
+@each_stored(CASES)
 def test_stored_files_open_whole(folder, case):
     case.lay_out(folder)
     assert_same(case.opened(), expected(folder, case.name)["opened"])
 
 
-@each_version
-@each_case([case for case in CASES if not case.auto_regression])
+@each_stored(CASES, outgrown=False)
 def test_stored_files_go_on(folder, case):
     assert_same(*went_on(folder, case))
 
 
-@each_version
-@each_case(QUERIES)
+@each_stored(QUERIES)
 def test_what_spark_stores_for_a_key_opens_whole(folder, case):
     case.lay_out(folder)
     assert_same(case.key_opened(), expected(folder, case.name)["key_opened"])
@@ -112,15 +103,14 @@ class TestAutoRegressionGoesOn:
         assert np.mean((now - y)[:30] ** 2) < 1.3 * np.mean((then - y)[:30] ** 2)
         assert np.mean((now - y) ** 2) < 1.1 * np.mean((then - y) ** 2)
 
-    @each_version
-    @each_case(AUTO_REGRESSION)
+    @each_stored(CASES, outgrown=True)
     def test_files(self, folder, case):
         now, then = went_on(folder, case)
         self.check_counts(now.get("report", {}), then.get("report", {}))
         ys = [row["y"] for row in case.rows[case.stop :]]
         self.check_error(ys, now["predictions"]["prediction"], then["predictions"]["prediction"])
 
-    @each_model([path for path in MODELS if path.stem == "linear-auto"])
+    @each_model(OUTGROWN_MODELS)
     def test_models(self, path):
         rows = rows_of("linear")[LEARNED:]
         ys = [row["y"] for row in rows]

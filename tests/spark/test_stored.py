@@ -1,30 +1,27 @@
 """Spark's checkpoints, as each release wrote them."""
 
-import pytest
-from stored.compare import VERSIONS, assert_same, expected
+import numpy as np
+from stored.compare import assert_same, each_stored, expected
 from stored.queries import QUERIES
 
-pytestmark = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+
+@each_stored(QUERIES)
+def test_every_key_opens_whole(spark, folder, case):
+    case.lay_out(folder)
+    assert_same(case.opened(spark), expected(folder, case.name)["opened"])
 
 
-def each_query(queries):
-    return pytest.mark.parametrize("query", queries, ids=lambda query: query.name)
+@each_stored(QUERIES, outgrown=False)
+def test_a_query_goes_on(spark, folder, case):
+    case.lay_out(folder)
+    assert_same(case.went_on(spark), expected(folder, case.name)["went_on"])
 
 
-@each_query(QUERIES)
-def test_every_key_opens_whole(spark, folder, query):
-    query.lay_out(folder)
-    assert_same(query.opened(spark), expected(folder, query.name)["opened"])
-
-
-@each_query([query for query in QUERIES if not query.auto_regression])
-def test_a_query_goes_on(spark, folder, query):
-    query.lay_out(folder)
-    assert_same(query.went_on(spark), expected(folder, query.name)["went_on"])
-
-
-@each_query([query for query in QUERIES if query.auto_regression])
-def test_auto_regression_goes_on(spark, folder, query):
-    """It may come to learn better. Its counts must still agree, and its error must not jump."""
-    query.lay_out(folder)
-    assert_same(query.went_on(spark), expected(folder, query.name)["went_on"])
+@each_stored(QUERIES, outgrown=True)
+def test_auto_regression_goes_on_with_its_counts_and_no_jump_in_its_error(spark, folder, case):
+    case.lay_out(folder)
+    now, then = case.went_on(spark)["predictions"], expected(folder, case.name)["went_on"]["predictions"]
+    assert_same(now, {name: then[name] for name in then.keys() - {"prediction", "mse"}})
+    errors = [np.subtract(said["prediction"], said["y"])[1:] ** 2 for said in (now, then)]
+    assert errors[0][:30].mean() < 1.3 * errors[1][:30].mean()
+    assert errors[0].mean() < 1.1 * errors[1].mean()

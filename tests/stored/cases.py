@@ -13,11 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from signal import SIGTERM
 
+from servers import serving
 from stored import streams
 from stored.streams import LEARNED
 from support import PATIENCE, PROGRAM, as_csv, cli, late_rows, make, progressive, read_rows, run
 
-from streamlearn import LateLabels, load
+from streamlearn import Forecaster, LateLabels, load
 
 HOME = Path("/srv/streamlearn-example")  # Checkpoints hold absolute paths, so they are made here.
 FROZEN = 20  # The events that are predicted without learning.
@@ -53,6 +54,7 @@ class Case:
     options: str
     stop: int = LEARNED
     further: int = FURTHER
+    since: int = 1  # The first format version that has it.
     auto_regression = False
 
     def __post_init__(self):
@@ -67,7 +69,7 @@ class Run(Case):
 
     @property
     def auto_regression(self):
-        return "--solver" not in self.options and "perceptron" not in self.options
+        return "--solver" not in self.options and "--model" not in self.options
 
     @property
     def file(self):
@@ -178,6 +180,39 @@ class RunInEpochs(Run):
         return {"predictions": {"prediction": said["prediction"]}, "report": result.final}
 
 
+class Series(Run):
+    """A run with a horizon."""
+
+    def opened(self):
+        return super().opened() | {"forecast": columns_of(cli("forecast", self.file).rows)}
+
+
+class Served(Run):
+    """A server that was killed with acknowledged events in its log."""
+
+    LOGGED = 30
+
+    def write(self):
+        saved, logged = self.rows[: self.stop - self.LOGGED], self.rows[: self.stop][-self.LOGGED :]
+        with serving(*self.options.split(), checkpoint=self.file) as server:
+            server.ok("/learn", saved)
+            server.stop()
+        with serving("--checkpoint-every", 10**6, checkpoint=self.file) as server:
+            for row in logged:
+                server.ok("/learn", row)
+
+    def lay_out(self, folder):
+        super().lay_out(folder)
+        shutil.copy(folder / f"{self.file}.wal", ".")
+
+    def went_on(self):
+        """One saved event and one logged event are sent again, and must be known."""
+        with serving(checkpoint=self.file) as server:
+            said = server.ok("/learn", [self.rows[0], *self.rows[self.stop - 1 :]])
+            predictions = {"prediction": [row["prediction"] for row in said]}
+            return {"predictions": predictions, "report": server.stop().final}
+
+
 class Pickle(Case):
     """A pickled model. Its options are its kind and its solver."""
 
@@ -251,11 +286,33 @@ class LatePickle(Pickle):
         return {"predictions": predictions, "report": late.counts}
 
 
+class ForecasterPickle(Pickle):
+    def feed(self, model, start, stop=None):
+        said = []
+        for x, y in zip(*self.events(start, stop), strict=True):
+            model.learn_one(y, x)
+            said.append(model.forecast(3))
+        return said
+
+    def write(self):
+        model = Forecaster(3, time="when", solver=self.options.split()[1])
+        self.feed(model, 0, self.stop)
+        Path(self.file).write_bytes(pickle.dumps(model))
+
+    def opened(self):
+        model = self.load()
+        return coefficients(model) | {"bands": list(map(list, model.forecast_interval(3)))}
+
+    def went_on(self):
+        return {"predictions": self.feed(self.load(), self.stop)}
+
+
 def classed_novel(i):
     return streams.classed(streams.novel(i))
 
 
 MEANING = "--target y --categorical zone --missing -999 --weight count --drop leak --time when"
+STEPS = "--text note --cross colour,a --cross note,colour"
 
 CASES = [
     RunOnFiles("run-files", streams.plain, "--solver sgd --learning-rate 0.05 --id id"),
@@ -281,4 +338,15 @@ CASES = [
     Pickle("model-perceptron", classed_novel, "perceptron auto"),
     LatePickle("late-auto", streams.novel, "linear auto"),
     LatePickle("late-perceptron", classed_novel, "perceptron auto"),
+    Run("run-labels", streams.graded, "--model logistic --by shop --delay 5", since=2),
+    Run("run-labels-sgd", streams.graded, "--model logistic --solver sgd", since=2),
+    Run("run-steps", streams.noted, f"{STEPS} --model logistic --threshold 0.3", since=2),
+    Run("run-hashed", streams.noted, f"{STEPS} --hash 6 --model perceptron --solver sgd", since=2),
+    Run("run-bends", streams.novel, "--nonlinear --interval 0.9 --delay 5", since=2),
+    Run("run-bends-logistic", classed_novel, "--nonlinear --model logistic", since=2),
+    Run("run-band", streams.novel, "--interval 0.8 --id id --join-labels --solver exact", since=2),
+    Series("run-series", streams.daily, "--time when --horizon 7d --interval 0.9", since=2),
+    Series("run-series-sgd", streams.daily, "--time when --horizon 2 --solver sgd", since=2),
+    Served("served", streams.numbered, "--target y --id id --solver sgd", since=2),
+    ForecasterPickle("forecaster", streams.daily, "linear exact", since=2),
 ]

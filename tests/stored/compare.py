@@ -7,6 +7,21 @@ from support import ROOT
 
 VERSIONS = sorted((ROOT / "tests/stored").glob("version-*"))
 
+# `auto` regression has come to learn better since these versions, and so goes on differently.
+OUTGROWN = VERSIONS[:1]
+
+
+def each_stored(cases, outgrown=None):
+    """Parametrize by the cases that each version has, or by those that are outgrown, or are not."""
+    pairs = [
+        pytest.param(folder, case, id=f"{folder.name}/{case.name}")
+        for version, folder in enumerate(VERSIONS, 1)
+        for case in cases
+        if case.since <= version
+        and outgrown in (None, case.auto_regression and folder in OUTGROWN)
+    ]
+    return pytest.mark.parametrize(("folder", "case"), pairs)
+
 
 def expected(folder, name):
     return json.loads((folder / "expected.json").read_text())[name]

@@ -105,9 +105,35 @@ def sparse(i):
     return row | {"town": f"t{town}"} | {f"w{word}": 1 for word in sorted(words)} | {"y": y}
 
 
+def graded(i):
+    """Three labels, and a fourth that only waiting events have."""
+    row = shops(i)
+    label = "rare" if i >= LEARNED - 2 and i % 6 == 0 else ("low", "middle", "high")[
+        (row["y"] > 0) + (row["y"] > 2)
+    ]
+    return row | {"y": label}
+
+
+def noted(i):
+    words = [("Free", "call", "免费", "now!", "ok")[pick(i, k, 5)] for k in (7, 8, 9)]
+    row = {"note": " ".join(words)} | plain(i)
+    return classed(row | {"y": row["y"] + words.count("Free") - 0.5})
+
+
+def daily(i):
+    """A weekly cycle and a trend, with a missing day now and then."""
+    day = i + i // 50
+    y = round((3, 4, 4, 5, 6, 1, 0)[day % 7] / 4 + day / 400 + wave(i, 3) / 8, 3)
+    return {"when": f"{datetime(2024, 1, 1) + timedelta(days=day):%Y-%m-%d}", "y": y}
+
+
+def numbered(i):
+    return {"id": f"e{i}"} | plain(i)
+
+
 def exported(start, stop):
     """As a European spreadsheet saves it, with a bad row or cell now and then."""
-    rows = [{"id": f"e{i}"} | plain(i) for i in range(start, stop)]
+    rows = list(map(numbered, range(start, stop)))
     for row in rows[7::15]:
         row["y"] = "broken"
     for row in rows[11::25]:
