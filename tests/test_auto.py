@@ -296,7 +296,9 @@ def test_it_keeps_up_with_the_better_baseline_when_the_features_are_useless(name
     assert losses(x, y)[start:].mean() < 1.03 * better
 
 
-@pytest.mark.parametrize(("of_x", "of_y"), list(product([1, 1e150, 1e-150, 1e250, 1e-250], repeat=2)))
+@pytest.mark.parametrize(
+    ("of_x", "of_y"), list(product([1, 1e150, 1e-150, 1e250, 1e-250], repeat=2))
+)
 def test_extreme_units_give_the_same_fit(of_x, of_y):
     said = progressive(LinearRegression(), dicts(X[:600] * of_x), Y[:600] * of_y)
     errors = (np.array(said) / of_y - Y[:600]) ** 2

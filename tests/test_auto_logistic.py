@@ -1,4 +1,4 @@
-"""The `auto` solver of logistic regression, against the truth of made-up streams and scikit-learn."""
+"""Logistic regression's `auto`, against the truth of made-up streams and scikit-learn."""
 
 import pickle
 
@@ -158,7 +158,9 @@ class TestSurvival:
 
     def test_a_gap_can_be_the_signal(self):
         x, y, _ = two_labels(2000)
-        events = [{"a": a, "b": None if label else b} for (a, b), label in zip(x[:, 3:], y)]
+        events = [
+            {"a": a, "b": None if label else b} for (a, b), label in zip(x[:, 3:], y, strict=True)
+        ]
         assert surprises(events, y)[1000:].mean() < 0.02
 
     def test_follows_a_change_of_units(self):

@@ -75,7 +75,9 @@ def test_each_message_is_learned_once_across_kills(cluster, partitions):
 
 
 def test_the_manual_s_example(cluster):
-    (example,) = re.findall(r"^streamlearn run kafka[^`]*", (ROOT / "docs/brokers.md").read_text(), re.M)
+    (example,) = re.findall(
+        r"^streamlearn run kafka[^`]*", (ROOT / "docs/brokers.md").read_text(), re.M
+    )
     cluster.topic("readings"), cluster.topic("predictions")
     cluster.send("readings", [{"load": 1, "power": 3}, {"load": 1}])
     status, output = shell(example.replace("localhost:9092", cluster.address))

@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from support import as_csv, PATIENCE, lines
+from support import PATIENCE, as_csv, lines
 
 from streamlearn import StreamlearnError, read_events
 from streamlearn._sources.cells.columns import FEATURE_ROLES
@@ -103,7 +103,7 @@ def test_short_fields_in_long_rows_are_read_as_they_are_alone():
         signs = "0123456789" * 12 + "." * 8 + "-+e/: x" * (chance.random() < 0.1)
         return chance.choice(["", "-"]) + "".join(chance.choices(signs, k=chance.randint(1, 9)))
 
-    rows = [{name: "0.5" for name in names}]
+    rows = [dict.fromkeys(names, "0.5")]
     rows += [{name: field() for name in names} for _ in range(5 * ROUNDS)]
     rows = [row | {"y": "1"} for row in rows]
     Path("input").write_text(as_csv(rows))

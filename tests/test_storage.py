@@ -19,7 +19,9 @@ from streamlearn._estimators.base import learner_of
 from streamlearn._kernel.part import MAX_FEATURES
 from streamlearn._storage import VERSION
 
-MODELS = sorted(path for pair in SOLVERS for path in ROOT.glob(f"tests/stored/*/{'-'.join(pair)}.*"))
+MODELS = sorted(
+    path for pair in SOLVERS for path in ROOT.glob(f"tests/stored/*/{'-'.join(pair)}.*")
+)
 OUTGROWN_MODELS = [p for p in MODELS if p.stem == "linear-auto" and p.parent in OUTGROWN]
 each_version = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
 

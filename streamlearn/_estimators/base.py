@@ -56,8 +56,8 @@ class Estimator(base.Estimator):
             vars(cls.__init__)["__signature__"] = inspect.Signature([*own, *keywords])
             cls._SETTINGS = {parameter.name for parameter in (*own[1:], *keywords)}
             for name in cls._SETTINGS - vars(cls).keys():
-                ways = (partial(way, name=name) for way in (cls._setting, cls._change))
-                setattr(cls, name, property(*ways))
+                get, change = partial(cls._setting, name=name), partial(cls._change, name=name)
+                setattr(cls, name, property(get, change))
             ESTIMATORS.setdefault(cls._MODEL, cls)
 
     def _configure(self, options: Mapping[str, Any], **settings: Any) -> None:

@@ -43,6 +43,7 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
     solver: str | None
     batch_size: int | None
     l2: float
+    on_divergence: str
 
     def __init__(
         self,

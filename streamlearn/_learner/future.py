@@ -1,7 +1,7 @@
 """The coming steps of a series: their times, and their forecasts."""
 
 from calendar import monthrange
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta, timezone
 from typing import NamedTuple, cast
 
@@ -61,7 +61,7 @@ class Future:
         codes = np.zeros(len(cells), np.intc)
         return Features([], [], cells, np.array([0, len(cells)]), codes)
 
-    def _times(self) -> list[datetime] | range:
+    def _times(self) -> Sequence[datetime | int]:
         facts, steps = self._head.clock.facts(), range(1, self.horizon + 1)
         if not self._head.timed:
             return range(int(facts["events"]) + 1, int(facts["events"]) + 1 + self.horizon)

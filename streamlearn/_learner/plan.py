@@ -37,7 +37,7 @@ def plan_for(recipe: Recipe, step: float | None) -> Plan:
         return steps
 
     if recipe.cycle or not step:
-        names = {seconds: name for name, seconds in CYCLES.items()}
+        names: dict[float, str] = {seconds: name for name, seconds in CYCLES.items()}
         found = {round(steps_in(each)): each for each in recipe.cycle}
         cycles = {
             steps: names.get(steps * (step or 0), f"{steps} steps" if steps == each else str(each))

@@ -6,6 +6,7 @@ run a covariance, so learning goes on at the pace that it had reached.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,9 @@ def upgraded_regression(arrays: State) -> State:
         return np.pad(array, (0, length - len(array)))
 
     heirs = {SLOW: 1e-3, QUICK: 1e-2 / terms.shares, AGILE: 0.01, LONG_RUN: variances}
-    beliefs = [part for old, doubt in heirs.items() for part in (terms.weights[:, old], doubt)]
+    beliefs: list[Any] = [
+        part for old, doubt in heirs.items() for part in (terms.weights[:, old], doubt)
+    ]
 
     def block(name: str, square: Floats, widest: int) -> State:
         width = min(-(-count // 8) * 8, widest)

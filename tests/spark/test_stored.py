@@ -20,7 +20,10 @@ def test_a_query_goes_on(spark, folder, case):
 @each_stored(QUERIES, outgrown=True)
 def test_auto_regression_goes_on_with_its_counts_and_no_jump_in_its_error(spark, folder, case):
     case.lay_out(folder)
-    now, then = case.went_on(spark)["predictions"], expected(folder, case.name)["went_on"]["predictions"]
+    now, then = (
+        case.went_on(spark)["predictions"],
+        expected(folder, case.name)["went_on"]["predictions"],
+    )
     assert_same(now, {name: then[name] for name in then.keys() - {"prediction", "mse"}})
     errors = [np.subtract(said["prediction"], said["y"])[1:] ** 2 for said in (now, then)]
     assert errors[0][:30].mean() < 1.3 * errors[1][:30].mean()

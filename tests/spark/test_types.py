@@ -58,7 +58,8 @@ def test_every_type_is_read_as_run_reads_it(in_new_york, kind):
 
 
 def test_fit_reads_times_as_run_does(in_new_york):
-    pl.DataFrame(map(awkward, range(200))).select("at", "y").write_parquet("all.parquet")
+    rows = pl.DataFrame(map(awkward, range(200)), infer_schema_length=None)
+    rows.select("at", "y").write_parquet("all.parquet")
     model = fit(in_new_york.read.parquet(str(Path("all.parquet").resolve())), target="y")
     run("all.parquet", "--solver", "exact", "--checkpoint", "run.json")
     assert model.weights == pytest.approx(load("run.json").weights)

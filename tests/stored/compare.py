@@ -17,8 +17,7 @@ def each_stored(cases, outgrown=None):
         pytest.param(folder, case, id=f"{folder.name}/{case.name}")
         for version, folder in enumerate(VERSIONS, 1)
         for case in cases
-        if case.since <= version
-        and outgrown in (None, case.auto_regression and folder in OUTGROWN)
+        if case.since <= version and outgrown in (None, case.auto_regression and folder in OUTGROWN)
     ]
     return pytest.mark.parametrize(("folder", "case"), pairs)
 

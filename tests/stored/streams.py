@@ -108,9 +108,11 @@ def sparse(i):
 def graded(i):
     """Three labels, and a fourth that only waiting events have."""
     row = shops(i)
-    label = "rare" if i >= LEARNED - 2 and i % 6 == 0 else ("low", "middle", "high")[
-        (row["y"] > 0) + (row["y"] > 2)
-    ]
+    label = (
+        "rare"
+        if i >= LEARNED - 2 and i % 6 == 0
+        else ("low", "middle", "high")[(row["y"] > 0) + (row["y"] > 2)]
+    )
     return row | {"y": label}
 
 
