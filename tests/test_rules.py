@@ -187,6 +187,22 @@ def test_merging_equals_learning_everything(l2):
     np.testing.assert_allclose(progressive(merged, events, Y), progressive(whole, events, Y))
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_merging_columns_that_repeat_each_other_gives_the_least_squares(seed):
+    random = np.random.default_rng(seed)
+    hours = np.sort(random.integers(12, size=120))
+    events = [{"hour": f"h{hour}", "shift": f"s{hour // 4}", "age": float(hour)} for hour in hours]
+    y = hours + random.normal(size=120)
+    merged = LinearRegression(solver="exact")
+    for part in np.split(np.arange(120), np.sort(random.integers(120, size=3))):
+        model = merged.clone()
+        progressive(model, [events[i] for i in part], y[part])
+        merged.merge(model)
+    means = [y[hours == hour].mean() for hour in hours]
+    np.testing.assert_allclose([merged.predict_one(x) for x in events], means, atol=1e-9)
+    assert max(map(abs, merged.weights.values())) < 1000
+
+
 def test_only_exact_merges():
     with pytest.raises(SettingsError, match="exact"):
         LinearRegression(solver="exact").merge(LinearRegression())

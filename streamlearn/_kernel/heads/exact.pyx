@@ -82,14 +82,18 @@ cdef class Exact(Plain):
         for j in range(self.size + 1):
             point[j] -= self.means[j]
             self.means[j] += share * point[j]
-        self.rotate_in(point, before * share)
+        self.add_row(point, before * share)
+
+    cdef void add_row(self, double* row, double w) noexcept nogil:
+        cdef Py_ssize_t j
+        for j in range(self.size + 1):
+            self.squares[j] += w * row[j] * row[j]
+        self.rotate_in(row, w)
 
     cdef void rotate_in(self, double* row, double w) noexcept nogil:
         cdef double* line
         cdef double lead, pivot, keep, take, value, noise
         cdef Py_ssize_t j, k
-        for j in range(self.size + 1):
-            self.squares[j] += w * row[j] * row[j]
         for j in range(self.size, 0, -1):
             line, lead = self.factor + triangle(j), row[j]
             if lead == 0:
@@ -116,7 +120,7 @@ cdef class Exact(Plain):
         for j in range(1, self.size + 1):
             row = self.blank()
             row[j] = 1
-            self.rotate_in(row, self.l2 * (self.counts.events - self.penalised[j]))
+            self.add_row(row, self.l2 * (self.counts.events - self.penalised[j]))
             self.penalised[j] = self.counts.events
 
     cdef void solve(self) noexcept nogil:
@@ -148,6 +152,8 @@ cdef class Exact(Plain):
         if not other.total_weight[0]:
             return
         cdef Py_ssize_t[::1] columns = np.array([-1, *slots], np.intp) + 1
+        for j in range(other.size + 1):  # First, as rounding noise is told by a column's spread.
+            self.squares[columns[j]] += other.squares[j]
         for j in range(1, other.size + 1):
             row, line = self.blank(), other.factor + triangle(j)
             for k in range(j):
