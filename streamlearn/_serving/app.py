@@ -4,7 +4,6 @@ import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from functools import partial
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.applications import Starlette
@@ -24,7 +23,9 @@ from streamlearn._serving.scorer import Row
 
 MOST_HELD_BYTES = 8 * MAX_BODY_BYTES  # Of all the requests that are in hand.
 PATIENCE_SECONDS = 30  # For the rest of a body.
-HINTS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+HINTS = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}, 503: {"Retry-After": "1"}}
+NO_ROUTE = "there is no {} on this path; /openapi.json lists the routes"
+JSON_TYPE = b"content-type", b"application/json"
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -32,38 +33,44 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 class App:
     def __init__(self, desk: Desk, token: bytes | None) -> None:
         self._desk, self._token, self._held = desk, token, 0
+        # These two come in their thousands, so they skip the framework's layers.
+        self._posts = {"/predict": desk.predict, "/learn": desk.learn}
         routes = [
-            Route("/predict", partial(self._rows, desk.predict), methods=["POST"]),
-            Route("/learn", partial(self._rows, desk.learn), methods=["POST"]),
             Route("/health", self._health),
             Route("/report", self._report),
             Route("/metrics", self._prometheus),
             Route("/openapi.json", self._description),
         ]
-        self._metrics = Metrics([route.path for route in routes])
+        self._metrics = Metrics([*self._posts, *(route.path for route in routes)])
         self._routed = Starlette(routes=routes, exception_handlers={HTTPException: _astray})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        began = time.perf_counter()
+        began, path = time.perf_counter(), scope["path"]
 
         def counting(message: Message) -> Awaitable[None]:
             if "status" in message:
-                self._metrics.count(scope["path"], message["status"], time.perf_counter() - began)
+                self._metrics.count(path, message["status"], time.perf_counter() - began)
             return send(message)
 
         try:
             check_request(scope, self._token)
+            if path not in self._posts:
+                return await self._routed(scope, receive, counting)
+            if scope["method"] != "POST":
+                raise Refusal(405, NO_ROUTE.format(scope["method"]))
+            body = (_encode(await self._rows(self._posts[path], receive)) + "\n").encode()
         except Refusal as refusal:
-            await _refused(refusal)(scope, receive, counting)
-        else:
-            await self._routed(scope, receive, counting)
+            return await _refused(refusal)(scope, receive, counting)
+        headers = JSON_TYPE, (b"content-length", b"%d" % len(body))
+        await counting({"type": "http.response.start", "status": 200, "headers": headers})
+        return await send({"type": "http.response.body", "body": body})
 
     async def _rows(
-        self, answer: Callable[[Events], Awaitable[list[Row]]], request: Request
-    ) -> Response:
+        self, answer: Callable[[Events], Awaitable[list[Row]]], receive: Receive
+    ) -> list[Row] | Row:
         parts: list[bytes] = []
         try:
-            await self._receive(request, parts)
+            await self._receive(receive, parts)
             events = Events.of(body := b"".join(parts))
             try:
                 rows = await answer(events) if events.count else []
@@ -71,14 +78,12 @@ class App:
                 if refusal.status in (400, 422):
                     check_json(body)
                 raise
-            return _json(rows if events.is_array else rows[0])
-        except Refusal as refusal:
-            return _refused(refusal)
+            return rows if events.is_array else rows[0]
         finally:
             self._held -= sum(map(len, parts))
 
-    async def _receive(self, request: Request, parts: list[bytes]) -> None:
-        message, size = await request.receive(), 0
+    async def _receive(self, receive: Receive, parts: list[bytes]) -> None:
+        message, size = await receive(), 0
         while message["type"] == "http.request":
             parts.append(message["body"])
             size, self._held = size + len(parts[-1]), self._held + len(parts[-1])
@@ -89,7 +94,7 @@ class App:
                 return
             try:
                 async with asyncio.timeout(PATIENCE_SECONDS):
-                    message = await request.receive()
+                    message = await receive()
             except TimeoutError:
                 break
         raise Refusal(408, "the rest of the body did not come")
@@ -119,5 +124,4 @@ def _refused(refusal: Refusal) -> Response:
 
 async def _astray(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    reason = f"there is no {request.method} on this path; /openapi.json lists the routes"
-    return _json({"error": reason}, error.status_code, error.headers)
+    return _json({"error": NO_ROUTE.format(request.method)}, error.status_code, error.headers)

@@ -17,6 +17,7 @@ from streamlearn._serving.scorer import Follower, Row
 
 MOST_WAITING = 1000  # Requests, on each route.
 GROUP_EVENTS, GROUP_BYTES = 1000, 1 << 20
+MOST_TURNS = 8  # Of the event loop, that a request waits for company.
 TICK_SECONDS = 0.25
 
 Waiter = tuple[Events, "asyncio.Future[list[Row]]"]
@@ -38,10 +39,18 @@ class Queue:
 
     async def _drain(self) -> None:
         while self._waiting:
+            await self._gather()
             await self._answer(self._next_group())
-            if self._waiting:
-                await asyncio.sleep(0)
         self._task = None
+
+    async def _gather(self) -> None:
+        """Let other work have its turn, for as long as that brings more requests."""
+        for _ in range(MOST_TURNS):
+            before = len(self._waiting)
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)  # A request that one turn reads is submitted in the next.
+            if len(self._waiting) == before:
+                return
 
     def _next_group(self) -> list[Waiter]:
         group: list[Waiter] = []
