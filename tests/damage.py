@@ -34,6 +34,21 @@ def places(value, path=()):
             yield from places(value[i], (*path, i))
 
 
+def unbundled(mapping):
+    """Spell out a key's arrays, so that each can be edited."""
+    if "$sizes" not in mapping:
+        return mapping
+    kept = np.unpackbits(np.frombuffer(base64.b64decode(mapping["kept"]), np.uint8))
+    floats = np.zeros(len(kept))
+    floats[kept == 1] = np.frombuffer(base64.b64decode(mapping["floats"]))
+    arrays = np.split(floats, np.cumsum([*mapping["$sizes"].values()]))
+    return dict(zip(mapping["$sizes"], map(spelled, arrays), strict=False))
+
+
+def spelled(array):
+    return {"$float64": base64.b64encode(array.tobytes()).decode()}
+
+
 def edited_array(value, chance):
     array = np.frombuffer(base64.b64decode(value["$float64"])).copy()
     if not len(array) or chance.random() < 0.1:
@@ -42,7 +57,7 @@ def edited_array(value, chance):
         array[chance.choice([chance.randrange(len(array))] * 2 + [slice(None)])] = chance.choice(
             NUMBERS
         )
-    return {"$float64": base64.b64encode(array.tobytes()).decode()}
+    return spelled(array)
 
 
 def edited(content, path, chance):
@@ -70,13 +85,18 @@ def try_edits(checkpoint, events, rounds, *options):
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     outputs = {name: Path(name).read_bytes() for name in options if Path(name).is_file()}
     is_series = bool(document["content"]["model"]["settings"].get("horizon"))
+    plain = json.loads(Path(checkpoint).read_text(), object_hook=unbundled)["content"]
+    edits = [(plain, path) for path in places(plain)]
+    edits += [
+        (document["content"], path)
+        for path in places(document["content"])
+        if {"$sizes", "kept", "floats"} & set(path)
+    ]
     warnings.simplefilter("ignore", RuntimeWarning)
     for seed in range(int(rounds)):
-        for path in places(document["content"]):
+        for content, path in edits:
             print(seed, path, file=log)
-            write(
-                document, edited(document["content"], path, random.Random(f"{seed}{path}")), "bad"
-            )
+            write(document, edited(content, path, random.Random(f"{seed}{path}")), "bad")
             shutil.copy("bad", "bad-run")
             for name, data in outputs.items():
                 Path(name).write_bytes(data)

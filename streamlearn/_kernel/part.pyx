@@ -4,6 +4,7 @@ A part has a `tag`, and overrides `sizes` and `bind` to declare its state, which
 Growing, saving and restoring follow from those.
 """
 
+from libc.math cimport isnan
 from libc.string cimport memcpy
 
 from functools import lru_cache
@@ -24,6 +25,17 @@ def _spans(tuple sizes):
         spans[name] = start, size
         start += size
     return spans, start
+
+
+cdef bint copied(double* place, object array) except -1:
+    """Return whether none is NaN."""
+    cdef const double[:] floats = array
+    cdef bint has_nan = False
+    cdef Py_ssize_t i
+    for i in range(floats.shape[0]):
+        place[i] = floats[i]
+        has_nan |= isnan(place[i])
+    return not has_nan
 
 
 cdef class Part:
@@ -94,8 +106,7 @@ cdef class Part:
         self.check_tag(state)
         if {name: array.size for name, array in arrays.items()} != self.sizes(self.size):
             raise ValueError(f"the arrays do not fit {self.tag}")
-        for name, array in arrays.items():
-            self.view(name)[: array.size] = array
+        numbers = [copied(self.array(name), array) for name, array in arrays.items()]
         self.bind()
-        if np.isnan(self.buffer.max()) or not self.is_sound():
+        if not (all(numbers) and self.is_sound()):
             raise ValueError(f"the arrays of {self.tag} hold what they cannot")

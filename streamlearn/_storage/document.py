@@ -4,7 +4,6 @@ An iterator in the content is written as a list, one item at a time. The models 
 last, a line each, so that they can be read in the same way.
 """
 
-import base64
 import json
 import zlib
 from collections.abc import Iterator
@@ -15,13 +14,12 @@ from typing import BinaryIO
 import numpy as np
 
 from streamlearn._errors import CheckpointError
-from streamlearn._storage import VERSION, State, check_version, interpreting
+from streamlearn._storage import VERSION, State, arrays, check_version, interpreting
 from streamlearn._storage.upgrade import upgraded_content
 
 FORMAT = "streamlearn"
 OPENING = b'{"format":"%s","version":%d,"content":' % (FORMAT.encode(), VERSION)
 KEYED = b',"keyed":['
-FLOATS_AT_ONCE = 3 << 14  # A multiple of 3, so that the pieces of base64 can be joined.
 
 
 def pieces(content: State) -> Iterator[bytes]:
@@ -78,10 +76,10 @@ def _content(content: State) -> Iterator[bytes]:
     return chain(_members(others), _keyed(content["keyed"]))
 
 
-def _keyed(models: Iterator[object]) -> Iterator[bytes]:
+def _keyed(models: Iterator[tuple[str, State]]) -> Iterator[bytes]:
     yield KEYED
-    for i, model in enumerate(models):
-        yield from (b"\n", b"," * bool(i), _compact(model))
+    for i, (key, model) in enumerate(models):
+        yield from (b"\n", b"," * bool(i), _compact([key, arrays.bundled(model)]))
     yield from (b"\n", b"]}")
 
 
@@ -97,10 +95,7 @@ def _value(value: object) -> Iterator[bytes]:
         yield from _members(value)
         yield b"}"
     elif isinstance(value, np.ndarray):
-        yield b'{"$float64":"'
-        for start in range(0, value.size, FLOATS_AT_ONCE):
-            yield _base64(value.ravel()[start : start + FLOATS_AT_ONCE])
-        yield b'"}'
+        yield from arrays.in_pieces(value)
     elif isinstance(value, Iterator):
         yield b"["
         yield from (b"," * bool(i) + _compact(item) for i, item in enumerate(value))
@@ -113,25 +108,7 @@ def _compact(value: object) -> bytes:
     return _encoder.encode(value).encode()
 
 
-def _base64(array: np.ndarray) -> bytes:
-    return base64.b64encode(array.astype("<f8", copy=False).tobytes())
-
-
-def _encode(value: object) -> object:
-    if isinstance(value, np.ndarray):
-        return {"$float64": _base64(value).decode()}
-    if isinstance(value, np.generic):
-        return value.item()
-    raise CheckpointError(
-        f"cannot save {value!r}: names, labels and ids must be strings, numbers or tuples of them"
-    )
-
-
-def _decode(mapping: State) -> object:
-    if len(mapping) == 1 and "$float64" in mapping:
-        return np.frombuffer(base64.b64decode(mapping["$float64"]), "<f8")
-    return mapping
-
-
-_encoder = json.JSONEncoder(default=_encode, separators=(",", ":"), allow_nan=False)
-_decoder = json.JSONDecoder(object_hook=_decode)
+_encoder = json.JSONEncoder(
+    default=arrays.encoded, separators=(",", ":"), allow_nan=False, check_circular=False
+)
+_decoder = json.JSONDecoder(object_hook=arrays.decoded)

@@ -11,11 +11,13 @@ from streamlearn import _system
 from streamlearn._errors import CheckpointError
 from streamlearn._storage import State, document, interpreting
 
+BUFFER_BYTES = 1 << 20  # Each key's line is longer than the usual buffer.
+
 
 @contextmanager
 def opened(path: Path) -> Iterator[State]:
     """Give a file's content. Whatever goes wrong in making sense of it is one clear error."""
-    with path.open("rb") as file, interpreting(path):
+    with path.open("rb", BUFFER_BYTES) as file, interpreting(path):
         yield document.read(file, path)
 
 
@@ -24,7 +26,7 @@ def write(path: Path, content: State) -> None:
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
-        with draft.open("xb") as file:
+        with draft.open("xb", BUFFER_BYTES) as file:
             if path.exists():
                 shutil.copymode(path, draft)
             file.writelines(document.pieces(content))

@@ -94,8 +94,10 @@ cdef class Framed(Scaled):
         (count,) = arrays["term count"]
         if not is_count(count - 1, arrays["kinds"].size - 1):
             raise ValueError(f"{self.tag} cannot have {count} terms")
+        room = self.term_room(self.capacity)
         self.term_count = int(count)
-        self.lay_out(self.capacity)
+        if self.term_room(self.capacity) > room:
+            self.lay_out(self.capacity)
         super().restore(state)
 
     cdef bint is_sound(self) except -1:
