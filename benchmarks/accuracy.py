@@ -16,6 +16,7 @@ import tempfile
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -134,7 +135,11 @@ def best_river(xs: list[Event], y: np.ndarray) -> dict[str, float]:
         scaler.learn_one(numbers)
         scaled.append(scaler.transform_one(numbers) | flags)
     width = len(set().union(*scaled))
-    return best(progressive(model, scaled, y) for model in river_models(y, width))
+    tried = []
+    for model in river_models(y, width):
+        with suppress(np.linalg.LinAlgError):  # Bayesian forgetting can end in a singular matrix.
+            tried.append(progressive(model, scaled, y))
+    return best(tried)
 
 
 def best_wabbit(xs: list[Event], y: np.ndarray) -> dict[str, float]:
