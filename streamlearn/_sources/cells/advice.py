@@ -20,7 +20,7 @@ MOST_SPELLINGS = 10_000  # Of categories, to look for near twins among.
 SERIALS = 29_221, 54_789  # The years 1980 to 2050, in a spreadsheet's count of days.
 
 _DATE_NAME = re.compile(
-    r"(?<![a-z])(date|datetime|day|timestamp|when)(?![a-z])|[a-z](?-i:Date)", re.I
+    r"(?<![a-z])(date|datetime|day|time|timestamp|when)(?![a-z])|[a-z](?-i:Date)", re.I
 )
 _ID_NAME = re.compile(r"(.*[\W_])?(?i:id|uid|uuid|index|row)|.*[a-z]I[Dd]")
 _GAP = re.compile(r"[-–\u2014.*_]+|#[A-Z/0]+[!?]?|n\.[ad]\.?|n/d|nil|missing|<na>|\\n", re.I)
