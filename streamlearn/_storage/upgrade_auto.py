@@ -15,7 +15,7 @@ from streamlearn._storage import State
 
 CENTRED, MEAN, UNIT, SEEN, VARIANCE, LOW, HIGH, WINDOW, ZOOM = 0, 1, 2, 5, 8, 9, 10, 15, 18
 SLOW, QUICK, ECHO, AGILE, LONG_RUN, EXPERIENCE = range(6)  # Of an old term, and the old members.
-MEASUREMENT, SPARSE = 1, 2
+MEASUREMENT, SPARSE = 1.0, 2.0
 PRIORS = np.array([1000, 0.5, 1])  # By kind.
 OLD_VOTES, NEW_VOTES = 6, 9
 
