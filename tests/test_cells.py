@@ -196,9 +196,10 @@ def test_one_warning_for_a_doubtful_column(cells, advice):
     assert [advice in str(warning.message) for warning in caught] == [True] * bool(advice)
 
 
-def test_a_spreadsheets_day_numbers_get_a_warning():
-    Path("a.csv").write_text(lines("OrderDate,update,y / 45292,45292,1"))
-    with pytest.warns(UserWarning, match="'OrderDate' looks like a spreadsheet's") as caught:
+@pytest.mark.parametrize("name", ["OrderDate", "time"])
+def test_a_spreadsheets_day_numbers_get_a_warning(name):
+    Path("a.csv").write_text(lines(f"{name},update,y / 45292,45292,1"))
+    with pytest.warns(UserWarning, match=f"'{name}' looks like a spreadsheet's") as caught:
         list(read_events("a.csv"))
     assert len(caught) == 1
 
