@@ -10,6 +10,7 @@ def main() -> None:
     from streamlearn._cli import main as command_line
 
     gc.freeze()  # The imports hold no garbage, and going through them is slow.
+    gc.set_threshold(50_000)  # Nor do the many tuples of a block, which are soon freed.
     gc.enable()
     command_line.main()
 

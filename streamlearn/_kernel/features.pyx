@@ -1,7 +1,9 @@
 """The features of many events, in the form that the loop over a block reads without the GIL."""
 
 cimport cython
+from libc.stdint cimport INT64_MAX, int64_t
 from libc.stdlib cimport free
+from libc.string cimport memcpy
 
 from streamlearn._kernel.names cimport feature_of, id_of, id_of_column
 from streamlearn._kernel.row cimport grown
@@ -76,16 +78,13 @@ cdef class Features:
         cdef const double* tile = room
         cdef Py_ssize_t i, j, width = self.width
         cdef Column column
-        cdef double unusual = 0
         if self.is_matrix:
             tile = <const double*>self.columns[0].start + r * width
         for j in range(0 if self.is_matrix else width):
             column = self.columns[j]
             for i in range(rows):
                 room[i * width + j] = number_at(&column, r + i)
-        for i in range(rows * width):
-            unusual = unusual if fabs(tile[i]) <= most else 1
-        if unusual or self.starts[r] != self.starts[r + rows]:
+        if self.starts[r] != self.starts[r + rows] or not all_within(tile, rows * width, most):
             return NULL
         return tile
 
@@ -155,6 +154,17 @@ cdef class Features:
                 for f in range(self.width):
                     beyond |= fabs(number_at(self.columns + f, rows[i])) > limit
         return not beyond
+
+
+cdef inline bint all_within(const double* values, Py_ssize_t count, double most) noexcept nogil:
+    """Sizes of floats are in the order of their bits, with NaN last. Whole numbers vectorise."""
+    cdef int64_t limit, bits, margins = 0
+    cdef Py_ssize_t i
+    memcpy(&limit, &most, sizeof(double))
+    for i in range(count):
+        memcpy(&bits, values + i, sizeof(double))
+        margins |= limit - (bits & INT64_MAX)
+    return margins >= 0
 
 
 cdef inline void add(Terms terms, const Feature* feature, int index, double value) noexcept nogil:

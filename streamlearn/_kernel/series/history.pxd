@@ -43,6 +43,7 @@ cdef class History(Part):
     cdef Cell* cells
     cdef double* columns
     cdef Slot now, room, length
+    cdef Slot first  # The latest slot to have had the ring's first cell. It spares a division.
     cdef Cell blank
 
     cdef double step
@@ -65,10 +66,16 @@ cdef class History(Part):
         """A slot that is not remembered has seen nothing."""
         if slot < 0 or not 0 <= self.now - slot < self.length:
             return &self.blank
-        return self.cells + slot % self.length
+        return self.cells + self.place_of(slot)
 
     cdef inline double* columns_at(self, Slot slot) noexcept nogil:
-        return self.columns + slot % self.length * COLUMNS
+        return self.columns + self.place_of(slot) * COLUMNS
+
+    cdef inline Slot place_of(self, Slot slot) noexcept nogil:
+        return slot - self.first + (self.length if slot < self.first else 0)
+
+    cdef inline void reach(self, Slot now) noexcept nogil:
+        self.now, self.first = now, now - max(now, 0) % self.length
 
     cdef inline Slot longest(self) noexcept nogil:
         return self.cycles[self.cycle_count - 1] if self.cycle_count else 1

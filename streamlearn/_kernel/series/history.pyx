@@ -53,14 +53,16 @@ cdef class History(Part):
             raise ValueError("a history cannot reach that far")
         if room < min(now + 1, self.length):
             raise ValueError("a history has lost cells")
-        self.now, self.room = int(now), int(room)
+        self.room = int(room)
+        self.reach(int(now))
         self.lay_out(self.capacity)
         super().restore(state)
 
     cdef History twin(self):
         cycles = [self.cycles[k] for k in range(self.cycle_count)]
         cdef History twin = History(self.step, 0, cycles, self.yearly)
-        twin.length, twin.now, twin.room = self.length, self.now, self.room
+        twin.length, twin.room = self.length, self.room
+        twin.reach(self.now)
         twin.day_zero, twin.size = self.day_zero, self.size
         twin.lay_out(self.capacity)
         twin.buffer[:] = self.buffer
@@ -75,7 +77,7 @@ cdef class History(Part):
                 self.room = min(slot * 3 // 2 + 16, self.length)
                 self.lay_out(self.capacity)
         while self.now < slot:
-            self.now += 1
+            self.reach(self.now + 1)
             self.at(self.now)[0] = self.blank
             self.at(self.now).offset = offset
             self.derive(self.now)
@@ -163,7 +165,8 @@ cdef class History(Part):
     cdef Slot lap_before(self, Slot slot, double offset, int k, Slot known) noexcept nogil:
         """Return the latest slot up to `known` at the same place in a cycle, by the wall clock."""
         cdef Slot cycle = self.cycles[k]
-        cdef Slot before = slot - (slot - known + cycle - 1) // cycle * cycle
+        cdef Slot laps = 1 if 0 < slot - known <= cycle else (slot - known + cycle - 1) // cycle
+        cdef Slot before = slot - laps * cycle
         cdef double shift = offset - self.at(before).offset
         if not shift or before < 0 or cycle * self.step < DAY or fabs(shift) * 4 > cycle * self.step:
             return before

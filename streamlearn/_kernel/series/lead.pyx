@@ -16,7 +16,15 @@ from streamlearn._kernel.series.lags cimport LAGS, look
 
 cdef double MEMORY = 800  # Of the votes' losses, in events.
 cdef double LOUDEST = 500  # One event counts as at most this many times the usual loss.
-cdef double SHARPNESS = 7  # A vote's share goes as its loss to minus this power.
+cdef int SHARPNESS = 7  # A vote's share goes as its loss to minus this power.
+
+
+cdef inline double power(double base, int exponent) noexcept nogil:
+    """Many times as fast as C's, for a small exponent."""
+    cdef double product = 1
+    for _ in range(exponent):
+        product *= base
+    return product
 
 
 @cython.final
@@ -139,7 +147,7 @@ cdef class Lead(Part):
             books.losses[i] += rate * (heed * self.loss_of(lesson, lesson.votes[i]) - books.losses[i])
             least = smaller(least, books.losses[i])
         for i in range(VOTES):
-            books.shares[i] = (least / books.losses[i]) ** SHARPNESS
+            books.shares[i] = power(least / books.losses[i], SHARPNESS)
             total += books.shares[i]
         for i in range(VOTES):
             books.shares[i] /= total

@@ -20,6 +20,8 @@ Pairs = Sequence[tuple[str, float | str]]
 MISSING = {"", "na", "n/a", "nan", "null", "?"}
 BOOLEANS = {"true": True, "false": False}
 
+_TIMES = date | time
+_SPELLED = str | _TIMES
 _DIGIT_OR_DASH = re.compile(r"[0-9-]")
 WHOLE_FLOAT = re.compile(r"(-?(?:0|[1-9]\d*+))\.0", re.A)
 _PLAIN_SIGNS = {0x2212: "-"} | {0xFEE0 + code: code for code in b"+,-.0123456789"}  # Full-width.
@@ -96,7 +98,7 @@ class CellRule:
 
     def value(self, raw: object) -> Value:
         """Return a number, a boolean, text, or None for a missing cell."""
-        if isinstance(raw, str | date | time):
+        if isinstance(raw, _SPELLED):
             text = _standard(raw)
             folded = text.casefold()
             if folded in self._missing:
@@ -171,7 +173,7 @@ class CellRule:
         text = text_of(raw)
         if self._is_missing(text, self._missing):
             return None
-        forms = [] if isinstance(raw, date | time) else self._formats.get(column.casefold(), [])
+        forms = [] if isinstance(raw, _TIMES) else self._formats.get(column.casefold(), [])
         for form in forms:
             if moment := form.read(text):
                 return moment
@@ -189,9 +191,9 @@ class CellRule:
         return text.strip().casefold() in self._marks
 
     def _is_missing(self, text: str, marks: set[str]) -> bool:
-        return text.casefold() in marks or bool(
-            NUMBER.fullmatch(text) and float(text.replace(",", ".")) in self.missing_numbers
-        )
+        if self.missing_numbers and NUMBER.fullmatch(text):
+            return text.casefold() in marks or float(text.replace(",", ".")) in self.missing_numbers
+        return text.casefold() in marks
 
 
 _READERS = {

@@ -96,7 +96,7 @@ def moment_in(text: str, expected: bool = False) -> Moment | None:
 
 
 def _spelled(text: str, expected: bool) -> Moment | None:
-    if len(text) > MAX_SPELLED or (not _TWO_DIGITS.search(text) and not expected):
+    if len(text) > MAX_SPELLED or not (expected or _TWO_DIGITS.search(text)):
         return None
     clock = _CLOCK.search(text) if ":" in text else None
     if clock:
@@ -125,6 +125,8 @@ def _spelled(text: str, expected: bool) -> Moment | None:
 
 def _date_parts(text: str, partial: bool) -> tuple[int | None, int, int | None] | None:
     text = _WEEKDAY.sub("", text.lower())
+    if not (text[:1].isdigit() or text[:3] in _MONTHS):
+        return None  # Most ids go no further.
     for pattern in _DATES + _PARTIAL_DATES if partial else _DATES:
         if found := pattern.fullmatch(text):
             year, month, day = map(found.groupdict().get, ("year", "month", "day"))

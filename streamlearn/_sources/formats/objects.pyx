@@ -52,11 +52,12 @@ def split_objects(
             return None
         while True:
             start = past_blanks(p + 1, end)
-            p = past_string(start, end)
-            if not p:
-                return None
-            member = members[index] if index < len(members) else None  # Most rows keep one order.
-            if member is None or not is_spelled(member.key, start, p):
+            member = <Member>members[index] if index < len(members) else None
+            p = past_text(member.key, start, end) if member is not None else NULL
+            if not p:  # Most rows keep one order.
+                p = past_string(start, end)
+                if not p:
+                    return None
                 member = by_key.get(key := spelling(start, p))
             if member is None:
                 if len(members) == most:
@@ -110,8 +111,9 @@ cdef inline bytes spelling(Text start, Text end):
     return PyBytes_FromStringAndSize(<const char*>start, end - start)
 
 
-cdef inline bint is_spelled(bytes text, Text start, Text end) noexcept:
-    return len(text) == end - start and memcmp(<const char*>text, start, end - start) == 0
+cdef inline Text past_text(bytes text, Text p, Text end) noexcept:
+    cdef Py_ssize_t length = len(text)
+    return p + length if length <= end - p and memcmp(<const char*>text, p, length) == 0 else NULL
 
 
 cdef inline bint is_digit(unsigned char letter) noexcept:

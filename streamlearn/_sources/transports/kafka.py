@@ -203,10 +203,9 @@ class _Messages(Source):
 
     def _lines(self, messages: list[Any]) -> bytes:
         values = [message.value() or b"" for message in messages]
-        text = b"\n".join([*values, b""])
-        if text.count(b"\n") > len(values) or b"\r" in text:
+        if b"\n" in (text := b"".join(values)) or b"\r" in text:
             values = [value.rstrip(b"\r\n").translate(_ON_ONE_LINE) for value in values]
-            text = b"\n".join([*values, b""])
+        text = b"\n".join([*values, b""])
         sizes = np.fromiter(map(len, values), np.intp, len(values)) + 1
         batch = _Batch(
             dict(self._feed.offsets),
