@@ -15,11 +15,11 @@ demo: setup
 	@echo
 	$(BIN)/streamlearn generate phishing | $(BIN)/streamlearn run --model perceptron
 
-# The wheel is built from the sdist, which shows that the sdist is whole. It needs patchelf.
+# The wheel is built from the sdist, which shows that the sdist is whole.
 dist: .venv/with-dist
 	rm -rf dist build/wheel
 	$(BIN)/python -m build --outdir build/wheel
-	$(BIN)/auditwheel repair --strip --wheel-dir dist build/wheel/*.whl
+	$(BIN)/auditwheel repair --patcher none --strip --wheel-dir dist build/wheel/*.whl
 	mv build/wheel/*.tar.gz dist
 
 test: .venv/with-dev
