@@ -41,7 +41,7 @@ class Reader:
         self.spelling, self.meaning = spelling, meaning
         self.columns = Columns(meaning, known_columns, needed, note)
         # With many keys, a larger block gives each model several events in a row.
-        self._most_bytes = io.CHUNK_BYTES * (6 if meaning.by else 1)
+        self._most_bytes = io.CHUNK_BYTES * (8 if meaning.by else 1)
         self._reading = io.Reading(note, min(4 * LEAST_BYTES, self._most_bytes))
         self.stop = self._reading.stop
         self.bytes_read = 0
