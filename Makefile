@@ -33,7 +33,7 @@ test-mutations: .venv/with-dev
 	DAMAGE_ROUNDS=20 $(BIN)/pytest -n auto tests/test_damage.py
 
 test-spark: .venv/with-dev .venv/with-spark
-	$(BIN)/pytest tests/spark
+	$(BIN)/pytest tests/spark tests/test_public.py
 
 lint: .venv/with-dev .venv/with-spark
 	$(BIN)/ruff check .
