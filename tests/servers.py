@@ -11,7 +11,6 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from signal import SIGKILL, SIGTERM
 
-import pytest
 from support import PATIENCE, PROGRAM, Result, wait_until
 
 LOOPBACK = "127.0.0.1"
@@ -132,8 +131,6 @@ class Cluster:
 
     def mock(self, name, *arguments):
         """Call one of the functions in librdkafka's rdkafka_mock.h."""
-        if not hasattr(self._library, f"rd_kafka_mock_{name}"):
-            pytest.skip(f"this librdkafka's mock cluster has no {name}")
         return self._call(f"mock_{name}", self._mock, *arguments)
 
     def topic(self, name, partitions=1):
