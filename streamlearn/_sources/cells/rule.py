@@ -191,9 +191,11 @@ class CellRule:
         return text.strip().casefold() in self._marks
 
     def _is_missing(self, text: str, marks: set[str]) -> bool:
-        if self.missing_numbers and NUMBER.fullmatch(text):
-            return text.casefold() in marks or float(text.replace(",", ".")) in self.missing_numbers
-        return text.casefold() in marks
+        return text.casefold() in marks or bool(
+            self.missing_numbers
+            and NUMBER.fullmatch(text)
+            and float(text.replace(",", ".")) in self.missing_numbers
+        )
 
 
 _READERS = {

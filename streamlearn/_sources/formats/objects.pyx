@@ -52,9 +52,9 @@ def split_objects(
             return None
         while True:
             start = past_blanks(p + 1, end)
-            member = <Member>members[index] if index < len(members) else None
+            member = <Member>members[index] if index < len(members) else None  # Most rows keep one order.
             p = past_text(member.key, start, end) if member is not None else NULL
-            if not p:  # Most rows keep one order.
+            if not p:
                 p = past_string(start, end)
                 if not p:
                     return None

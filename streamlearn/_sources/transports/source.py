@@ -11,7 +11,7 @@ from pathlib import Path
 
 from streamlearn._sources.transports.places import Mark, Place, Places, unmarked
 
-CHUNK_BYTES = 3 << 19  # Less is slower, and more takes a long run past 100 MB.
+CHUNK_BYTES = 3 << 19  # More takes a long run past 100 MB.
 POLL_SECONDS = 0.05
 SPOIL = "streamlearn.spoil"
 
