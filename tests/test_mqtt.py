@@ -31,8 +31,8 @@ def piped(commands, stack):
 
 def test_a_restart_neither_repeats_nor_loses_a_message():
     port = free_port()
-    (recipe,) = re.findall(r"^mosquitto_sub[^`]*", (ROOT / "docs/brokers.md").read_text(), re.M)
-    sub, run, pub = map(shlex.split, recipe.replace("1883", str(port)).split("|"))
+    (config,) = re.findall(r"^mosquitto_sub[^`]*", (ROOT / "docs/brokers.md").read_text(), re.M)
+    sub, run, pub = map(shlex.split, config.replace("1883", str(port)).split("|"))
     Path("broker.conf").write_text(
         f"listener {port} {LOOPBACK}\nallow_anonymous true\nlog_type all\nlog_dest stderr\n"
     )

@@ -20,8 +20,8 @@ from support import PATIENCE, as_csv, lines
 
 from streamlearn import StreamlearnError, read_events
 from streamlearn._sources.cells.columns import FEATURE_ROLES
-from streamlearn._sources.cells.meaning import Meaning
 from streamlearn._sources.cells.rule import BadCell, CellRule
+from streamlearn._sources.cells.schema import Schema
 
 ROUNDS = int(os.environ.get("MUTATIONS", "100"))
 SAMPLES = {
@@ -117,7 +117,7 @@ def test_short_fields_in_long_rows_are_read_as_they_are_alone():
 
 @pytest.mark.parametrize("pattern", [(), ("%s",), ("%b %d %H:%M",), ("%Y-%m-%dT%H:%M:%S.%f%z",)])
 def test_damaged_cells_are_values_or_bad_cells(pattern):
-    chance, rule = random.Random(1), CellRule(Meaning(time=("a",), time_format=pattern), None)
+    chance, rule = random.Random(1), CellRule(Schema(time=("a",), time_format=pattern), None)
     read = 0
     for _ in range(20 * ROUNDS):
         cell = mutated(chance.choice(CELLS), chance)

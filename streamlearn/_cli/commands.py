@@ -9,7 +9,7 @@ from streamlearn._cli.options import FILE, Grouped, given, options, sources
 from streamlearn._errors import needing_extra
 from streamlearn._evaluation.protocol import Protocol
 from streamlearn._learner.catalogue import shared_settings
-from streamlearn._learner.recipe import Recipe
+from streamlearn._learner.config import ModelConfig
 from streamlearn._output.predictions import Form
 from streamlearn._running import compare as comparing
 from streamlearn._running import forecast as forecasting
@@ -18,15 +18,15 @@ from streamlearn._running import predict as predicting
 from streamlearn._running import run as running
 from streamlearn._running.settings import Intake, Keeping, Passes, Showing, Writing
 from streamlearn._serving.settings import Serving
-from streamlearn._sources.cells.meaning import Meaning
-from streamlearn._sources.spelling import Spelling
+from streamlearn._sources.cells.schema import Schema
+from streamlearn._sources.read_options import ReadOptions
 
-READING = Meaning, Spelling, Intake
+READING = Schema, ReadOptions, Intake
 
 
 @click.command(cls=Grouped, short_help="Learn from a stream, with progressive validation.")
 @sources
-@options(Recipe, *READING, Passes, Protocol, Showing, Writing, Form, Keeping)
+@options(ModelConfig, *READING, Passes, Protocol, Showing, Writing, Form, Keeping)
 def run(**parameters: Any) -> None:
     """Learn from files or stdin. Each event is predicted, scored, and then learned.
 
@@ -41,7 +41,7 @@ def run(**parameters: Any) -> None:
 @click.command(cls=Grouped, short_help="Run several models on the same events, in one pass.")
 @sources
 @options(comparing.Entry)
-@options(Recipe, only=shared_settings())
+@options(ModelConfig, only=shared_settings())
 @options(*READING, Passes, Protocol)
 @options(Showing, only=["json", "plot"])
 def compare(**parameters: Any) -> None:
@@ -62,7 +62,7 @@ def compare(**parameters: Any) -> None:
 @click.argument("model_file", type=FILE, metavar="MODEL")
 @sources
 @options(predicting.Scoring, *READING)
-@options(Recipe, only=["threshold", "text", "cross", "hash"])
+@options(ModelConfig, only=["threshold", "text", "cross", "hash"])
 @options(Form, Showing, only=["predictions_format", "json"])
 def predict(model_file: Path, **parameters: Any) -> None:
     """Write a saved model's prediction for each event, by default to stdout. Nothing is learned.
@@ -80,7 +80,7 @@ def predict(model_file: Path, **parameters: Any) -> None:
 @click.command(cls=Grouped, short_help="Forecast the next steps of a series, with a saved model.")
 @click.argument("model_file", type=FILE, metavar="MODEL")
 @click.argument("sources", nargs=-1, metavar="[FUTURE]")
-@options(Spelling)
+@options(ReadOptions)
 def forecast(model_file: Path, **parameters: Any) -> None:
     """Write the forecast for each step up to the horizon, as CSV, for each key.
 
@@ -96,8 +96,8 @@ def forecast(model_file: Path, **parameters: Any) -> None:
 
 
 @click.command(cls=Grouped, short_help="Predict and learn over HTTP.")
-@options(Serving, Keeping, Recipe, Meaning)
-@options(Spelling, only=["decimal"])
+@options(Serving, Keeping, ModelConfig, Schema)
+@options(ReadOptions, only=["decimal"])
 @options(Protocol, Showing, Writing, Form)
 @options(Intake, only=["kafka_config"])
 def serve(**parameters: Any) -> None:

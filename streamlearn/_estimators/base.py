@@ -13,13 +13,13 @@ from river import base
 
 from streamlearn._errors import SettingsError
 from streamlearn._learner.catalogue import choose_solver, foreign_settings
+from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.explain import Explanation, Parts
 from streamlearn._learner.learner import Fit, Learner
-from streamlearn._learner.recipe import Recipe
 from streamlearn._settings import Declared
-from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._sources.cells.schema import Schema
 from streamlearn._storage import State, files, interpreting, pickles
-from streamlearn._storage.upgrade import upgraded_model_pickle
+from streamlearn._storage.upgrades import upgraded_model_pickle
 
 if TYPE_CHECKING:
     from streamlearn._estimators.many import Many
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 Event = Mapping[Any, Any]
 
 KEYWORDS = {
-    each.name: each for each in (*Recipe.declared(), *Meaning.declared()) if each.how.keyword
+    each.name: each for each in (*ModelConfig.declared(), *Schema.declared()) if each.how.keyword
 }
 ESTIMATORS: dict[str, type["Estimator"]] = {}  # By model. Each registers itself.
 
@@ -65,7 +65,7 @@ class Estimator(base.Estimator):
             raise TypeError(f"{type(self).__name__}() got an unexpected keyword argument {name!r}")
         given = {name: KEYWORDS[name].coerced(value) for name, value in options.items()}
         given |= settings | {"model": self._MODEL}
-        self._learner = Learner(Recipe.of(given), Meaning.of(given))
+        self._learner = Learner(ModelConfig.of(given), Schema.of(given))
 
     @property
     def weights(self) -> dict[Any, Any]:
@@ -140,8 +140,8 @@ class Estimator(base.Estimator):
     def __setstate__(self, stored: bytes | State) -> None:
         with interpreting(origin := "the pickled model"):
             learner = Learner.restored(pickles.unsealed(stored, origin, upgraded_model_pickle))
-            if learner.recipe.model != self._MODEL:
-                raise ValueError(f"it is a {learner.recipe.model} model")
+            if learner.config.model != self._MODEL:
+                raise ValueError(f"it is a {learner.config.model} model")
             self._learner = learner
 
     def __deepcopy__(self, _memo: object) -> Self:
@@ -158,12 +158,12 @@ class Estimator(base.Estimator):
     ) -> Self:
         """Return a model with the same settings, and with `include_attributes` the same state."""
         twin, ours = super().clone(new_params), self._learner
-        keywords = {name: getattr(twin._learner.meaning, name, None) for name in KEYWORDS}
-        meaning = replace(ours.meaning, **Meaning.among(keywords))
+        keywords = {name: getattr(twin._learner.schema, name, None) for name in KEYWORDS}
+        schema = replace(ours.schema, **Schema.among(keywords))
         if include_attributes:
-            twin._learner = ours.copy(twin._learner.recipe, meaning)
+            twin._learner = ours.copy(twin._learner.config, schema)
         else:
-            twin._learner.mean(meaning, ours.columns)
+            twin._learner.mean(schema, ours.columns)
         return twin
 
     # Settings, which the learner holds
@@ -182,18 +182,18 @@ class Estimator(base.Estimator):
         return {*self._learner.solver.takes, *self._SETTINGS & {"threshold"}} - {"batch_size"}
 
     def _setting(self, name: str) -> Any:
-        recipe = self._learner.recipe
-        value = getattr(recipe if hasattr(recipe, name) else self._learner.meaning, name)
+        config = self._learner.config
+        value = getattr(config if hasattr(config, name) else self._learner.schema, name)
         return _shown(KEYWORDS[name], value) if name in KEYWORDS else value
 
     def _change(self, value: Any, name: str) -> None:
         learner = self._learner
         if name not in self._mutable_attributes:
             raise SettingsError(f"{name} cannot change under the {learner.solver_name} solver")
-        recipe = replace(learner.recipe, **{name: value})
-        if choose_solver(recipe) != learner.solver_name:
-            recipe = replace(recipe, solver=learner.solver_name)
-        learner.retune(recipe)
+        config = replace(learner.config, **{name: value})
+        if choose_solver(config) != learner.solver_name:
+            config = replace(config, solver=learner.solver_name)
+        learner.retune(config)
 
 
 def learner_of(estimator: Estimator) -> Learner:
@@ -201,11 +201,11 @@ def learner_of(estimator: Estimator) -> Learner:
 
 
 def estimator_for(learner: Learner) -> Any:
-    if learner.recipe.horizon:
+    if learner.config.horizon:
         from streamlearn._estimators.forecaster import Forecaster  # river.time_series is slow.
 
         return Forecaster._around(learner)
-    return ESTIMATORS[learner.recipe.model]._around(learner)
+    return ESTIMATORS[learner.config.model]._around(learner)
 
 
 def load(path: str | os.PathLike[str], key: str | None = None) -> Any:

@@ -70,11 +70,11 @@ class Forecaster(Estimator, time_series.base.Forecaster):
 
     @property
     def cycle(self) -> list[Any] | None:
-        return list(self._learner.recipe.cycle) or None
+        return list(self._learner.config.cycle) or None
 
     def learn_one(self, y: float | None, x: Event | None = None) -> None:
         """Learn the next value. `None` or NaN is a step without one."""
-        if not self._learner.meaning.time and not self._learner.events:
+        if not self._learner.schema.time and not self._learner.events:
             self._find_time(x or {})
         if y is None or y != y:
             self._learner.door.pass_one(x or {})
@@ -86,7 +86,7 @@ class Forecaster(Estimator, time_series.base.Forecaster):
         dates = [name for name, value in x.items() if isinstance(value, date)]
         dates = [name for name in dates if isinstance(name, str) and learner.reader.is_plain(name)]
         if len(dates) == 1:
-            self._learner = Learner(learner.recipe, replace(learner.meaning, time=(dates[0],)))
+            self._learner = Learner(learner.config, replace(learner.schema, time=(dates[0],)))
         else:
             learner.check_times()
 

@@ -7,9 +7,9 @@ from streamlearn._arrays import Floats
 from streamlearn._errors import SettingsError
 from streamlearn._estimators.base import Event, learner_of
 from streamlearn._kernel.waiting import MAX_PENDING, Waiting
-from streamlearn._learner.said import Said
+from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._storage import State, interpreting, pickles
-from streamlearn._storage.upgrade import upgraded_late_pickle
+from streamlearn._storage.upgrades import upgraded_late_pickle
 
 
 class LateLabels:
@@ -32,7 +32,7 @@ class LateLabels:
     __module__ = "streamlearn"
 
     def __init__(self, model: Any, max_pending: int = MAX_PENDING) -> None:
-        if learner_of(model).recipe.horizon:
+        if learner_of(model).config.horizon:
             raise SettingsError("a Forecaster holds labels back itself, so not in LateLabels")
         self._model, self._waiting = model, Waiting(max_pending)
 
@@ -56,7 +56,7 @@ class LateLabels:
         return None if line is None else self._prediction(line)
 
     def _prediction(self, line: Floats) -> Any:
-        return learner_of(self._model).task.predictions(Said(line[None]))[0]
+        return learner_of(self._model).task.predictions(PredictionBatch(line[None]))[0]
 
     @property
     def counts(self) -> dict[str, int]:

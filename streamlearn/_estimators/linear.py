@@ -71,7 +71,7 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
 
     def predict_interval_one(self, x: Event) -> tuple[float, float]:
         """Return the lower and the upper end of the band that `interval` asks for."""
-        if self._learner.recipe.interval is None:
+        if self._learner.config.interval is None:
             raise SettingsError("this model has no band; make it with interval=0.9, for one")
         lower, upper = self._learner.door.say_one(x, 2)[-2:].tolist()
         return lower, upper
@@ -87,7 +87,7 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
     def predict_many(self, X: Any) -> Any:
         """Return a series with the prediction for each row of a table."""
         many = self._many(X)
-        return many.rows.series(many.said().z.copy())
+        return many.rows.series(many.predict().z.copy())
 
     def merge(self, other: "LinearRegression") -> None:
         """Become the `exact` fit to the events of both models. `other` is left as it is.

@@ -7,9 +7,9 @@ import numpy as np
 from river import base
 
 from streamlearn._estimators.base import Estimator, Event
-from streamlearn._learner.chances import Chances
 from streamlearn._learner.learner import Fit
-from streamlearn._learner.said import REST, Said
+from streamlearn._learner.prediction_batch import REST, PredictionBatch
+from streamlearn._learner.probabilities import Probabilistic
 
 
 class LogisticRegression(Estimator, base.MiniBatchClassifier):
@@ -68,8 +68,8 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
         return True
 
     @property
-    def _task(self) -> Chances:
-        return cast(Chances, self._learner.task)
+    def _task(self) -> Probabilistic:
+        return cast(Probabilistic, self._learner.task)
 
     def learn_one(self, x: Event, y: Hashable, w: float = 1.0) -> None:
         """Learn from one event, which counts `w` times."""
@@ -78,7 +78,7 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
     def predict_one(self, x: Event, **kwargs: Any) -> Any:
         """Return the likeliest label, or None before any has been learned."""
         return self._task.predictions(
-            Said(self._learner.door.say_one(x, self._task.outputs)[None])
+            PredictionBatch(self._learner.door.say_one(x, self._task.outputs)[None])
         )[0]
 
     def predict_proba_one(self, x: Event, **kwargs: Any) -> dict[Any, float]:
@@ -92,12 +92,12 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
     def predict_many(self, X: Any) -> Any:
         """Return a series with the label for each row of a table."""
         many = self._many(X)
-        return many.rows.series(self._task.predictions(many.said()))
+        return many.rows.series(self._task.predictions(many.predict()))
 
     def predict_proba_many(self, X: Any) -> Any:
         """Return a table with a column of probabilities for each label."""
         many, codes = self._many(X), self._task.labels.codes
-        outputs = many.said().outputs
+        outputs = many.predict().outputs
         if len(codes) > 1 and not np.isnan(outputs).any():
             return many.rows.table(dict(zip(self._task.labels.names, outputs.T, strict=True)))
         rows = list(map(self._probabilities, outputs.tolist()))

@@ -14,7 +14,7 @@ from streamlearn._estimators.tables import NUMBERS, table_of, values_of
 from streamlearn._kernel.replay import Effects, Replay
 from streamlearn._learner.labels import Labels
 from streamlearn._learner.learner import Learner
-from streamlearn._learner.said import Said
+from streamlearn._learner.prediction_batch import PredictionBatch
 
 
 class Many:
@@ -24,7 +24,7 @@ class Many:
     def learn(self, y: Any, w: Any) -> None:
         learner, labels = self._learner, self._learner.task.labels
         with learner.door, ExitStack() as undo:  # After an error, none of the rows is learned.
-            undo.callback(learner.mean, learner.meaning)
+            undo.callback(learner.mean, learner.schema)
             if labels:
                 undo.callback(labels.restore, labels.state())
             self._take_up_categories()
@@ -36,21 +36,21 @@ class Many:
             undo.pop_all()
             learner.reader.notice(learner.model.names[known:])
 
-    def said(self) -> Said:
+    def predict(self) -> PredictionBatch:
         with self._learner.door:
             replay = self._replay(self._filled(np.nan), self._filled(1.0))
             replay.record(None, self._learner.task.outputs, 0, False)
             _, error = replay.run(np.arange(self.rows.length))
         if error:
             raise error
-        return Said(replay.lines)
+        return PredictionBatch(replay.lines)
 
     def _take_up_categories(self) -> None:
         """A column that the model already knows as a quantity stays one."""
         learner, coded = self._learner, self.rows.coded_columns()
         if coded := [name for name in coded if learner.reader.is_plain(name)]:
             new = [str(name) for name in coded if name not in learner.model.names]
-            learner.mean(replace(learner.meaning, categorical=(*learner.meaning.categorical, *new)))
+            learner.mean(replace(learner.schema, categorical=(*learner.schema.categorical, *new)))
 
     def _replay(self, y: Floats, weights: Floats) -> Replay:
         learner, keys = self._learner, self._filled(np.intc(0))

@@ -79,12 +79,12 @@ class Perceptron(Estimator, base.MiniBatchClassifier):
     def predict_many(self, X: Any) -> Any:
         """Return a series with the label for each row of a table."""
         many = self._many(X)
-        return many.rows.series(self._learner.task.predictions(many.said()))
+        return many.rows.series(self._learner.task.predictions(many.predict()))
 
     def predict_proba_many(self, X: Any) -> Any:
         """Return a table with a column of `predict_proba_one`'s shares for each label."""
         many = self._many(X)
-        return many.rows.table(self._shares(many.said().z))
+        return many.rows.table(self._shares(many.predict().z))
 
     @property
     def _names(self) -> list[Any]:

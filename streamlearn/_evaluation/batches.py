@@ -10,7 +10,7 @@ from streamlearn._evaluation.checkpoint import Checkpoint
 from streamlearn._evaluation.protocol import Protocol
 from streamlearn._evaluation.validation import Outcome, Validation
 from streamlearn._learner.learner import Learner
-from streamlearn._learner.said import REST, Said
+from streamlearn._learner.prediction_batch import REST, PredictionBatch
 from streamlearn._learner.tasks import Column
 from streamlearn._sources.block import Block, Coded
 from streamlearn._sources.cells.advice import Advisor
@@ -18,28 +18,32 @@ from streamlearn._sources.cells.columns import Columns
 from streamlearn._sources.cells.interpret import Interpreter
 from streamlearn._sources.cells.rule import CellRule
 from streamlearn._sources.formats.typed import table_of
-from streamlearn._sources.spelling import Spelling
+from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.transports.places import Place
 from streamlearn._storage import document, interpreting
 
 
 def first_state(learner: Learner, target: str) -> bytes:
     """Return the state that a copy of the learner starts from. It keeps what its columns mean."""
-    learner, meaning = learner.copy(), learner.meaning
-    unused = (*meaning.drop, *filter(None, (meaning.target, meaning.weight, meaning.id)))
+    learner, schema = learner.copy(), learner.schema
+    unused = (*schema.drop, *filter(None, (schema.target, schema.weight, schema.id)))
     drop = tuple(name for name in unused if name.casefold() != target.casefold())
     learner.turn_to_files({"target": target, "drop": drop, "weight": None, "id": None})
-    return document.dumps(Checkpoint(Validation(learner, Protocol(window=1)), Spelling()).content())
+    return document.dumps(
+        Checkpoint(Validation(learner, Protocol(window=1)), ReadOptions()).content()
+    )
 
 
 def added_columns(learner: Learner) -> dict[str, str]:
     """Return the SQL type of each column that is added to a stream's rows."""
     scorecard = Validation(learner, Protocol(window=1)).scorecard
-    columns = learner.task.columns(Said(np.empty((0, REST + learner.task.outputs))))
-    said = {name: "string" if isinstance(own, Coded) else "double" for name, own in columns.items()}
-    del said["y"]
+    columns = learner.task.columns(PredictionBatch(np.empty((0, REST + learner.task.outputs))))
+    predicted = {
+        name: "string" if isinstance(own, Coded) else "double" for name, own in columns.items()
+    }
+    del predicted["y"]
     running = {"labelled": "long", scorecard.main.name: "double"}
-    return said | {"late": "boolean"} | running | {"problem": "string"}
+    return predicted | {"late": "boolean"} | running | {"problem": "string"}
 
 
 class Batches:
@@ -58,7 +62,7 @@ class Batches:
         """Return each row's prediction and the metric so far. A row without a usable target is
         only predicted, and `problem` says what was wrong with it or with one of its cells.
         """
-        self.learner.mean(replace(self.learner.meaning, target=target))
+        self.learner.mean(replace(self.learner.schema, target=target))
         block = self._block(frame, source)
         problems: list[str | None] = [None] * len(frame)
         for fault in block.faults:
@@ -92,21 +96,23 @@ class Batches:
 
     def _block(self, frame: pl.DataFrame, source: str) -> Block:
         learner = self.learner
-        columns = Columns(learner.meaning, learner.columns, (), lambda _: None)
+        columns = Columns(learner.schema, learner.columns, (), lambda _: None)
         layout = [columns.of_field(name, frame.columns) for name in frame.columns]
         is_new = not self._validation.scorecard.count
         advisor = Advisor(lambda _: None)
-        interpreter = Interpreter(learner.meaning, learner.task.target, advisor, is_new)
+        interpreter = Interpreter(learner.schema, learner.task.target, advisor, is_new)
         table = table_of(frame, layout, interpreter.numeric)
-        return interpreter.block(source, table, CellRule(learner.meaning, None), Place())
+        return interpreter.block(source, table, CellRule(learner.schema, None), Place())
 
     def _predictions(self, outcome: Outcome, count: int) -> pl.DataFrame:
         """Return a row for each of the frame's. One that the model refused is all null."""
         columns = self.learner.task.columns(outcome.arrivals)
-        said = pl.DataFrame([_series(*each) for each in columns.items() if each[0] != "y"])
+        predicted = pl.DataFrame([_series(*each) for each in columns.items() if each[0] != "y"])
         places = np.full(count, np.nan)
-        places[outcome.arrivals.rows] = np.arange(len(said))
-        return said.select(pl.all().gather(pl.Series(places, nan_to_null=True).cast(pl.UInt32)))
+        places[outcome.arrivals.rows] = np.arange(len(predicted))
+        return predicted.select(
+            pl.all().gather(pl.Series(places, nan_to_null=True).cast(pl.UInt32))
+        )
 
 
 def _series(name: str, column: Column) -> pl.Series:

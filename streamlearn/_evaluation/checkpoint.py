@@ -7,7 +7,7 @@ from streamlearn._evaluation.protocol import Protocol
 from streamlearn._evaluation.validation import Validation
 from streamlearn._learner.learner import Learner
 from streamlearn._settings import Given
-from streamlearn._sources.spelling import Spelling
+from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.transports.places import Places
 from streamlearn._storage import State, as_count, of_tag
 
@@ -17,7 +17,7 @@ TAG = "run/1"
 @dataclass
 class Checkpoint:
     validation: Validation
-    spelling: Spelling
+    read_options: ReadOptions
     places: Places = field(default_factory=Places)
     outputs: State = field(default_factory=dict)
     served: State | None = None  # A server's own, which a run hands on as it is.
@@ -25,7 +25,7 @@ class Checkpoint:
     @classmethod
     def begun(cls, learner: Learner, given: Given) -> Self:
         validation = _validation(learner, Protocol.of(given), given)
-        return cls(validation, Spelling.of(given))
+        return cls(validation, ReadOptions.of(given))
 
     @classmethod
     def resumed(cls, content: State, given: Given, origin: object) -> Self:
@@ -36,18 +36,18 @@ class Checkpoint:
             learner.turn_to_files(given)
             return cls.begun(learner, given)
         run = of_tag(content["run"], TAG)
-        learner.mean(learner.meaning.resumed_with(given, origin))
+        learner.mean(learner.schema.resumed_with(given, origin))
         protocol = Protocol.restored(run["protocol"]).resumed_with(given, origin)
         validation = _validation(learner, protocol, given)
         validation.restore(run["validation"])
-        spelling = Spelling.restored(run["spelling"]).resumed_with(given, origin)
+        read_options = ReadOptions.restored(run["spelling"]).resumed_with(given, origin)
         outputs = {name: _output_mark(mark) for name, mark in run["outputs"].items() if mark}
-        return cls(validation, spelling, Places(run["places"]), outputs, run.get("served"))
+        return cls(validation, read_options, Places(run["places"]), outputs, run.get("served"))
 
     def content(self) -> State:
         run = {
             "tag": TAG,
-            "spelling": self.spelling.state(),
+            "spelling": self.read_options.state(),
             "protocol": self.validation.protocol.state(),
             "places": self.places.state(),
             "outputs": self.outputs,

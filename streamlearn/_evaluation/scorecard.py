@@ -8,7 +8,7 @@ from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics import METRICS
 from streamlearn._evaluation.metrics.metric import MainMetric, Metric, ratio
 from streamlearn._evaluation.report import Report, WorstKey
-from streamlearn._learner.said import Said
+from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Task
 from streamlearn._storage import State, as_count, of_tag
 
@@ -28,25 +28,25 @@ class Scorecard:
         self._recent = np.zeros((2, window))  # A ring of weighted scores, and one of weights.
         self._by_key = np.zeros((0, 3))  # Weighted scores, weights, labelled events.
 
-    def add(self, said: Said, estimates: Floats) -> None:
+    def add(self, batch: PredictionBatch, estimates: Floats) -> None:
         for metric in self._metrics:
-            metric.add(said, estimates)
-        for metric, guesses in zip(self._baselines.values(), said.guesses.T, strict=True):
-            metric.add(said, guesses)
-        self.count += len(said)
+            metric.add(batch, estimates)
+        for metric, guesses in zip(self._baselines.values(), batch.guesses.T, strict=True):
+            metric.add(batch, guesses)
+        self.count += len(batch)
 
         window = self._recent.shape[1]
         tail = slice(None) if self._keyed else slice(-window, None)
-        weights = said.weights[tail]
-        scores = self.weighted_scores(said.y[tail], estimates[tail], weights)
-        ring = np.arange(self.count - min(len(said), window), self.count) % window
+        weights = batch.weights[tail]
+        scores = self.weighted_scores(batch.y[tail], estimates[tail], weights)
+        ring = np.arange(self.count - min(len(batch), window), self.count) % window
         self._recent[:, ring] = scores[-window:], weights[-window:]
-        if self._keyed and len(said):
-            if (lacking := said.keys.max() + 1 - len(self._by_key)) > 0:
+        if self._keyed and len(batch):
+            if (lacking := batch.keys.max() + 1 - len(self._by_key)) > 0:
                 self._by_key = np.pad(self._by_key, [(0, lacking), (0, 0)])
-            for column, terms in enumerate((scores, weights, np.ones(len(said)))):
+            for column, terms in enumerate((scores, weights, np.ones(len(batch)))):
                 with np.errstate(over="ignore", invalid="ignore"):
-                    np.add.at(self._by_key[:, column], said.keys, terms)
+                    np.add.at(self._by_key[:, column], batch.keys, terms)
 
     def find(self, kind: type[M]) -> M | None:
         return next((metric for metric in self._metrics if isinstance(metric, kind)), None)

@@ -15,7 +15,7 @@ from streamlearn._evaluation.series import clock_report
 from streamlearn._kernel.waiting import Waiting
 from streamlearn._learner.blocks import Pass, replay
 from streamlearn._learner.learner import Learner
-from streamlearn._learner.said import Said
+from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._sources.block import Block
 from streamlearn._sources.limits import trial_events
 from streamlearn._storage import State, as_count, of_tag
@@ -30,8 +30,8 @@ class Outcome:
     """What came of a block. After an error, `block` is the part before it, if there is one."""
 
     block: Block | None
-    arrivals: Said  # Its events.
-    answers: Said  # The events whose labels it brought.
+    arrivals: PredictionBatch  # Its events.
+    answers: PredictionBatch  # The events whose labels it brought.
     alarms: list[int]
     error: StreamlearnError | None
 
@@ -47,9 +47,9 @@ class Validation:
     ) -> None:
         self.learner, self.protocol = learner, protocol
         learner.check_times()
-        if learner.recipe.horizon and protocol.is_late:
+        if learner.config.horizon and protocol.is_late:
             raise SettingsError("--horizon holds labels back itself, so not with late labels")
-        if isinstance(protocol.delay, str) and not learner.meaning.time:
+        if isinstance(protocol.delay, str) and not learner.schema.time:
             raise SettingsError(
                 f"--delay {protocol.delay} needs --time to name the column of times"
             )
@@ -106,7 +106,7 @@ class Validation:
             self.bad_cells += fault.row is None
         return Outcome(done, replayed.arrivals, answers, alarms, replayed.error)
 
-    def _misses(self, answers: Said, estimates: Floats) -> Floats:
+    def _misses(self, answers: PredictionBatch, estimates: Floats) -> Floats:
         if self.learner.task.labels:
             return 1 - self.scorecard.main.scores(answers.y, estimates)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -133,7 +133,7 @@ class Validation:
         return (
             self.learner.task.converges
             and self.scorecard.main.figures()["accuracy"] == 1
-            and (self.learner.recipe.margin is None or self.effects.updates == 0)
+            and (self.learner.config.margin is None or self.effects.updates == 0)
         )
 
     @property
@@ -144,7 +144,7 @@ class Validation:
         learner = self.learner
         report = Report(
             final=final,
-            model=learner.recipe.model,
+            model=learner.config.model,
             solver=learner.solver_name,
             epoch=self.epoch,
             validation="progressive" if self.epoch == 1 else "training",
@@ -162,13 +162,13 @@ class Validation:
             report |= cast(Report, self._pass.waiting.counts())
         if self.protocol.drift:
             report["drift_alarms"] = self.alarms
-        if learner.recipe.horizon:
+        if learner.config.horizon:
             report["clock"] = clock_report(learner.keys.models)
         if learner.keyed:
             report["keys"] = len(learner.keys.index)
         if learner.keyed and final:
             report["worst_keys"] = self.scorecard.worst_keys(learner.keys.names)
-        report["target"] = learner.meaning.target
+        report["target"] = learner.schema.target
         return report
 
     def state(self) -> State:

@@ -13,7 +13,7 @@ from streamlearn._kernel.replay import Effects, Replay
 from streamlearn._kernel.waiting import Waiting
 from streamlearn._learner.keys import MAX_KEYS
 from streamlearn._learner.learner import Learner
-from streamlearn._learner.said import ANSWERED, EVENT, Said, Y
+from streamlearn._learner.prediction_batch import ANSWERED, EVENT, PredictionBatch, Y
 from streamlearn._sources.block import Block
 from streamlearn._spans import Span, seconds_in
 
@@ -37,8 +37,8 @@ class Pass:
 @dataclass(frozen=True)
 class Replayed:
     used: int  # The rows of the block that were dealt with: all, unless there is an error.
-    arrivals: Said  # Those that were events.
-    answers: Said  # For each label that came, what was said on its event's arrival.
+    arrivals: PredictionBatch  # Those that were events.
+    answers: PredictionBatch  # For each label that came, what was said on its event's arrival.
     refusals: list[tuple[int, str | None, str]]  # The row, the column if known, and the reason.
     error: StreamlearnError | None  # It names the line.
 
@@ -55,9 +55,9 @@ def replay(learner: Learner, block: Block, stream: Pass) -> Replayed:
         learner.is_whole &= error is None
         kernel.lines[:, EVENT] = kernel.lines[:, ANSWERED] = stream.events + 1 + np.arange(len(y))
     guesses = len(stream.baselines.names)
-    arrivals = Said(kernel.lines[:used], guesses).having(EVENT)
+    arrivals = PredictionBatch(kernel.lines[:used], guesses).having(EVENT)
     joined = stream.waiting is not None and not stream.delay
-    answers = Said(kernel.answers, guesses) if joined else arrivals.having(Y)
+    answers = PredictionBatch(kernel.answers, guesses) if joined else arrivals.having(Y)
     stream.events += len(arrivals)
     learner.keys.features += stream.effects.features - features_before
 

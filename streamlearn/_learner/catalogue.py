@@ -11,11 +11,11 @@ from streamlearn._kernel.heads.banded import Banded
 from streamlearn._kernel.series.forecast import Forecast
 from streamlearn._kernel.steps import cross, hashing, words
 from streamlearn._kernel.terms import Step
-from streamlearn._learner.chances import Chances
+from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.numbers import task_for
 from streamlearn._learner.plan import plan_for
-from streamlearn._learner.recipe import Recipe
-from streamlearn._learner.tasks import Sides, Task
+from streamlearn._learner.probabilities import Probabilistic
+from streamlearn._learner.tasks import BinaryClassification, Task
 from streamlearn._settings import flag
 from streamlearn._sources.cells.crosses import crosses_in
 from streamlearn._spans import seconds_in
@@ -23,7 +23,7 @@ from streamlearn._spans import seconds_in
 
 @dataclass(frozen=True)
 class Solver:
-    head: Callable[[Recipe], Head]
+    head: Callable[[ModelConfig], Head]
     takes: Collection[str] = ()  # The settings that it uses, of those that some solvers do not.
     has_long_run: bool = False
     steps_each_pass: bool = False
@@ -32,18 +32,18 @@ class Solver:
 @dataclass(frozen=True)
 class Kind:
     title: str
-    task: Callable[[Recipe], Task]
+    task: Callable[[ModelConfig], Task]
     default_solver: str  # In Python. Files come with no scaler in front, so there it is auto.
     solvers: dict[str, Solver]
     takes: Collection[str] = ()  # The settings that it uses with any solver.
 
 
-def _descent(recipe: Recipe) -> tuple[float, float]:
-    return recipe.learning_rate or 0.01, recipe.l2 or 0.0
+def _descent(config: ModelConfig) -> tuple[float, float]:
+    return config.learning_rate or 0.01, config.l2 or 0.0
 
 
-def _mistakes(recipe: Recipe) -> tuple[float, float | None]:
-    return recipe.learning_rate or 1.0, recipe.margin
+def _mistakes(config: ModelConfig) -> tuple[float, float | None]:
+    return config.learning_rate or 1.0, config.margin
 
 
 _DESCENT, _MISTAKES = ("learning_rate", "l2"), ("learning_rate", "margin")
@@ -71,7 +71,7 @@ MODELS = {
     ),
     "perceptron": Kind(
         "Perceptron",
-        lambda r: Sides(r.positive),
+        lambda r: BinaryClassification(r.positive),
         "sgd",
         {
             "auto": Solver(lambda _: auto_perceptron.AutoPerceptron(), has_long_run=True),
@@ -82,7 +82,7 @@ MODELS = {
     ),
     "logistic": Kind(
         "Logistic regression",
-        Chances,
+        Probabilistic,
         "auto",
         {
             "auto": Solver(
@@ -95,20 +95,20 @@ MODELS = {
 }
 
 # In the order that they run. Each gives the steps that a recipe asks for, for one key's model.
-STEPS: list[Callable[[Recipe], list[Step]]] = [
+STEPS: list[Callable[[ModelConfig], list[Step]]] = [
     lambda r: [words.Words(column) for column in r.text],
     lambda r: [cross.Cross(columns) for columns in crosses_in(r.cross)],
     lambda r: [hashing.Hashing(r.hash)] if r.hash else [],
 ]
 
 
-def head_for(solver: Solver, recipe: Recipe, timed: bool) -> Head:
+def head_for(solver: Solver, config: ModelConfig, timed: bool) -> Head:
     """Return a solver's head, inside whichever other the settings ask for."""
-    if recipe.horizon:
-        new_head, planner = partial(solver.head, recipe), partial(plan_for, recipe)
-        return Forecast(new_head, recipe.interval or 0.9, planner, timed, seconds_in(recipe.step))
-    head = solver.head(recipe)
-    return Banded(head, recipe.interval) if recipe.interval else head
+    if config.horizon:
+        new_head, planner = partial(solver.head, config), partial(plan_for, config)
+        return Forecast(new_head, config.interval or 0.9, planner, timed, seconds_in(config.step))
+    head = solver.head(config)
+    return Banded(head, config.interval) if config.interval else head
 
 
 def settings_of(kind: Kind) -> set[str]:
@@ -124,28 +124,28 @@ def shared_settings() -> set[str]:
     """Return the settings that do not depend on the solver."""
     solvers = [solver for kind in MODELS.values() for solver in kind.solvers.values()]
     own = {"model", "solver"}.union(*(solver.takes for solver in solvers))
-    return {each.name for each in Recipe.declared()} - own
+    return {each.name for each in ModelConfig.declared()} - own
 
 
-def choose_solver(recipe: Recipe) -> str:
+def choose_solver(config: ModelConfig) -> str:
     """Return the solver's name. A setting that would be ignored is an error."""
-    if recipe.model not in MODELS:
-        raise SettingsError(f"--model is one of {', '.join(MODELS)}, not {recipe.model!r}")
-    kind, name = MODELS[recipe.model], recipe.solver
+    if config.model not in MODELS:
+        raise SettingsError(f"--model is one of {', '.join(MODELS)}, not {config.model!r}")
+    kind, name = MODELS[config.model], config.solver
     if name is None:
-        name = kind.default_solver if recipe.learning_rate is None else "sgd"
+        name = kind.default_solver if config.learning_rate is None else "sgd"
     if name not in kind.solvers:
         raise SettingsError(f"this model has no solver {name!r}; it has {', '.join(kind.solvers)}")
-    for setting, _ in recipe.changed():
+    for setting, _ in config.changed():
         users = [user for user, solver in kind.solvers.items() if setting in solver.takes]
         if users and name not in users:
             raise SettingsError(
                 f"the {name} solver would ignore {setting}; choose a solver that uses it: "
                 + ", ".join(users)
             )
-        if setting in foreign_settings(recipe.model):
+        if setting in foreign_settings(config.model):
             raise SettingsError(
-                f"the {recipe.model} model would ignore {flag(setting)}; see --model"
+                f"the {config.model} model would ignore {flag(setting)}; see --model"
             )
     return name
 

@@ -27,7 +27,7 @@ class Coming(NamedTuple):
 
 def needed_columns(learner: Learner) -> list[str]:
     """Return the columns whose coming values only the user can know."""
-    times = {name.strip().casefold() for name in learner.meaning.time}
+    times = {name.strip().casefold() for name in learner.schema.time}
     return [name for name in learner.feature_columns() if name.casefold() not in times]
 
 
@@ -56,7 +56,7 @@ class Future:
 
     def _calendar(self, time: datetime | int) -> Features:
         learner = self._learner
-        columns = learner.meaning.time[:1] if isinstance(time, datetime) else ()
+        columns = learner.schema.time[:1] if isinstance(time, datetime) else ()
         cells = [learner.reader.pairs(column, time, ()) for column in columns]
         codes = np.zeros(len(cells), np.intc)
         return Features([], [], cells, np.array([0, len(cells)]), codes)
@@ -67,7 +67,7 @@ class Future:
             return range(int(facts["events"]) + 1, int(facts["events"]) + 1 + self.horizon)
         latest, step = facts["latest"], facts["step"]
         wall = latest["time"] + latest["offset"]
-        if self._learner.recipe.step and 0 < step <= DAY:
+        if self._learner.config.step and 0 < step <= DAY:
             wall = (wall / step + 1e-3) // 1 * step
         zone = timezone(timedelta(seconds=latest["offset"])) if latest["zoned"] else None
         try:

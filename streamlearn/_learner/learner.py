@@ -15,14 +15,14 @@ from streamlearn._kernel.model import Model
 from streamlearn._kernel.replay import Replay
 from streamlearn._learner.bends import Bend, Factor
 from streamlearn._learner.catalogue import MODELS, STEPS, choose_solver, head_for
+from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.keys import Keys
-from streamlearn._learner.recipe import Recipe
 from streamlearn._learner.tasks import Task
 from streamlearn._settings import Given
 from streamlearn._sources.cells.awaited import Awaited
 from streamlearn._sources.cells.columns import Columns
 from streamlearn._sources.cells.dicts import DictReader, coded_columns
-from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._sources.cells.schema import Schema
 from streamlearn._storage import State, as_text, of_tag
 
 TAG = "learner/1"
@@ -50,80 +50,78 @@ class Learner:
 
     def __init__(
         self,
-        recipe: Recipe,
-        meaning: Meaning,
+        config: ModelConfig,
+        schema: Schema,
         columns: Sequence[str] = (),
         task: Task | None = None,
     ) -> None:
-        self.recipe, self.solver_name = recipe, choose_solver(recipe)
-        self.kind = MODELS[recipe.model]
+        self.config, self.solver_name = config, choose_solver(config)
+        self.kind = MODELS[config.model]
         self.solver = self.kind.solvers[self.solver_name]
-        self.task = task or self.kind.task(recipe)
-        self.keyed = meaning.by is not None
+        self.task = task or self.kind.task(config)
+        self.keyed = schema.by is not None
         self.is_whole = True  # False once some keys have run ahead of another's error.
-        self.meaning = meaning
+        self.schema = schema
         self.model, self.keys, self.door = self._new_model(), Keys(), Door()
         if not self.keyed:
             self.keys.add("", self.model)
-        self.mean(meaning, columns)
-        if recipe.text or recipe.cross:
-            self.door.awaited = Awaited(self.meaning, partial(warnings.warn, stacklevel=5))
+        self.mean(schema, columns)
+        if config.text or config.cross:
+            self.door.awaited = Awaited(self.schema, partial(warnings.warn, stacklevel=5))
 
     @classmethod
     def for_files(cls, given: Given, task: Task | None = None) -> Self:
         """Raw files come with no scaler in front, so the solver is auto unless a rate is given."""
         solver = {} if "learning_rate" in given else {"solver": "auto"}
-        recipe, meaning = Recipe.of({**solver, **given}), Meaning.of(given)
-        return cls(recipe, replace(meaning, parse_strings=True), task=task)
+        config, schema = ModelConfig.of({**solver, **given}), Schema.of(given)
+        return cls(config, replace(schema, parse_strings=True), task=task)
 
     def _new_model(self) -> Model:
-        steps = [step for make in STEPS for step in make(self.recipe)]
-        head = head_for(self.solver, self.recipe, timed=bool(self.meaning.time))
+        steps = [step for make in STEPS for step in make(self.config)]
+        head = head_for(self.solver, self.config, timed=bool(self.schema.time))
         return Model(head, steps, self.task.numbering)
 
     # What the columns mean
 
-    def mean(self, meaning: Meaning, columns: Sequence[str] | None = None) -> None:
+    def mean(self, schema: Schema, columns: Sequence[str] | None = None) -> None:
         """Take up a meaning, and the features' columns as they were first spelled."""
-        if (meaning.by is not None) != self.keyed:
+        if (schema.by is not None) != self.keyed:
             raise SettingsError("--by contradicts the saved file, which holds a single model")
         columns = self.columns if columns is None else list(columns)
-        meaning = replace(meaning, text=self.recipe.text, cross=self.recipe.cross)
+        schema = replace(schema, text=self.config.text, cross=self.config.cross)
         crosses_time = any(
-            time.casefold() in " ".join(meaning.cross).casefold() for time in meaning.time
+            time.casefold() in " ".join(schema.cross).casefold() for time in schema.time
         )
-        if self.recipe.horizon and meaning.time and not crosses_time:
-            meaning = replace(meaning, calendar=False)
-        self.reader = DictReader(meaning, columns)
-        self.meaning = meaning
+        if self.config.horizon and schema.time and not crosses_time:
+            schema = replace(schema, calendar=False)
+        self.reader = DictReader(schema, columns)
+        self.schema = schema
         self.columns: list[str] = columns
         self.door.open_on(self.model, self.reader, self.task.labels)
 
     def adopt(self, columns: Columns) -> None:
         """Keep what a reader has found out: the default target, the columns and their kinds."""
-        ours = self.meaning.target, len(self.meaning.nominal), len(self.columns)
+        ours = self.schema.target, len(self.schema.nominal), len(self.columns)
         if (columns.target, len(columns.nominal), len(columns.known)) != ours:
-            found = replace(
-                self.meaning, target=columns.target, nominal=(*sorted(columns.nominal),)
-            )
+            found = replace(self.schema, target=columns.target, nominal=(*sorted(columns.nominal),))
             self.mean(found, columns.known)
-        if columns.sparse and self.model.steps and not self.meaning.sparse:
-            self.mean(replace(self.meaning, sparse=True))
+        if columns.sparse and self.model.steps and not self.schema.sparse:
+            self.mean(replace(self.schema, sparse=True))
 
     def turn_to_files(self, given: Given) -> None:
         """Read cells from now on. Where strings such as `01234` were categories, they stay so."""
-        meaning = replace(self.meaning, **Meaning.among(given))
-        if not meaning.parse_strings:
-            coded, verbatim = coded_columns(self.model.names, meaning)
-            categorical = (*meaning.categorical, *coded)
-            meaning = replace(meaning, categorical=categorical, verbatim=verbatim)
-        self.mean(replace(meaning, parse_strings=True))
+        schema = replace(self.schema, **Schema.among(given))
+        if not schema.parse_strings:
+            coded, verbatim = coded_columns(self.model.names, schema)
+            categorical = (*schema.categorical, *coded)
+            schema = replace(schema, categorical=categorical, verbatim=verbatim)
+        self.mean(replace(schema, parse_strings=True))
 
     def feature_columns(self) -> list[str]:
         """For a model that has never read a table, they are told from its features' names."""
         names = (name.partition("=")[0] for name in self.model.names if isinstance(name, str))
         plain = (name for name in names if "." not in name)
-        return self.columns or list(dict.fromkeys([*plain, *self.recipe.text]))
+        return self.columns or list(dict.fromkeys([*plain, *self.config.text]))
 
     def find_key(self, key: str) -> int:
         """Return a key's index, and give it a model if it is new."""
@@ -131,16 +129,16 @@ class Learner:
         return self.keys.add(key, self._new_model()) if index is None else index
 
     def check_times(self) -> None:
-        spans = self.recipe.horizon, self.recipe.step, *self.recipe.cycle
-        if not self.meaning.time and any(isinstance(each, str) for each in spans):
+        spans = self.config.horizon, self.config.step, *self.config.cycle
+        if not self.schema.time and any(isinstance(each, str) for each in spans):
             raise SettingsError("a span of time needs --time to name the column of times")
 
     def resume_with(self, given: Given, origin: object) -> None:
         """Take up those of the given settings that may change. The rest must agree."""
-        recipe = replace(self.recipe, solver=self.solver_name).resumed_with(given, origin)
-        choose_solver(recipe)
-        self.recipe = replace(recipe, solver=self.recipe.solver)
-        self.task.tune(self.recipe)
+        config = replace(self.config, solver=self.solver_name).resumed_with(given, origin)
+        choose_solver(config)
+        self.config = replace(config, solver=self.config.solver)
+        self.task.tune(self.config)
 
     # What was learned
 
@@ -198,24 +196,24 @@ class Learner:
         for model in self.keys.models:
             model.head.long_run = True
 
-    def retune(self, recipe: Recipe) -> None:
+    def retune(self, config: ModelConfig) -> None:
         """Go on from what the one model has learned, with other settings for the same solver."""
         with self.door:
-            self.recipe = recipe
-            self.task.tune(recipe)
+            self.config = config
+            self.task.tune(config)
             self._rebuild(self.model.state())
 
     def _rebuild(self, state: State) -> None:
         self.model = self.keys.models[0] = self._new_model().restore(state)
-        self.mean(self.meaning)
+        self.mean(self.schema)
 
     def merge(self, other: "Learner") -> None:
         twin = other.copy().model
         ours, theirs = self.model.head, twin.head
         if not (isinstance(ours, Exact) and isinstance(theirs, Exact)):
             raise SettingsError("only models with the exact solver, and no band, can be merged")
-        for name, value in self.recipe.state().items():
-            if name != "solver" and value != (its := getattr(other.recipe, name)):
+        for name, value in self.config.state().items():
+            if name != "solver" and value != (its := getattr(other.config, name)):
                 raise SettingsError(f"cannot merge models with {name} of {value} and {its}")
         with self.door:
             ours.merge(theirs, self.model.slots_for(twin.names))
@@ -242,9 +240,9 @@ class Learner:
         """It shares memory with the models, so use it before they learn again."""
         own = {
             "tag": TAG,
-            "settings": self.recipe.state(),
+            "settings": self.config.state(),
             "solver": self.solver_name,
-            "meaning": self.meaning.state(),
+            "meaning": self.schema.state(),
             "columns": self.columns,
             "labels": self.task.labels.state() if self.task.labels else [],
         }
@@ -252,20 +250,20 @@ class Learner:
         keyed = {"keyed": ([key, model.state()] for key, model in models)} if self.keyed else {}
         return {"model": own | self.model.state()} | keyed
 
-    def copy(self, recipe: Recipe | None = None, meaning: Meaning | None = None) -> "Learner":
+    def copy(self, config: ModelConfig | None = None, schema: Schema | None = None) -> "Learner":
         """Return a learner that has learned the same, perhaps with other settings."""
         with self.door:
-            twin = Learner(recipe or self.recipe, meaning or self.meaning, self.columns)
+            twin = Learner(config or self.config, schema or self.schema, self.columns)
             return twin._fill(self.state())
 
     @classmethod
     def restored(cls, content: State) -> Self:
         state = of_tag(content["model"], TAG)
-        recipe, columns = Recipe.restored(state["settings"]), [*map(as_text, state["columns"])]
+        config, columns = ModelConfig.restored(state["settings"]), [*map(as_text, state["columns"])]
         try:
-            if choose_solver(recipe) != state["solver"]:  # The default has changed since.
-                recipe = replace(recipe, solver=state["solver"])
-            learner = cls(recipe, Meaning.restored(state["meaning"]), columns)
+            if choose_solver(config) != state["solver"]:  # The default has changed since.
+                config = replace(config, solver=state["solver"])
+            learner = cls(config, Schema.restored(state["meaning"]), columns)
         except SettingsError as error:  # The file is at fault, and not the user.
             raise ValueError(error) from None
         return learner._fill(content)
@@ -283,7 +281,7 @@ class Learner:
         """Return a learner with one key's model alone. None stands for the only model."""
         if key is None and not self.keyed:
             return self
-        if self.meaning.by is None:
+        if self.schema.by is None:
             raise CheckpointError(f"{origin} holds a single model, not one for each key")
         if key not in self.keys.index:
             examples = ", ".join(map(repr, list(self.keys.index)[:5]))
@@ -295,8 +293,8 @@ class Learner:
         if self.task.labels:
             own = self.task.labels.among(model.met)
             state |= {"labels": own.state(), "met": list(own.codes.values())}
-        meaning = replace(self.meaning, by=None, drop=(*self.meaning.drop, self.meaning.by))
-        return Learner(self.recipe, meaning, self.columns)._fill({"model": state})
+        schema = replace(self.schema, by=None, drop=(*self.schema.drop, self.schema.by))
+        return Learner(self.config, schema, self.columns)._fill({"model": state})
 
 
 def _undo_in_place(undo: Callable[[], None], model: Model, size: int) -> None:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from streamlearn._errors import DataError
-from streamlearn._learner.recipe import MOST_STEPS, Recipe
+from streamlearn._learner.config import MOST_STEPS, ModelConfig
 from streamlearn._spans import DAY, HOUR, MINUTE, WEEK, YEAR, Span, seconds_in, spelled
 
 CYCLES = {"minute": MINUTE, "hour": HOUR, "day": DAY, "week": WEEK, "year": YEAR}
@@ -26,7 +26,7 @@ class Plan:
         return sorted({*nearer, self.horizon})
 
 
-def plan_for(recipe: Recipe, step: float | None) -> Plan:
+def plan_for(config: ModelConfig, step: float | None) -> Plan:
     def steps_in(length: Span | None) -> float:
         steps = seconds_in(length) / step if step and isinstance(length, str) else int(length or 0)
         if steps > MOST_STEPS:
@@ -36,9 +36,9 @@ def plan_for(recipe: Recipe, step: float | None) -> Plan:
             )
         return steps
 
-    if recipe.cycle or not step:
+    if config.cycle or not step:
         names: dict[float, str] = {seconds: name for name, seconds in CYCLES.items()}
-        found = {round(steps_in(each)): each for each in recipe.cycle}
+        found = {round(steps_in(each)): each for each in config.cycle}
         cycles = {
             steps: names.get(steps * (step or 0), f"{steps} steps" if steps == each else str(each))
             for steps, each in sorted(found.items())
@@ -46,8 +46,8 @@ def plan_for(recipe: Recipe, step: float | None) -> Plan:
         }
     else:
         cycles = dict(list(_natural_cycles(step).items())[-2:])
-    yearly = not recipe.cycle and DAY <= (step or 0) <= WEEK
-    horizon = max(1, math.ceil(steps_in(recipe.horizon) - 0.05))
+    yearly = not config.cycle and DAY <= (step or 0) <= WEEK
+    horizon = max(1, math.ceil(steps_in(config.horizon) - 0.05))
     return Plan(step, horizon, list(cycles), list(cycles.values()), yearly)
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from streamlearn._arrays import Floats, first_appearances
 from streamlearn._errors import DataError, EventError
 from streamlearn._kernel.baselines import Baselines, MajorityOfTwo
+from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.labels import Labels
-from streamlearn._learner.recipe import Recipe
-from streamlearn._learner.said import Said
+from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._sources.block import Block, Coded
 from streamlearn._sources.cells.interpret import Target
 
@@ -43,7 +43,7 @@ class Task:
         """How many numbers a head says besides z."""
         return 0
 
-    def tune(self, recipe: Recipe) -> None:
+    def tune(self, config: ModelConfig) -> None:
         """Take up the settings that may change without the learning changing."""
 
     def targets(self, block: Block) -> Targets:
@@ -52,28 +52,28 @@ class Task:
     def is_target(self, y: float) -> bool:
         return y == y
 
-    def estimates(self, said: Said) -> Floats:
+    def estimates(self, batch: PredictionBatch) -> Floats:
         """Return ŷ for labelled events, in the terms of their `y`."""
-        return said.z
+        return batch.z
 
-    def by_hand(self, said: Said) -> tuple[float, float]:
+    def by_hand(self, batch: PredictionBatch) -> tuple[float, float]:
         """Return one event's ŷ and y, as they stand in the rule."""
-        return float(said.z[0]), float(said.own_y[0])
+        return float(batch.z[0]), float(batch.own_y[0])
 
-    def columns(self, said: Said) -> dict[str, Column]:
+    def columns(self, batch: PredictionBatch) -> dict[str, Column]:
         """Return the fields of a row of predictions."""
-        return {"y": said.y, "prediction": said.z}
+        return {"y": batch.y, "prediction": batch.z}
 
-    def objects(self, said: Said) -> dict[str, Iterator[Any]]:
+    def objects(self, batch: PredictionBatch) -> dict[str, Iterator[Any]]:
         """Return the further fields that JSON has room for."""
         return {}
 
-    def predictions(self, said: Said) -> list[Any]:
+    def predictions(self, batch: PredictionBatch) -> list[Any]:
         """Return the predictions as Python is given them."""
-        return list(said.z.tolist())
+        return list(batch.z.tolist())
 
 
-class Classes(Task):
+class Classification(Task):
     """The target is a label. As it stands, regression learns two of them as 0 and 1."""
 
     target = Target.LABEL
@@ -113,16 +113,16 @@ class Classes(Task):
     def errors(self, y: Floats, estimates: Floats) -> Floats:
         return y - estimates
 
-    def ranks(self, said: Said) -> Floats:
+    def ranks(self, batch: PredictionBatch) -> Floats:
         """Return a number for each labelled event that is higher as class 1 is more likely."""
-        return np.where(said.own_y == said.y, said.z, -said.z)
+        return np.where(batch.own_y == batch.y, batch.z, -batch.z)
 
     def _spelled(self, codes: Floats) -> Coded[str]:
         texts = self.labels.texts
         return Coded(np.nan_to_num(codes, nan=len(texts)).astype(np.intc), [*texts, ""])
 
 
-class Sides(Classes):
+class BinaryClassification(Classification):
     """Two labels, and ŷ = step(z)."""
 
     boundary = 0.0
@@ -136,22 +136,22 @@ class Sides(Classes):
     def outputs(self) -> int:
         return 2
 
-    def estimates(self, said: Said) -> Floats:
-        return np.where((said.z >= 0) ^ (said.own_y != said.y), 1.0, 0.0)
+    def estimates(self, batch: PredictionBatch) -> Floats:
+        return np.where((batch.z >= 0) ^ (batch.own_y != batch.y), 1.0, 0.0)
 
-    def by_hand(self, said: Said) -> tuple[float, float]:
-        return int(said.z[0] >= 0), float(said.own_y[0])
+    def by_hand(self, batch: PredictionBatch) -> tuple[float, float]:
+        return int(batch.z[0] >= 0), float(batch.own_y[0])
 
-    def columns(self, said: Said) -> dict[str, Column]:
+    def columns(self, batch: PredictionBatch) -> dict[str, Column]:
         """Write each prediction with the labels that its model had met at the time."""
-        met = ~np.isnan(said.outputs)
+        met = ~np.isnan(batch.outputs)
         known = self.labels.codes.values()
         early = [[], [0] * (0 in known), [1] * (1 in known)]
         texts = [text for codes in early for text in self.labels.among(codes).texts]
-        sides = np.where(met[:, 0] & met[:, 1], said.outputs[:, 1] == 1, said.z >= 0)
+        sides = np.where(met[:, 0] & met[:, 1], batch.outputs[:, 1] == 1, batch.z >= 0)
         codes = (2 * met[:, 0] + 4 * met[:, 1] + sides).astype(np.intc)
         prediction = Coded(codes, [*texts, *self.labels.texts])
-        return {"y": self._spelled(said.y), "prediction": prediction, "score": said.z}
+        return {"y": self._spelled(batch.y), "prediction": prediction, "score": batch.z}
 
-    def predictions(self, said: Said) -> list[Any]:
-        return [self.labels.names[side] for side in (said.z >= 0).tolist()]
+    def predictions(self, batch: PredictionBatch) -> list[Any]:
+        return [self.labels.names[side] for side in (batch.z >= 0).tolist()]

@@ -43,7 +43,7 @@ def _fits(entrants: Mapping[str, Validation]) -> Iterator[tuple[str, str, Parts,
     count = 0
     for place, (name, validation) in enumerate(entrants.items()):
         learner, count = validation.learner, max(count, place)
-        for key in learner.keys.index if learner.recipe.nonlinear else ():
+        for key in learner.keys.index if learner.config.nonlinear else ():
             parts = Parts(learner.model_of(key))
             for fit in learner.fits(key):
                 words = name * (len(entrants) > 1), key, fit.label[1] if fit.label else ""

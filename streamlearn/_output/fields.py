@@ -8,36 +8,38 @@ import numpy as np
 
 from streamlearn._evaluation.validation import Outcome
 from streamlearn._learner.learner import Learner
-from streamlearn._learner.said import Said
+from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Column
 from streamlearn._sources.block import Block, Coded
 
 
-def with_labels(outcome: Outcome) -> Said:
+def with_labels(outcome: Outcome) -> PredictionBatch:
     """Return the events and, where each label came, its event once more."""
     arrivals, answers = outcome.arrivals, outcome.answers
     late = answers.lines[~np.isin(answers.rows, arrivals.rows)]
-    both = Said(np.concatenate([arrivals.lines, late]), arrivals.baselines)
-    return Said(both.lines[np.argsort(both.rows)], both.baselines)
+    both = PredictionBatch(np.concatenate([arrivals.lines, late]), arrivals.baselines)
+    return PredictionBatch(both.lines[np.argsort(both.rows)], both.baselines)
 
 
-def columns_of(learner: Learner, block: Block, said: Said) -> dict[str, Column]:
+def columns_of(learner: Learner, block: Block, batch: PredictionBatch) -> dict[str, Column]:
     """Return every field but `event` that CSV has room for."""
-    columns = learner.task.columns(said)
+    columns = learner.task.columns(batch)
     if block.ids:
-        columns["id"] = block.ids[said.rows]
-    if block.keys and learner.meaning.id and (said.keys < len(learner.keys.names)).all():
-        columns["key"] = Coded(said.keys, learner.keys.names)  # A joined label's row has no key.
+        columns["id"] = block.ids[batch.rows]
+    if block.keys and learner.schema.id and (batch.keys < len(learner.keys.names)).all():
+        columns["key"] = Coded(batch.keys, learner.keys.names)  # A joined label's row has no key.
     elif block.keys:
-        columns["key"] = block.keys[said.rows]
+        columns["key"] = block.keys[batch.rows]
     return columns
 
 
-def objects_of(learner: Learner, said: Said, columns: dict[str, Column]) -> list[dict[str, Any]]:
+def objects_of(
+    learner: Learner, batch: PredictionBatch, columns: dict[str, Column]
+) -> list[dict[str, Any]]:
     """Return the rows as JSON objects, with None for what is missing."""
-    fields: dict[str, Iterator[Any]] = {"event": map(int, said.events.tolist())}
+    fields: dict[str, Iterator[Any]] = {"event": map(int, batch.events.tolist())}
     fields |= {name: _values(column) for name, column in columns.items()}
-    fields |= learner.task.objects(said)
+    fields |= learner.task.objects(batch)
     return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
 
 

@@ -17,7 +17,7 @@ class Forecasts:
     def write(self, key: str, steps: Sequence[Coming], in_days: bool) -> None:
         name = csv_cell(plain(key) if self._journal.is_terminal else key)
         lines = [[*Coming._fields, "key"]] if steps and not self.rows else []
-        lines += [[_spelled(when, in_days), *map(repr, said), name] for when, *said in steps]
+        lines += [[_spelled(when, in_days), *map(repr, values), name] for when, *values in steps]
         text = "".join(",".join(line[: None if self._keyed else -1]) + "\n" for line in lines)
         self._journal.write(text.encode())
         self.rows += len(steps)

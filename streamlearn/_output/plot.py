@@ -53,7 +53,7 @@ class Plot(History):
 
     def follow(self, learner: Learner, outcome: Outcome) -> None:
         """Keep the latest events, if there are forecasts or a band to draw among them."""
-        if learner.recipe.horizon or learner.recipe.interval:
+        if learner.config.horizon or learner.config.interval:
             self._tail = self._tail or Tail(learner)
             self._tail.record(outcome)
 
@@ -61,8 +61,8 @@ class Plot(History):
         for validation in entrants.values():
             self.add_point(validation)
         learner = next(iter(entrants.values())).learner
-        target = learner.meaning.target
-        recipes = [validation.learner.recipe for validation in entrants.values()]
+        target = learner.schema.target
+        recipes = [validation.learner.config for validation in entrants.values()]
         is_straight = not any(r.horizon or r.nonlinear or r.cross for r in recipes)
         has_one_fit = is_straight and not learner.keyed and len(learner.fits()) == 1
         features = self._drawable_features() if has_one_fit else []

@@ -9,7 +9,7 @@ import numpy as np
 from streamlearn._arrays import Codes, Floats
 from streamlearn._errors import SettingsError
 from streamlearn._evaluation.validation import Outcome, Validation
-from streamlearn._learner.said import Said
+from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Column
 from streamlearn._output.fields import columns_of, objects_of, with_labels
 from streamlearn._output.journal import Journal
@@ -75,23 +75,23 @@ class Predictions:
         return any(start.startswith(text.replace(b": ", b":")[: len(start)]) for start in starts)
 
     def write(self, outcome: Outcome) -> None:
-        said = with_labels(outcome) if self._form.label_rows else outcome.arrivals
-        if outcome.block is None or not len(said):
+        batch = with_labels(outcome) if self._form.label_rows else outcome.arrivals
+        if outcome.block is None or not len(batch):
             return
-        columns = columns_of(self._validation.learner, outcome.block, said)
+        columns = columns_of(self._validation.learner, outcome.block, batch)
         if self._reasons:
-            columns |= self._reasons.columns(outcome.block, said)
-        columns["epoch"] = Coded(np.zeros(len(said), np.intc), [str(self._validation.epoch)])
+            columns |= self._reasons.columns(outcome.block, batch)
+        columns["epoch"] = Coded(np.zeros(len(batch), np.intc), [str(self._validation.epoch)])
         as_csv = self._form.predictions_format == "csv"
         if not self._columns:
             self._columns = ["event", *columns][: None if self._many_passes else -1]
             self._journal.write(",".join(self._columns).encode() + b"\n" if as_csv else b"")
-        gap = np.full(len(said), np.nan)
+        gap = np.full(len(batch), np.nan)
         columns = {name: columns.get(name, gap) for name in self._columns[1:]}
         if as_csv:
-            self._journal.write(csv_rows(said.events, list(map(self._fields, columns.values()))))
+            self._journal.write(csv_rows(batch.events, list(map(self._fields, columns.values()))))
         else:
-            self._journal.write(self._json_lines(said, columns))
+            self._journal.write(self._json_lines(batch, columns))
 
     def _fields(self, column: Column) -> Floats | tuple[Codes, list[bytes]]:
         if not isinstance(column, Coded):
@@ -100,8 +100,8 @@ class Predictions:
         texts = map(plain, column.values) if self._journal.is_terminal else column.values
         return column.codes, [csv_cell(text).encode() for text in texts]
 
-    def _json_lines(self, said: Said, columns: dict[str, Column]) -> bytes:
-        rows = objects_of(self._validation.learner, said, columns)
+    def _json_lines(self, batch: PredictionBatch, columns: dict[str, Column]) -> bytes:
+        rows = objects_of(self._validation.learner, batch, columns)
         for row in rows if "epoch" in columns else ():
             row["epoch"] = self._validation.epoch
         return "".join(json.dumps(row) + "\n" for row in rows).encode()

@@ -8,7 +8,7 @@ import numpy as np
 from streamlearn._kernel.replay import terms_at
 from streamlearn._learner.explain import Explanation, Parts
 from streamlearn._learner.learner import Learner
-from streamlearn._learner.said import Said
+from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Column
 from streamlearn._sources.block import Block, Coded
 
@@ -26,11 +26,11 @@ class Reasons:
         parts, fits = Parts(self._learner.model_of(key)), self._learner.fits(key)
         return {fit.label and fit.label[0]: Explanation(parts, fit) for fit in fits}
 
-    def columns(self, block: Block, said: Said) -> dict[str, Column]:
-        typical, effects = np.empty(len(said)), np.full((REASONS, len(said)), np.nan)
-        reasons = [[""] * len(said) for _ in range(REASONS)]
-        predictions = self._learner.task.predictions(said)
-        for i, row in enumerate(said.rows.tolist()):
+    def columns(self, block: Block, batch: PredictionBatch) -> dict[str, Column]:
+        typical, effects = np.empty(len(batch)), np.full((REASONS, len(batch)), np.nan)
+        reasons = [[""] * len(batch) for _ in range(REASONS)]
+        predictions = self._learner.task.predictions(batch)
+        for i, row in enumerate(batch.rows.tolist()):
             key = block.keys.at(row) if block.keys else ""
             own = self._of_key(key)
             explanation = own.get(None) or own[predictions[i]]
@@ -40,6 +40,6 @@ class Reasons:
                 reasons[k][i], effects[k, i] = reason
         columns: dict[str, Column] = {"typical": typical}
         for k in range(REASONS):
-            columns[f"reason_{k + 1}"] = Coded(np.arange(len(said), dtype=np.intc), reasons[k])
+            columns[f"reason_{k + 1}"] = Coded(np.arange(len(batch), dtype=np.intc), reasons[k])
             columns[f"effect_{k + 1}"] = effects[k]
         return columns

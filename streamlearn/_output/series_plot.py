@@ -26,21 +26,21 @@ class Tail:
         self._rows = np.empty((0, 6))  # Event, wall clock, y, prediction, and the band's ends.
 
     def record(self, outcome: Outcome) -> None:
-        block, said = outcome.block, outcome.arrivals
-        own = np.flatnonzero(said.keys == 0)[-MOST:]
+        block, batch = outcome.block, outcome.arrivals
+        own = np.flatnonzero(batch.keys == 0)[-MOST:]
         if block is None or not len(own):
             return
-        time, offset, _ = moments_of(block.features, block.rows[said.rows[own]]).T
-        ends = said.outputs[own] if said.outputs.size else np.full((len(own), 2), np.nan)
-        rows = np.column_stack([said.events[own], time + offset, said.y[own], said.z[own], ends])
+        time, offset, _ = moments_of(block.features, block.rows[batch.rows[own]]).T
+        ends = batch.outputs[own] if batch.outputs.size else np.full((len(own), 2), np.nan)
+        rows = np.column_stack([batch.events[own], time + offset, batch.y[own], batch.z[own], ends])
         self._rows = np.concatenate([self._rows, rows])[-MOST:]
 
     def draw(self, axes: Axes) -> None:
         learner = self._learner
-        future = Future(learner, learner.keys.models[0]) if learner.recipe.horizon else None
+        future = Future(learner, learner.keys.models[0]) if learner.config.horizon else None
         horizon = future.horizon if future else 0
         rows = self._rows[-max(FEWEST, HORIZONS * horizon) :]
-        timed = bool(future and learner.meaning.time)
+        timed = bool(future and learner.schema.time)
         x: Any = rows[:, 0]
         if timed:
             rows = rows[~np.isnan(rows[:, 1])]
@@ -48,11 +48,11 @@ class Tail:
             x = (rows[:, 1] * 1e6).astype("M8[us]")
             axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
         y, z, lower, upper = np.clip(rows[:, 2:], -1e300, 1e300).T
-        band = f"{100 * (learner.recipe.interval or 0.9):g}% band"
-        said = f"forecast {counted(horizon, 'step')} before" if future else "prediction"
-        axes.plot(x, y, color="0.15", linewidth=1, label=plain(learner.meaning.target), zorder=3)
-        axes.plot(x, z, color="C0", linewidth=1.3, label=said)
-        if learner.recipe.interval:
+        band = f"{100 * (learner.config.interval or 0.9):g}% band"
+        label = f"forecast {counted(horizon, 'step')} before" if future else "prediction"
+        axes.plot(x, y, color="0.15", linewidth=1, label=plain(learner.schema.target), zorder=3)
+        axes.plot(x, z, color="C0", linewidth=1.3, label=label)
+        if learner.config.interval:
             axes.fill_between(x, lower, upper, color="C0", alpha=0.2, linewidth=0, label=band)
         if future and len(rows) and (steps := list(future.steps(bool(needed_columns(learner))))):
             times = [step.time for step in steps]

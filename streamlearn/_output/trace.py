@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from streamlearn._learner.learner import Learner
-from streamlearn._learner.said import Said
+from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._output.figures import figure
 from streamlearn._output.screen import Screen
 from streamlearn._sources.block import Block
@@ -32,11 +32,11 @@ class Trace:
             for name, weight in [*fit.weights.items(), ("(b)", fit.intercept)]
         } or {**fits[0].weights, None: fits[0].intercept}
 
-    def show(self, said: Said) -> None:
-        if not len(said):
+    def show(self, batch: PredictionBatch) -> None:
+        if not len(batch):
             return
         task, before, after = self._learner.task, self._before, self._weights()
-        prediction, y = task.by_hand(said)
+        prediction, y = task.by_hand(batch)
         error = None if math.isnan(y) else y - prediction
         split = (
             None in before and None not in after
@@ -44,8 +44,8 @@ class Trace:
         changes = {name: w - before.get(name, 0.0) for name, w in after.items() if not split}
         intercept_change = changes.pop(None, None)
         row: dict[str, Any] = {
-            "event": int(said.events[0]),
-            "z": float(said.z[0]),
+            "event": int(batch.events[0]),
+            "z": float(batch.z[0]),
             "prediction": prediction,
             "y": None if error is None else y,
             "error": error,

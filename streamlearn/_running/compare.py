@@ -9,10 +9,10 @@ from streamlearn._errors import SettingsError
 from streamlearn._evaluation.contest import Contest
 from streamlearn._evaluation.protocol import Protocol
 from streamlearn._learner.catalogue import MODELS, foreign_settings
+from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.labels import Labels
 from streamlearn._learner.learner import Learner
-from streamlearn._learner.recipe import Recipe
-from streamlearn._learner.tasks import Classes
+from streamlearn._learner.tasks import Classification
 from streamlearn._output.comparison import comparison
 from streamlearn._output.screen import Screen
 from streamlearn._running.pipeline import Pipeline, open_plot
@@ -21,9 +21,9 @@ from streamlearn._running.usage import check_usage
 from streamlearn._settings import Given, Settings, flag, setting
 from streamlearn._sources.block import Block
 from streamlearn._sources.cells.interpret import Target
-from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._sources.cells.schema import Schema
+from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.reader import Reader
-from streamlearn._sources.spelling import Spelling
 
 if TYPE_CHECKING:
     from streamlearn._output.plot import Plot
@@ -43,20 +43,20 @@ class Entry(Settings):
 
 def compare(given: Given) -> None:
     intake, epochs, showing = Intake.of(given), Passes.of(given).epochs, Showing.of(given)
-    meaning, protocol = Meaning.of(given), Protocol.of(given)
+    schema, protocol = Schema.of(given), Protocol.of(given)
     contests = _contests(given, protocol)
     for entrant in contests[0].entrants.values():  # One reader serves all the candidates.
-        own = entrant.learner.meaning
-        meaning = replace(meaning, text=meaning.text + own.text, cross=meaning.cross + own.cross)
-    calendar = any(each.learner.meaning.calendar for each in contests[0].entrants.values())
-    meaning = replace(meaning, calendar=calendar)
-    check_usage(given, meaning, protocol)
+        own = entrant.learner.schema
+        schema = replace(schema, text=schema.text + own.text, cross=schema.cross + own.cross)
+    calendar = any(each.learner.schema.calendar for each in contests[0].entrants.values())
+    schema = replace(schema, calendar=calendar)
+    check_usage(given, schema, protocol)
     plot = open_plot(showing.plot)
     with ExitStack() as stack:
         screen = stack.enter_context(Screen())
         target = Target.EITHER if len(contests) > 1 else Target.LABEL
         target = target if contests[0].labels else Target.NUMBER
-        reader = Reader(Spelling.of(given), meaning, target, screen.warn, intake.strict)
+        reader = Reader(ReadOptions.of(given), schema, target, screen.warn, intake.strict)
         pipeline = Pipeline(intake, epochs, reader, screen, stack)
         for epoch in range(epochs or 1):
             if pipeline.interrupted:
@@ -82,18 +82,18 @@ def compare(given: Given) -> None:
 
 def _contests(given: Given, protocol: Protocol) -> list[Contest]:
     """Return a contest for each kind of target that the stream may turn out to have."""
-    positive, specs = Recipe.of(given).positive, Entry.of(given).candidate
+    positive, specs = ModelConfig.of(given).positive, Entry.of(given).candidate
     learners = {spec: _learner(spec, given) for spec in specs or FOR_LABELS}
-    if any(each.recipe.horizon or each.recipe.interval for each in learners.values()):
+    if any(each.config.horizon or each.config.interval for each in learners.values()):
         return [_contest_of_numbers(given, protocol)]
     may_be_numbers = not (specs and any(learner.task.labels for learner in learners.values()))
     for spec, learner in learners.items():
         if not learner.task.labels:
             learners[spec] = Learner(
-                learner.recipe, learner.meaning, task=Classes(Labels(positive))
+                learner.config, learner.schema, task=Classification(Labels(positive))
             )
-    for name in Recipe.among(given).keys() - {"positive"}:
-        if all(name in foreign_settings(each.recipe.model) for each in learners.values()):
+    for name in ModelConfig.among(given).keys() - {"positive"}:
+        if all(name in foreign_settings(each.config.model) for each in learners.values()):
             raise SettingsError(f"every candidate would ignore {flag(name)}; see --candidate")
     contests = [Contest(learners, protocol)]
     if positive is None and may_be_numbers:
@@ -106,7 +106,7 @@ def _contest_of_numbers(given: Given, protocol: Protocol) -> Contest:
     learners = {spec: _learner(spec, given) for spec in Entry.of(given).candidate or defaults}
     if any(learner.task.labels for learner in learners.values()):
         raise SettingsError("--horizon and --interval are for numbers, so not for a classifier")
-    if len({learner.recipe.horizon for learner in learners.values()}) > 1:
+    if len({learner.config.horizon for learner in learners.values()}) > 1:
         raise SettingsError("the candidates share their baselines, so give them one --horizon")
     return Contest(learners, protocol)
 
@@ -114,7 +114,7 @@ def _contest_of_numbers(given: Given, protocol: Protocol) -> Contest:
 def _learner(spec: str, given: Given) -> Learner:
     head, *pairs = re.split(r",(?=[^,]*=)", spec)  # The value of a cross has commas too.
     model, _, solver = head.partition(":")
-    declared = {each.name: each for each in Recipe.declared()}
+    declared = {each.name: each for each in ModelConfig.declared()}
     try:
         own: dict[str, Any] = {}
         for name, text in (pair.split("=", 1) for pair in pairs):

@@ -15,15 +15,15 @@ from streamlearn._running.schedule import UNLIMITED
 from streamlearn._running.settings import Intake
 from streamlearn._settings import Given
 from streamlearn._sources.cells.columns import Role, listing
+from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.reader import Reader
-from streamlearn._sources.spelling import Spelling
 from streamlearn._storage import files
 
 
 def forecast(model_file: Path, given: Given) -> None:
     with files.opened(model_file) as content:
         learner = Learner.restored(content)
-    if not learner.recipe.horizon:
+    if not learner.config.horizon:
         raise SettingsError(f"{model_file} was made without --horizon; use `streamlearn predict`")
     learner.turn_to_files({})
     keys = learner.keys
@@ -67,9 +67,9 @@ def _read(
     stack: ExitStack,
 ) -> None:
     notes: list[str] = []  # Held back, as a column that is lacking is an error here.
-    known, meaning = learner.feature_columns(), learner.meaning
-    spelling, target = Spelling.of(given), learner.task.target
-    reader = Reader(spelling, meaning, target, notes.append, True, known, {Role.KEY})
+    known, schema = learner.feature_columns(), learner.schema
+    read_options, target = ReadOptions.of(given), learner.task.target
+    reader = Reader(read_options, schema, target, notes.append, True, known, {Role.KEY})
     for block in Pipeline(Intake.of(given), None, reader, screen, stack).pieces(lambda: UNLIMITED):
         if block is not None:
             for i, (when, offset, _) in enumerate(moments_of(block.features, block.rows).tolist()):

@@ -26,9 +26,9 @@ def inspect(path: Path, key: str | None, as_json: bool) -> None:
             del report["final"]
         else:
             learner = Learner.restored(content)
-            report = Report(model=learner.recipe.model, solver=learner.solver_name)
-    report["target"] = learner.meaning.target
-    settings = dict([*learner.recipe.changed(), *learner.meaning.changed()])
+            report = Report(model=learner.config.model, solver=learner.solver_name)
+    report["target"] = learner.schema.target
+    settings = dict([*learner.config.changed(), *learner.schema.changed()])
     by_key = learner.keyed and key is None
     fits = [] if by_key else learner.of_key(key, path).fits()
 
@@ -62,8 +62,8 @@ def inspect(path: Path, key: str | None, as_json: bool) -> None:
 
 
 def _all_settings(learner: Learner, changed: dict[str, Any]) -> dict[str, Any]:
-    unused = {"model", *foreign_settings(learner.recipe.model)}
-    settings: dict[str, Any] = {"l2": learner.recipe.l2} | changed
+    unused = {"model", *foreign_settings(learner.config.model)}
+    settings: dict[str, Any] = {"l2": learner.config.l2} | changed
     for name in ("time", "time_format"):  # Programs read a single one as text.
         if len(settings.get(name, ())) == 1:
             (settings[name],) = settings[name]

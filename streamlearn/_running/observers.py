@@ -106,7 +106,7 @@ class Plotter(Observer):
 
     def finish(self) -> None:
         learner = self._validation.learner
-        self._plot.draw({f"{learner.recipe.model}:{learner.solver_name}": self._validation})
+        self._plot.draw({f"{learner.config.model}:{learner.solver_name}": self._validation})
 
 
 class ClockWatcher(Observer):

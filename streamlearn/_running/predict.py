@@ -19,8 +19,8 @@ from streamlearn._running.usage import check_usage
 from streamlearn._settings import Given, Settings, setting
 from streamlearn._sources.block import Block
 from streamlearn._sources.cells.columns import Role, listing
+from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.reader import Reader
-from streamlearn._sources.spelling import Spelling
 from streamlearn._storage import files
 
 SHOWN_KEYS = 5
@@ -40,23 +40,23 @@ def predict(model_file: Path, given: Given) -> None:
     with files.opened(model_file) as content:
         learner = Learner.restored(content)
         # What the columns mean carries over from the run; how its files were written does not.
-        no_header = "run" in content and Spelling.restored(content["run"]["spelling"]).no_header
+        no_header = "run" in content and ReadOptions.restored(content["run"]["spelling"]).no_header
     # Hashed names no longer show which strings, such as `01234`, Python gave as categories.
-    may_lack_codes = learner.recipe.hash and not learner.meaning.parse_strings
+    may_lack_codes = learner.config.hash and not learner.schema.parse_strings
     learner.turn_to_files(given)
     learner.resume_with(given, model_file)
     if Scoring.of(given).long_run:
         learner.use_long_run()
-    if Scoring.of(given).explain and learner.recipe.horizon:
+    if Scoring.of(given).explain and learner.config.horizon:
         raise SettingsError("--explain is not for forecasts; `inspect` shows their terms' weights")
-    intake, spelling = (
+    intake, read_options = (
         Intake.of(given),
-        replace(Spelling(no_header=no_header), **Spelling.among(given)),
+        replace(ReadOptions(no_header=no_header), **ReadOptions.among(given)),
     )
     validation = Validation(
         learner, Protocol(), learning=False, strict=intake.strict, follow=intake.follow
     )
-    check_usage({**given, "model_file": model_file}, learner.meaning, validation.protocol)
+    check_usage({**given, "model_file": model_file}, learner.schema, validation.protocol)
 
     with ExitStack() as stack:
         output = Scoring.of(given).predictions or "-"
@@ -67,8 +67,8 @@ def predict(model_file: Path, given: Given) -> None:
             )
         needed = {role for role in Role if role.value in given} | {Role.KEY}
         known = learner.feature_columns()
-        meaning, target = learner.meaning, learner.task.target
-        reader = Reader(spelling, meaning, target, screen.warn, intake.strict, known, needed)
+        schema, target = learner.schema, learner.task.target
+        reader = Reader(read_options, schema, target, screen.warn, intake.strict, known, needed)
         pipeline = Pipeline(intake, None, reader, screen, stack)
         predictions = Predictions(output, None, validation, given)
         stack.callback(predictions.close)
@@ -133,7 +133,7 @@ class _Strangers:
 
 def _warn_of_codes(learner: Learner, block: Block, screen: Screen) -> None:
     numbers = {name for name, value in block.event(0).items() if isinstance(value, float)}
-    if not learner.meaning.sparse and (unknown := sorted(numbers - set(learner.model.names))):
+    if not learner.schema.sparse and (unknown := sorted(numbers - set(learner.model.names))):
         screen.warn(
             f"the model has no weight for the numbers in {listing(unknown)}; "
             "if it learned them as strings, give --categorical"

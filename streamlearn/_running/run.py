@@ -25,13 +25,15 @@ def run(given: Given) -> None:
             check_nothing_is_logged(path)
         state = starting_state(given, resumed)
         validation, learner = state.validation, state.validation.learner
-        check_usage(given, learner.meaning, validation.protocol)
+        check_usage(given, learner.schema, validation.protocol)
 
         intake = Intake.of(given)
         screen = stack.enter_context(Screen(Writing.of(given).predictions == "-"))
         known = learner.columns if resumed and validation.events else None
         target = learner.task.target
-        reader = Reader(state.spelling, learner.meaning, target, screen.warn, intake.strict, known)
+        reader = Reader(
+            state.read_options, learner.schema, target, screen.warn, intake.strict, known
+        )
         pipeline = Pipeline(intake, epochs, reader, screen, stack, state.outputs.get("rejects"))
         watched = Watched(state, given, screen, pipeline.faults, pipeline.is_live, stack)
         if learner.solver.steps_each_pass and not epochs:

@@ -7,13 +7,13 @@ from streamlearn._evaluation.protocol import Protocol
 from streamlearn._output.predictions import Form
 from streamlearn._running.settings import Intake
 from streamlearn._settings import Given, flag
-from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._sources.cells.schema import Schema
 from streamlearn._storage.log import log_beside
 
 WRITTEN = ("predictions", "rejects", "checkpoint", "plot")
 
 
-def check_usage(given: Given, meaning: Meaning, protocol: Protocol) -> None:
+def check_usage(given: Given, schema: Schema, protocol: Protocol) -> None:
     transports = Intake.of(given).transports()
     for transport in transports:
         transport.check()
@@ -23,7 +23,7 @@ def check_usage(given: Given, meaning: Meaning, protocol: Protocol) -> None:
         raise SettingsError("--epochs cannot replay late labels")
     if "horizon" in given and (given.get("epochs", 1) > 1 or given.get("trace")):
         raise SettingsError("--horizon learns each target late, so not with --epochs or --trace")
-    if protocol.join_labels and not meaning.id:
+    if protocol.join_labels and not schema.id:
         raise SettingsError("--join-labels needs --id to name the column to join on")
     if "max_pending" in given and not protocol.is_late:
         raise SettingsError("--max-pending needs --delay or --join-labels")

@@ -58,7 +58,7 @@ class Watched:
             outputs = {"predictions": predictions, "rejects": faults}
             self.saver = Saver(state, keeping.checkpoint, keeping.checkpoint_every, outputs)
             self._observers += [self.saver] * saves_itself
-        if validation.learner.recipe.horizon:
+        if validation.learner.config.horizon:
             self._observers.append(ClockWatcher(validation, screen))
         seconds = REPORT_SECONDS if is_live and not showing.trace else None
         schedule = Schedule(validation, showing.every, seconds, doubling=not showing.trace)

@@ -63,8 +63,8 @@ def check_json(body: bytes) -> None:
 class EventReader:
     def __init__(self, state: Checkpoint, warn: Callable[[str], None]) -> None:
         self._state, self._warn, learner = state, warn, state.validation.learner
-        self._meaning = meaning = learner.meaning
-        self._interpreter = Interpreter(meaning, learner.task.target, Advisor(warn), False)
+        self._meaning = schema = learner.schema
+        self._interpreter = Interpreter(schema, learner.task.target, Advisor(warn), False)
         self._usual = self._request()
         self._rule = self._usual.rule(None)
         self._keys: dict[str, None] = {}
@@ -73,7 +73,7 @@ class EventReader:
         validation = self._state.validation
         known = validation.learner.columns if validation.events else None
         columns = Columns(self._meaning, known, needed, self._warn)
-        return Request(self._state.spelling, columns, self._interpreter.numeric, self._warn)
+        return Request(self._state.read_options, columns, self._interpreter.numeric, self._warn)
 
     def block(self, lines: bytes, with_targets: bool) -> Block:
         """Any fault refuses them all: unlike a file's author, a client can be told."""

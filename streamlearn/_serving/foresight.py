@@ -26,7 +26,7 @@ def check_targets(scorer: Scorer, block: Block) -> None:
             reason = targets.reasons[int(block.labels.codes[i])]
         else:
             reason = f"{targets.y[i]:g} is past this solver's limit of {limit:g}"
-        raise Refusal(422, f"{block.where(i)}, column {learner.meaning.target!r}: {reason}")
+        raise Refusal(422, f"{block.where(i)}, column {learner.schema.target!r}: {reason}")
 
 
 def check_features(scorer: Scorer, block: Block) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 from streamlearn._errors import CheckpointError, OutOfRoom, SettingsError, StreamlearnError
 from streamlearn._evaluation.checkpoint import Checkpoint
 from streamlearn._evaluation.protocol import Protocol
-from streamlearn._learner.recipe import Recipe
+from streamlearn._learner.config import ModelConfig
 from streamlearn._output.faults import FaultLog
 from streamlearn._running.run import starting_state, take_checkpoint
 from streamlearn._running.usage import check_usage
@@ -27,9 +27,9 @@ from streamlearn._serving.scorer import Row, Scorer, rows_of
 from streamlearn._serving.screen import ServerScreen
 from streamlearn._settings import Given
 from streamlearn._sources.block import Block
-from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._sources.cells.schema import Schema
 from streamlearn._sources.formats.objects import items_as_lines
-from streamlearn._sources.spelling import Spelling
+from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.transports.feed import cut
 from streamlearn._storage import as_count, as_text, interpreting, of_tag
 from streamlearn._storage.log import Log
@@ -37,7 +37,7 @@ from streamlearn._storage.log import Log
 TAG = "served/1"
 MOST_LOGGED = 256 << 20  # Bytes, beyond which a checkpoint is due whatever the schedule.
 SAVE_AGAIN_SECONDS = 2
-SAVED_SETTINGS = Recipe, Meaning, Protocol, Spelling
+SAVED_SETTINGS = ModelConfig, Schema, Protocol, ReadOptions
 
 
 @dataclass(frozen=True)
@@ -132,8 +132,8 @@ class Ledger:
     def _take(self, entry: Entry) -> list[Row]:
         block, learner, validation = entry.block, self.scorer.learner, self.scorer.validation
         joins = validation.protocol.join_labels
-        if learner.meaning.target is None:
-            learner.mean(replace(learner.meaning, target=block.target))
+        if learner.schema.target is None:
+            learner.mean(replace(learner.schema, target=block.target))
             self.scorer = Scorer(self.scorer.state, self._screen)
         digests = digests_of(block, not joins) if entry.with_targets else [None] * len(block)
         fresh = self._learned.fresh(digests)
@@ -144,9 +144,9 @@ class Ledger:
         kept = block if len(fresh) == len(block) else block.only(np.array(fresh, np.intp))
         for piece in cut(kept, self._watched.room) if fresh else ():
             outcome = self._watched.step(piece)
-            said = outcome.answers if joins and entry.with_targets else outcome.arrivals
-            places = (piece.spots.lines[said.rows] - 1).tolist()
-            rows.update(zip(places, rows_of(learner, piece, said), strict=True))
+            batch = outcome.answers if joins and entry.with_targets else outcome.arrivals
+            places = (piece.spots.lines[batch.rows] - 1).tolist()
+            rows.update(zip(places, rows_of(learner, piece, batch), strict=True))
             self._watched.tick()
         self._learned.add(digests[i] for i in rows)
         unmatched = set(fresh) - rows.keys()
@@ -195,10 +195,10 @@ def _ignored(block: Block, i: int, is_unmatched: bool) -> Row:
 
 def _check_usage(given: Given, state: Checkpoint) -> None:
     learner, protocol = state.validation.learner, state.validation.protocol
-    if learner.meaning.id:  # Then it also says how many learned ids to keep.
+    if learner.schema.id:  # Then it also says how many learned ids to keep.
         given = {name: value for name, value in given.items() if name != "max_pending"}
-    check_usage(given, learner.meaning, protocol)
-    if protocol.join_labels and learner.meaning.target is None:
+    check_usage(given, learner.schema, protocol)
+    if protocol.join_labels and learner.schema.target is None:
         raise SettingsError("--join-labels needs --target, as the first events come without it")
     if learner.solver.steps_each_pass:
         raise SettingsError(

@@ -7,7 +7,7 @@ from streamlearn._errors import StreamlearnError
 from streamlearn._evaluation.checkpoint import Checkpoint
 from streamlearn._learner.blocks import Pass, replay
 from streamlearn._learner.learner import Learner
-from streamlearn._learner.said import Said
+from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._output.fields import columns_of, objects_of
 from streamlearn._output.screen import Screen
 from streamlearn._running.run import starting_state
@@ -18,8 +18,8 @@ from streamlearn._sources.block import Block
 Row = dict[str, Any]
 
 
-def rows_of(learner: Learner, block: Block, said: Said) -> list[Row]:
-    return objects_of(learner, said, columns_of(learner, block, said)) if len(said) else []
+def rows_of(learner: Learner, block: Block, batch: PredictionBatch) -> list[Row]:
+    return objects_of(learner, batch, columns_of(learner, block, batch)) if len(batch) else []
 
 
 class Scorer:
@@ -36,7 +36,7 @@ class Scorer:
         block = self.reader.block(lines, with_targets=False)
         return rows_of(self.learner, block, self.score(block))
 
-    def score(self, block: Block) -> Said:
+    def score(self, block: Block) -> PredictionBatch:
         """The block must have no targets."""
         replayed = replay(self.learner, block, Pass(self._baselines, learning=False))
         if replayed.error:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from streamlearn._sources.cells.interpret import Target
-from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._sources.cells.schema import Schema
+from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.reader import Reader
-from streamlearn._sources.spelling import Spelling
 from streamlearn._sources.table import SHOWN_FAULTS
 from streamlearn._sources.transports.registry import transports_for
 
@@ -38,7 +38,7 @@ def read_events(
     left out, since river cannot learn from them; `unlabelled=True` yields them with `y=None`.
     Bad rows are skipped with a warning, or with `strict=True` raise `DataError`.
     """
-    meaning = Meaning(
+    schema = Schema(
         target=target,
         drop=_names(drop),
         categorical=_names(categorical),
@@ -47,7 +47,7 @@ def read_events(
         time=_names(time or ()),
         time_format=_names(time_format or ()),
     )
-    spelling = Spelling(
+    read_options = ReadOptions(
         format=format,
         delimiter=delimiter,
         decimal=decimal,
@@ -58,7 +58,7 @@ def read_events(
     )
     spellings: dict[str, str] = {}
     faults = 0
-    reader = Reader(spelling, meaning, Target.EITHER, _warn, strict)
+    reader = Reader(read_options, schema, Target.EITHER, _warn, strict)
     for block in reader.blocks(transports_for([os.fspath(source) for source in sources])):
         for fault in block.faults[: max(0, SHOWN_FAULTS - faults)]:
             _warn(fault.describe(block.source))

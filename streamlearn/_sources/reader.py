@@ -13,12 +13,12 @@ from streamlearn._sources.cells.advice import Advisor
 from streamlearn._sources.cells.awaited import Awaited
 from streamlearn._sources.cells.columns import Columns, Role
 from streamlearn._sources.cells.interpret import Interpreter, Target
-from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._sources.cells.schema import Schema
 from streamlearn._sources.formats.opening import open_tables
 from streamlearn._sources.formats.records import UNFINISHED
 from streamlearn._sources.formats.request import Request
 from streamlearn._sources.limits import trial_events
-from streamlearn._sources.spelling import Spelling
+from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.table import Fault
 from streamlearn._sources.transports import source as io
 
@@ -29,8 +29,8 @@ MOST_CELLS, LEAST_BYTES = 8192, 1 << 16
 class Reader:
     def __init__(
         self,
-        spelling: Spelling,
-        meaning: Meaning,
+        read_options: ReadOptions,
+        schema: Schema,
         target: Target,
         note: Callable[[str], None],
         strict: bool = False,
@@ -38,18 +38,18 @@ class Reader:
         needed: Collection[Role] = LEARNING,
     ) -> None:
         """`known_columns` are the features of the saved model that reads on, if there is one."""
-        self.spelling, self.meaning = spelling, meaning
-        self.columns = Columns(meaning, known_columns, needed, note)
+        self.read_options, self.schema = read_options, schema
+        self.columns = Columns(schema, known_columns, needed, note)
         # With many keys, a larger block gives each model several events in a row.
-        self._most_bytes = io.CHUNK_BYTES * (8 if meaning.by else 1)
+        self._most_bytes = io.CHUNK_BYTES * (8 if schema.by else 1)
         self._reading = io.Reading(note, min(4 * LEAST_BYTES, self._most_bytes))
         self.stop = self._reading.stop
         self.bytes_read = 0
         self._events, self._trial = 0, inf
         self._note, self._strict = note, strict
-        self._interpreter = Interpreter(meaning, target, Advisor(note), known_columns is None)
-        self._awaited = Awaited(meaning if known_columns is None else Meaning(), note)
-        self._request = Request(spelling, self.columns, self._interpreter.numeric, note)
+        self._interpreter = Interpreter(schema, target, Advisor(note), known_columns is None)
+        self._awaited = Awaited(schema if known_columns is None else Schema(), note)
+        self._request = Request(read_options, self.columns, self._interpreter.numeric, note)
 
     def blocks(
         self, transports: Sequence[io.Transport], events: int = 0

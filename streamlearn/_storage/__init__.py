@@ -8,7 +8,7 @@ from streamlearn._errors import CheckpointError, OutOfRoom, SettingsError
 
 State = dict[str, Any]
 
-VERSION = 2
+VERSION = 3
 
 
 def check_version(version: int, origin: object) -> None:

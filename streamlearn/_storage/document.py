@@ -15,7 +15,7 @@ import numpy as np
 
 from streamlearn._errors import CheckpointError
 from streamlearn._storage import VERSION, State, arrays, check_version, interpreting
-from streamlearn._storage.upgrade import upgraded_content
+from streamlearn._storage.upgrades import upgraded_content
 
 FORMAT = "streamlearn"
 OPENING = b'{"format":"%s","version":%d,"content":' % (FORMAT.encode(), VERSION)

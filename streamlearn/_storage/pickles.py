@@ -22,13 +22,13 @@ def sealed(state: State) -> bytes:
     return WORD.pack(zlib.crc32(body)) + body
 
 
-def unsealed(stored: bytes | State, origin: str, upgraded: Callable[[State], State]) -> State:
+def unsealed(stored: bytes | State, origin: str, upgraded: Callable[[State, int], State]) -> State:
     if isinstance(stored, dict):  # Version 1 had no seal.
         check_version(stored["version"], origin)
-        return upgraded(stored)
+        return upgraded(stored, stored["version"])
     body = memoryview(stored)[WORD.size :]
     if stored[: WORD.size] != WORD.pack(zlib.crc32(body)) or not body:
         raise CheckpointError(f"{origin} is damaged: its checksum does not match")
-    check_version(WORD.unpack_from(body)[0], origin)
-    state: State = pickle.loads(body[WORD.size :])
-    return state
+    (version,) = WORD.unpack_from(body)
+    check_version(version, origin)
+    return upgraded(pickle.loads(body[WORD.size :]), version)

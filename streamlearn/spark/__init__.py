@@ -47,14 +47,14 @@ def learn_by_key(
         raise SettingsError(f"the output has its own column {clashes.pop()!r}; rename the input's")
 
     rank, unrank = _rank(stream, order)
-    is_clock = order.casefold() in map(str.casefold, learner.meaning.time)
-    unused = (key, target) if is_clock and learner.recipe.horizon else (key, order, target)
+    is_clock = order.casefold() in map(str.casefold, learner.schema.time)
+    unused = (key, target) if is_clock and learner.config.horizon else (key, order, target)
     features = [name for name in stream.columns if name not in unused]
     label = column(target).cast("string") if classes else column(target)
     own = [column(key).alias(_KEY), rank.alias(_RANK), label.alias(_LABEL)]
     rows, cargo = packed(stream, own, features, learner.reader)
     check_steps(
-        "the stream, besides its key, order and target,", learner.meaning, cargo.names.values()
+        "the stream, besides its key, order and target,", learner.schema, cargo.names.values()
     )
     learned = rows.groupBy(_KEY).applyInPandasWithState(
         partial(_learn_batch, first_state(learner, target), cargo, order, target),

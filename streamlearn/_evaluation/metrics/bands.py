@@ -6,8 +6,8 @@ from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import Metric, ratio
 from streamlearn._evaluation.metrics.tally import add_errors
 from streamlearn._evaluation.report import Figures
-from streamlearn._learner.numbers import Numbers
-from streamlearn._learner.said import Said
+from streamlearn._learner.numbers import Regression
+from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Task
 
 
@@ -19,13 +19,13 @@ class Coverage(Metric):
 
     @staticmethod
     def applies(task: Task) -> bool:
-        return isinstance(task, Numbers) and task.has_band
+        return isinstance(task, Regression) and task.has_band
 
-    def add(self, said: Said, estimates: Floats) -> None:
-        lower, upper = said.outputs.T
-        held = ((lower <= said.y) & (said.y <= upper)).astype(float)
-        add_errors(self.arrays["held"], held, np.zeros(len(said)), said.weights)
-        add_errors(self.arrays["widths"], upper, lower, said.weights)
+    def add(self, batch: PredictionBatch, estimates: Floats) -> None:
+        lower, upper = batch.outputs.T
+        held = ((lower <= batch.y) & (batch.y <= upper)).astype(float)
+        add_errors(self.arrays["held"], held, np.zeros(len(batch)), batch.weights)
+        add_errors(self.arrays["widths"], upper, lower, batch.weights)
 
     def figures(self) -> Figures:
         (weight, _, held), (_, _, widths) = (sums.tolist() for sums in self.arrays.values())

@@ -5,8 +5,8 @@ import numpy as np
 from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import Metric, ratio
 from streamlearn._evaluation.report import AtThreshold, Figures, Report
-from streamlearn._learner.chances import Chances
-from streamlearn._learner.said import Said
+from streamlearn._learner.prediction_batch import PredictionBatch
+from streamlearn._learner.probabilities import Probabilistic
 from streamlearn._learner.tasks import Task
 
 LEAST_CHANCE = 1e-6  # Or one label never met before would make the loss infinite.
@@ -18,7 +18,7 @@ class LogLoss(Metric):
     """Its `mse` is that of the true label's probability: for two labels, the Brier score."""
 
     tag = "log-loss/1"
-    task: Chances
+    task: Probabilistic
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -26,13 +26,13 @@ class LogLoss(Metric):
 
     @staticmethod
     def applies(task: Task) -> bool:
-        return isinstance(task, Chances)
+        return isinstance(task, Probabilistic)
 
-    def add(self, said: Said, estimates: Floats) -> None:
-        chance, sums = self.task.of_truth(said), self.arrays["sums"]
+    def add(self, predicted: PredictionBatch, estimates: Floats) -> None:
+        chance, sums = self.task.of_truth(predicted), self.arrays["sums"]
         surprise = -np.log(np.maximum(chance, LEAST_CHANCE))
-        for k, loss in enumerate([np.ones(len(said)), surprise, (1 - chance) ** 2]):
-            sums[k] = np.cumsum(np.append(sums[k], said.weights * loss))[-1]  # In event order.
+        for k, loss in enumerate([np.ones(len(predicted)), surprise, (1 - chance) ** 2]):
+            sums[k] = np.cumsum(np.append(sums[k], predicted.weights * loss))[-1]  # In event order.
 
     def figures(self) -> Figures:
         weight, surprise, squared = self.arrays["sums"].tolist()
@@ -43,7 +43,7 @@ class Reliability(Metric):
     """The events by their probability of class 1, in hundredths."""
 
     tag = "reliability/1"
-    task: Chances
+    task: Probabilistic
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -51,13 +51,13 @@ class Reliability(Metric):
 
     applies = staticmethod(LogLoss.applies)
 
-    def add(self, said: Said, estimates: Floats) -> None:
-        chance = self.task.of_class_one(said)
-        weights, chance = said.weights * ~np.isnan(chance), np.fmax(chance, 0)
+    def add(self, predicted: PredictionBatch, estimates: Floats) -> None:
+        chance = self.task.of_class_one(predicted)
+        weights, chance = predicted.weights * ~np.isnan(chance), np.fmax(chance, 0)
         bins = np.minimum(chance * BINS, BINS - 1).astype(np.intp)
         bins -= chance < bins / BINS  # The product may have been rounded across an edge.
         bins += (chance >= (bins + 1) / BINS) & (bins < BINS - 1)
-        terms = weights, weights * (said.y == 1), weights * chance
+        terms = weights, weights * (predicted.y == 1), weights * chance
         for array, own in zip(self.arrays.values(), terms, strict=True):
             np.add.at(array, bins, own)
 

@@ -5,8 +5,8 @@ import numpy as np
 from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import Metric, ratio
 from streamlearn._evaluation.report import ClassFigures, Confusion, Figures, Report
-from streamlearn._learner.chances import Chances
-from streamlearn._learner.said import Said
+from streamlearn._learner.prediction_batch import PredictionBatch
+from streamlearn._learner.probabilities import Probabilistic
 from streamlearn._learner.tasks import Task
 from streamlearn._storage import State
 
@@ -15,7 +15,7 @@ CONFUSIONS = 5
 
 class ByClass(Metric):
     tag = "classes/1"
-    task: Chances
+    task: Probabilistic
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -24,16 +24,16 @@ class ByClass(Metric):
 
     @staticmethod
     def applies(task: Task) -> bool:
-        return isinstance(task, Chances)
+        return isinstance(task, Probabilistic)
 
-    def add(self, said: Said, estimates: Floats) -> None:
-        y, columns = said.y.astype(np.intp), np.fmax(estimates, -1).astype(np.intp) + 2
+    def add(self, predicted: PredictionBatch, estimates: Floats) -> None:
+        y, columns = predicted.y.astype(np.intp), np.fmax(estimates, -1).astype(np.intp) + 2
         labels = max(y.max(initial=-1) + 1, columns.max(initial=0) - 1)
         if (lacking := labels - len(self.arrays["table"])) > 0:
             self.arrays["table"] = np.pad(self.arrays["table"], (0, lacking))
         table = self.arrays["table"]
         table[:, 0] += np.bincount(y, minlength=len(table))
-        np.add.at(table.reshape(-1), y * table.shape[1] + columns, said.weights)
+        np.add.at(table.reshape(-1), y * table.shape[1] + columns, predicted.weights)
 
     @property
     def matrix(self) -> Floats:
@@ -47,25 +47,31 @@ class ByClass(Metric):
         return list(zip(*(column.tolist() for column in columns), strict=True))
 
     def figures(self) -> Figures:
-        f1 = [2 * right / (said + were) for _, right, said, were in self._totals() if said + were]
+        f1 = [
+            2 * right / (predicted + were)
+            for _, right, predicted, were in self._totals()
+            if predicted + were
+        ]
         return {"macro_f1": ratio(sum(f1), len(f1))}
 
     def extend(self, report: Report, final: bool) -> None:
         texts = self.task.labels.texts
         report["classes"] = {
             text: ClassFigures(
-                count=int(events), precision=ratio(right, said), recall=ratio(right, were)
+                count=int(events), precision=ratio(right, predicted), recall=ratio(right, were)
             )
-            for text, (events, right, said, were) in zip(texts, self._totals(), strict=False)
-            if events or said
+            for text, (events, right, predicted, were) in zip(texts, self._totals(), strict=False)
+            if events or predicted
         }
         if final:
             wrong = self.matrix - np.diag(self.matrix.diagonal())
             places = np.argsort(-wrong, axis=None, kind="stable")[:CONFUSIONS]
             report["confusions"] = [
-                Confusion(y=texts[y], prediction=texts[said], weight=float(wrong[y, said]))
-                for y, said in zip(*np.divmod(places, len(wrong) or 1), strict=True)
-                if wrong[y, said] > 0
+                Confusion(
+                    y=texts[y], prediction=texts[predicted], weight=float(wrong[y, predicted])
+                )
+                for y, predicted in zip(*np.divmod(places, len(wrong) or 1), strict=True)
+                if wrong[y, predicted] > 0
             ]
 
     def restore(self, state: State) -> None:

@@ -8,7 +8,7 @@ from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import MainMetric, Metric, ratio
 from streamlearn._evaluation.metrics.tally import add_errors, add_spread
 from streamlearn._evaluation.report import Figures
-from streamlearn._learner.said import Said
+from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Task
 
 
@@ -23,8 +23,8 @@ class Errors(MainMetric):
     def applies(task: Task) -> bool:
         return task.labels is None
 
-    def add(self, said: Said, estimates: Floats) -> None:
-        add_errors(self.arrays["sums"], said.y, estimates, said.weights)
+    def add(self, batch: PredictionBatch, estimates: Floats) -> None:
+        add_errors(self.arrays["sums"], batch.y, estimates, batch.weights)
 
     def figures(self) -> Figures:
         weight, squared, absolute = self.arrays["sums"].tolist()
@@ -48,9 +48,9 @@ class Explained(Metric):
 
     applies = staticmethod(Errors.applies)
 
-    def add(self, said: Said, estimates: Floats) -> None:
-        add_errors(self.arrays["sums"], said.y, estimates, said.weights)
-        add_spread(self.arrays["spread"], said.y, said.weights)
+    def add(self, batch: PredictionBatch, estimates: Floats) -> None:
+        add_errors(self.arrays["sums"], batch.y, estimates, batch.weights)
+        add_spread(self.arrays["spread"], batch.y, batch.weights)
 
     def figures(self) -> Figures:
         unexplained = ratio(float(self.arrays["sums"][1]), float(self.arrays["spread"][2]))

@@ -6,14 +6,14 @@ from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import MainMetric, ratio
 from streamlearn._evaluation.metrics.tally import add_hits
 from streamlearn._evaluation.report import Figures, Report
-from streamlearn._learner.said import Said
-from streamlearn._learner.tasks import Classes, Task
+from streamlearn._learner.prediction_batch import PredictionBatch
+from streamlearn._learner.tasks import Classification, Task
 
 
 class Hits(MainMetric):
     tag = "hits/1"
     name, higher_is_better, brief = "accuracy", True, ("accuracy", "mse")
-    task: Classes
+    task: Classification
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -23,19 +23,19 @@ class Hits(MainMetric):
     def applies(task: Task) -> bool:
         return task.labels is not None
 
-    def add(self, said: Said, estimates: Floats) -> None:
-        classes, errors = self.task.class_of(estimates), self.task.errors(said.y, estimates)
-        add_hits(self.arrays["sums"], said.y, classes, errors, said.weights)
+    def add(self, batch: PredictionBatch, estimates: Floats) -> None:
+        classes, errors = self.task.class_of(estimates), self.task.errors(batch.y, estimates)
+        add_hits(self.arrays["sums"], batch.y, classes, errors, batch.weights)
 
     def figures(self) -> Figures:
-        weight, squared, hits, right, said, were = self.arrays["sums"].tolist()
-        said, were = (said, were) if self.task.has_class_one else (0, 0)
+        weight, squared, hits, right, flagged, were = self.arrays["sums"].tolist()
+        flagged, were = (flagged, were) if self.task.has_class_one else (0, 0)
         return {
             "accuracy": ratio(hits, weight),
             "mse": ratio(squared, weight),
-            "precision": ratio(right, said),
+            "precision": ratio(right, flagged),
             "recall": ratio(right, were),
-            "f1": ratio(2 * right, said + were),
+            "f1": ratio(2 * right, flagged + were),
         }
 
     def extend(self, report: Report, final: bool) -> None:

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from streamlearn._arrays import Floats
 from streamlearn._evaluation.report import Figures, Report
-from streamlearn._learner.said import Said
+from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Task
 from streamlearn._storage import State
 
@@ -25,7 +25,7 @@ class Metric(ABC):
     def applies(task: Task) -> bool: ...
 
     @abstractmethod
-    def add(self, said: Said, estimates: Floats) -> None:
+    def add(self, batch: PredictionBatch, estimates: Floats) -> None:
         """Count labelled events, given the ŷ of each."""
 
     @abstractmethod

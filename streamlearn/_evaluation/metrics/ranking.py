@@ -6,8 +6,8 @@ from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import Metric, ratio
 from streamlearn._evaluation.metrics.tally import add_ranks
 from streamlearn._evaluation.report import Figures
-from streamlearn._learner.said import Said
-from streamlearn._learner.tasks import Classes, Task
+from streamlearn._learner.prediction_batch import PredictionBatch
+from streamlearn._learner.tasks import Classification, Task
 from streamlearn._storage import State
 
 MOST_BINS = 2048
@@ -17,7 +17,7 @@ class Ranking(Metric):
     """A histogram of the scores. When it is full they lose their last bit, whatever their scale."""
 
     tag = "ranking/1"
-    task: Classes
+    task: Classification
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -29,10 +29,10 @@ class Ranking(Metric):
     def applies(task: Task) -> bool:
         return task.labels is not None
 
-    def add(self, said: Said, estimates: Floats) -> None:
-        ranks, lost = self.task.ranks(said), self.arrays["lost_bits"]
+    def add(self, batch: PredictionBatch, estimates: Floats) -> None:
+        ranks, lost = self.task.ranks(batch), self.arrays["lost_bits"]
         count, lost[0] = add_ranks(
-            self._table, len(self.arrays["bins"]), int(lost[0]), ranks, said.y, said.weights
+            self._table, len(self.arrays["bins"]), int(lost[0]), ranks, batch.y, batch.weights
         )
         self.arrays["bins"] = self._table[:count]
 

@@ -5,7 +5,7 @@ from itertools import chain, islice
 
 from streamlearn._sources.cells.columns import PARTS_OF_A_TIME, closest, listing
 from streamlearn._sources.cells.crosses import crosses_in
-from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._sources.cells.schema import Schema
 
 PATIENCE = 100  # In events.
 MOST_SEEN = 1000
@@ -14,9 +14,9 @@ MOST_SEEN = 1000
 class Awaited:
     """A header shows a misspelt name at once. Dicts, namespaces and a time's parts have none."""
 
-    def __init__(self, meaning: Meaning, note: Callable[[str], None]) -> None:
-        crossed = chain.from_iterable(crosses_in(meaning.cross))
-        self.names = dict.fromkeys(crossed, "--cross") | dict.fromkeys(meaning.text, "--text")
+    def __init__(self, schema: Schema, note: Callable[[str], None]) -> None:
+        crossed = chain.from_iterable(crosses_in(schema.cross))
+        self.names = dict.fromkeys(crossed, "--cross") | dict.fromkeys(schema.text, "--text")
         self._note, self._events = note, 0
         self._seen: dict[str, None] = {}
 

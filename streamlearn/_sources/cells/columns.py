@@ -8,7 +8,7 @@ from itertools import chain
 
 from streamlearn._errors import DataError, SettingsError
 from streamlearn._sources.cells.crosses import crosses_in
-from streamlearn._sources.cells.meaning import Meaning
+from streamlearn._sources.cells.schema import Schema
 
 
 class Role(Enum):
@@ -39,15 +39,15 @@ class Columns:
 
     def __init__(
         self,
-        meaning: Meaning,
+        schema: Schema,
         known: Sequence[str] | None,
         needed: Collection[Role],
         note: Callable[[str], None],
     ) -> None:
-        self.meaning, self.target = meaning, meaning.target
+        self.schema, self.target = schema, schema.target
         self.known = list(known or ())
         self.sparse = False  # Set by a format that has no columns.
-        self.nominal = set(meaning.nominal)  # In lower case.
+        self.nominal = set(schema.nominal)  # In lower case.
         self._needed, self._note = needed, note
         self._first_use = known is None
         self._spellings = {name.casefold(): name for name in self.known}
@@ -55,7 +55,7 @@ class Columns:
         self._met: set[str] = set()
         self.seen: set[str] = set()  # Those of `known` that some source has had.
         for role in list(Role)[1:-1]:
-            names = getattr(meaning, role.value) or ()
+            names = getattr(schema, role.value) or ()
             for name in [names] if isinstance(names, str) else names:
                 before = self._asked.get(name.strip(), role)
                 if before not in (role, Role.CATEGORICAL):
@@ -66,7 +66,7 @@ class Columns:
         self._folded = {name.casefold(): name for name in self._asked}
         # By the columns that could supply each, as `when.hour` may be a column or a part of one.
         self._crossed: dict[str, set[str]] = defaultdict(set)
-        for name in chain.from_iterable(crosses_in(meaning.cross)):
+        for name in chain.from_iterable(crosses_in(schema.cross)):
             role = self._asked.get(self._folded.get(name.casefold(), name), Role.FEATURE)
             if role not in FEATURE_ROLES:
                 raise SettingsError(f"{name!r} is given to both --cross and --{role.value}")
@@ -135,9 +135,9 @@ class Columns:
         return [(name, role) for name, role in asked if name not in self._met]
 
 
-def check_steps(source: str, meaning: Meaning, present: Collection[str]) -> None:
+def check_steps(source: str, schema: Schema, present: Collection[str]) -> None:
     """Refuse a text or a cross that names none of these columns."""
-    columns = Columns(Meaning(text=meaning.text, cross=meaning.cross), None, (), lambda _: None)
+    columns = Columns(Schema(text=schema.text, cross=schema.cross), None, (), lambda _: None)
     for name in present:
         columns.of_field(name, present)
     if unmet := columns.unmet():

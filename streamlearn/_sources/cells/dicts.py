@@ -12,9 +12,9 @@ import numpy as np
 
 from streamlearn._errors import EventError
 from streamlearn._sources.cells.columns import FEATURE_ROLES, PARTS_OF_A_TIME, Columns, Role
-from streamlearn._sources.cells.meaning import Meaning
 from streamlearn._sources.cells.numbers import NUMBER
 from streamlearn._sources.cells.rule import WHOLE_FLOAT, BadCell, CellRule
+from streamlearn._sources.cells.schema import Schema
 
 QUOTED_NUMBERS = 32  # More than the days of a month, which may well be categories.
 
@@ -26,14 +26,14 @@ class _Namespace(str):
 
 
 class DictReader:
-    def __init__(self, meaning: Meaning, known: Sequence[str]) -> None:
-        self._parses = meaning.parse_strings
-        self._rule = CellRule(meaning, thousands=None)
-        self._columns = Columns(meaning, known, needed=(), note=lambda _: None)
-        self._known, self._sparse = set(known), meaning.sparse
+    def __init__(self, schema: Schema, known: Sequence[str]) -> None:
+        self._parses = schema.parse_strings
+        self._rule = CellRule(schema, thousands=None)
+        self._columns = Columns(schema, known, needed=(), note=lambda _: None)
+        self._known, self._sparse = set(known), schema.sparse
         self._quoted: Counter[str] | None = Counter()
         # Then each number is a feature as it stands, and each string a category.
-        self.is_literal = meaning == Meaning(cross=meaning.cross) and not known
+        self.is_literal = schema == Schema(cross=schema.cross) and not known
 
     def keeps(self, column: Hashable, neighbours: Collection[Hashable]) -> bool:
         """Whether any number in this column is a feature as it stands."""
@@ -105,12 +105,12 @@ def is_null(value: object) -> bool:
 
 
 def coded_columns(
-    features: Sequence[Hashable], meaning: Meaning
+    features: Sequence[Hashable], schema: Schema
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Return the columns that a model knows by categories which a file's reader would take for
     something else, and those of them with a code such as 9.0.
     """
-    rule, reader = CellRule(Meaning(), thousands=""), DictReader(meaning, ())
+    rule, reader = CellRule(Schema(), thousands=""), DictReader(schema, ())
     numeric, coded, verbatim = set(features), set(), set()
     for column, _, text in (name.partition("=") for name in features if isinstance(name, str)):
         if text and column not in numeric and not column.endswith(PARTS_OF_A_TIME):

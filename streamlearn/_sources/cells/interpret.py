@@ -10,7 +10,6 @@ from streamlearn._kernel.head import MAX_VALUE
 from streamlearn._sources.block import Block, Coded, Label
 from streamlearn._sources.cells.advice import Advisor, is_gap, why_no_number
 from streamlearn._sources.cells.columns import Role
-from streamlearn._sources.cells.meaning import Meaning
 from streamlearn._sources.cells.rule import (
     AmbiguousNumber,
     BadCell,
@@ -19,6 +18,7 @@ from streamlearn._sources.cells.rule import (
     Value,
     text_of,
 )
+from streamlearn._sources.cells.schema import Schema
 from streamlearn._sources.table import Column, Fault, Table
 from streamlearn._sources.transports.places import Place
 
@@ -34,9 +34,9 @@ def label_of(value: Value) -> Value | int:
 
 
 class Interpreter:
-    def __init__(self, meaning: Meaning, target: Target, advisor: Advisor, new_model: bool) -> None:
+    def __init__(self, schema: Schema, target: Target, advisor: Advisor, new_model: bool) -> None:
         self._new_model = new_model
-        self._meaning, self._target, self._advisor = meaning, target, advisor
+        self._meaning, self._target, self._advisor = schema, target, advisor
         # The roles whose plain numbers a parser may convert, as their spelling is of no use.
         self.numeric = {Role.FEATURE, Role.WEIGHT}
         if target is Target.NUMBER:

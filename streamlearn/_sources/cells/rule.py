@@ -10,8 +10,8 @@ from decimal import Decimal
 from streamlearn._kernel.moments import Dated
 from streamlearn._sources.cells import numbers, times
 from streamlearn._sources.cells.columns import Role
-from streamlearn._sources.cells.meaning import Meaning
 from streamlearn._sources.cells.numbers import NUMBER, undressed
+from streamlearn._sources.cells.schema import Schema
 from streamlearn._sources.limits import MAX_COMPOSED
 
 Value = float | bool | str | None
@@ -82,14 +82,14 @@ class CellRule:
     If it was only `guessed`, a number that speaks against it is an error.
     """
 
-    def __init__(self, meaning: Meaning, thousands: str | None, guessed: bool = False) -> None:
+    def __init__(self, schema: Schema, thousands: str | None, guessed: bool = False) -> None:
         self.thousands, self._guessed = thousands, guessed
-        self._plain, self._calendar = meaning.plain_cells, meaning.calendar
-        timed = [name.strip().casefold() for name in meaning.time]
-        self._formats = dict(zip(timed, times.formats_for(timed, meaning.time_format), strict=True))
-        self._all_formatted = len(meaning.time_format) == len(timed)
-        self._verbatim = {name.casefold() for name in meaning.verbatim}
-        marks = self._marks = {text.strip().casefold() for text in meaning.missing}
+        self._plain, self._calendar = schema.plain_cells, schema.calendar
+        timed = [name.strip().casefold() for name in schema.time]
+        self._formats = dict(zip(timed, times.formats_for(timed, schema.time_format), strict=True))
+        self._all_formatted = len(schema.time_format) == len(timed)
+        self._verbatim = {name.casefold() for name in schema.verbatim}
+        marks = self._marks = {text.strip().casefold() for text in schema.missing}
         self._missing = MISSING | marks
         # Among codes, NA is Namibia or North America.
         self._missing_codes = self._missing if self._plain else MISSING - {"na"} | marks

@@ -28,20 +28,22 @@ class Heading:
 
 def detect(cursor: Cursor, request: Request) -> Heading | None:
     """Find the dialect, and move the cursor past the header. None if there is no text."""
-    spelling, newline = request.spelling, newline_of(cursor)
-    delimiter = spelling.delimiter or ("\t" if spelling.format == "tsv" else None)
+    read_options, newline = request.read_options, newline_of(cursor)
+    delimiter = read_options.delimiter or ("\t" if read_options.format == "tsv" else None)
     lines = cursor.batches("", newline, [], 1)
-    while cursor.line < (spelling.header_line or 1) and next(lines, None):
+    while cursor.line < (read_options.header_line or 1) and next(lines, None):
         pass
-    head = Head(cursor, newline, delimiter, request.columns.meaning.target)
-    if spelling.header_line and not (head.has(0) and head.lines[0].number == spelling.header_line):
-        raise DataError(f"{cursor.name} has nothing on --header-line {spelling.header_line}")
+    head = Head(cursor, newline, delimiter, request.columns.schema.target)
+    if read_options.header_line and not (
+        head.has(0) and head.lines[0].number == read_options.header_line
+    ):
+        raise DataError(f"{cursor.name} has nothing on --header-line {read_options.header_line}")
     if not head.has(0):
         return None
 
-    if spelling.no_header or (spelling.columns and not spelling.header_line):
-        delimiter, row = head.first_row(len(spelling.columns))
-        names = list(spelling.columns) or [str(n + 1) for n in range(len(row))]
+    if read_options.no_header or (read_options.columns and not read_options.header_line):
+        delimiter, row = head.first_row(len(read_options.columns))
+        names = list(read_options.columns) or [str(n + 1) for n in range(len(row))]
         heading = Heading(_dialect(Fit(0, delimiter, names, row), newline, "", request))
         for line in head.lines[: head.top]:
             if re.match(r"#\w", line.text):  # Such as a colour.
@@ -53,8 +55,8 @@ def detect(cursor: Cursor, request: Request) -> Heading | None:
         data = _past_units(head, fit, request)
         if data > fit.at + 1:
             fit = fit._replace(row=head.lines[data].cells[fit.delimiter])
-        names = list(spelling.columns) or _named(cursor.name, fit, line.number, head, request)
-        vouched = spelling.header_line or request.columns.meaning.target
+        names = list(read_options.columns) or _named(cursor.name, fit, line.number, head, request)
+        vouched = read_options.header_line or request.columns.schema.target
         heading = Heading(
             _dialect(fit._replace(names=names), newline, line.text, request),
             head.lines[data].number if data > fit.at + 1 else 0,
@@ -68,18 +70,18 @@ def detect(cursor: Cursor, request: Request) -> Heading | None:
 def _dialect(fit: Fit, newline: str, header: str, request: Request) -> Dialect:
     unknown = "" if fit.delimiter == ";" else None
     dialect = Dialect(fit.names, fit.delimiter, newline, unknown, header, mark="open")
-    if decimal := request.spelling.decimal:
+    if decimal := request.read_options.decimal:
         return replace(dialect, thousands=thousands_for(decimal), mark="known")
     shows_mark = any(decimal_mark(undressed(cell)) for cell in fit.row)
     return dialect.settled_by(fit.row) if shows_mark else dialect
 
 
 def _header(source: str, head: Head, request: Request) -> Fit:
-    given = request.spelling.header_line is not None
-    if given and request.spelling.columns:
+    given = request.read_options.header_line is not None
+    if given and request.read_options.columns:
         head.top = int(head.has(1))
-        delimiter, row = head.first_row(len(request.spelling.columns))
-        return Fit(0, delimiter, list(request.spelling.columns), row)
+        delimiter, row = head.first_row(len(request.read_options.columns))
+        return Fit(0, delimiter, list(request.read_options.columns), row)
     fit = head.header(first=given) or head.alone(0 if given else head.top)
     line = head.lines[fit.at].number
     if any("\0" in name for name in fit.names):
@@ -118,7 +120,7 @@ def _explain_misfit(source: str, head: Head, fit: Fit, request: Request) -> None
 def _past_units(head: Head, fit: Fit, request: Request) -> int:
     """Return the first line of data: the one under the header, or the one under its units."""
     first = max(fit.at + 1, head.top)
-    target = (request.columns.meaning.target or "").strip().casefold()
+    target = (request.columns.schema.target or "").strip().casefold()
     named = [i for i, name in enumerate(fit.names) if name and target in ("", name.casefold())]
     rows: list[list[str]] = []
     while len(rows) <= MOST_UNIT_ROWS and named and head.has(first + len(rows)):

@@ -15,7 +15,7 @@ from streamlearn._sources.formats.registry import FORMATS
 from streamlearn._sources.formats.request import Request
 from streamlearn._sources.formats.sequel import goes_on_in
 from streamlearn._sources.limits import MAX_COMMENTS
-from streamlearn._sources.spelling import Spelling
+from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.table import Table
 from streamlearn._sources.transports import source as io
 from streamlearn._sources.transports.places import Place
@@ -41,7 +41,7 @@ _PAST_COMMENTS = rb"\A(?:\xef\xbb\xbf)?+(?:\s*+[#%%][^\r\n]*+){0,%d}+\s*+" % MAX
 def open_tables(source: io.Source, request: Request) -> Iterator[Table]:
     if source.holds_messages:
         return _read_messages(source, request)
-    spelling, start = request.spelling, source.place
+    read_options, start = request.read_options, source.place
     head, chunks = io.peek(source.chunks(), GZIP, *MAGIC, *FOREIGN)
     if zipped := head.startswith(GZIP):
         head, chunks = io.peek(io.gunzipped(chunks), *MAGIC, *FOREIGN)
@@ -50,40 +50,48 @@ def open_tables(source: io.Source, request: Request) -> Iterator[Table]:
             raise DataError(f"{source.name} is {kind}; unpack it, or save it as CSV")
     suffix = Path(source.name.lower().removesuffix(".gz")).suffix
     by_magic = (name for magic, name in MAGIC.items() if head.startswith(magic))
-    name = spelling.format or next(by_magic, EXTENSIONS.get(suffix))
+    name = read_options.format or next(by_magic, EXTENSIONS.get(suffix))
     if name and FORMATS[name].magic:
         spooled = chunks if zipped or not source.is_file else None
         return _read_binary(_reader(name), source, spooled, start, request)
 
-    source.verbatim = not zipped and io.is_utf8(spelling.encoding)
+    source.verbatim = not zipped and io.is_utf8(read_options.encoding)
     if start.offset and source.verbatim:
         source.seek(start.offset)
-        chunks = io.as_utf8(source.chunks(), spelling.encoding)
+        chunks = io.as_utf8(source.chunks(), read_options.encoding)
     else:
-        chunks = io.skipping(io.as_utf8(chunks, spelling.encoding), start.offset)
-    cursor, dialect = Cursor(source, chunks, spelling.encoding), _resumed(start.dialect, spelling)
+        chunks = io.skipping(io.as_utf8(chunks, read_options.encoding), start.offset)
+    cursor, dialect = (
+        Cursor(source, chunks, read_options.encoding),
+        _resumed(start.dialect, read_options),
+    )
     if (before := source.predecessor) and before.dialect and not start.offset:
         dialect = before.dialect if goes_on_in(before.dialect, cursor, source.is_sequel) else None
         name = name or (before.dialect.format if source.is_sequel else None)
     return read_text(cursor, dialect, request, name)
 
 
-def _resumed(dialect: Dialect | None, spelling: Spelling) -> Dialect | None:
-    if dialect and spelling.decimal:  # It may be given now because the last run asked for it.
-        return replace(dialect, thousands=thousands_for(spelling.decimal), mark="known")
+def _resumed(dialect: Dialect | None, read_options: ReadOptions) -> Dialect | None:
+    if dialect and read_options.decimal:  # It may be given now because the last run asked for it.
+        return replace(dialect, thousands=thousands_for(read_options.decimal), mark="known")
     return dialect
 
 
 def _read_messages(source: io.Source, request: Request) -> Iterator[Table]:
     """The first message may be a bad one, so nothing is told from it."""
-    spelling = request.spelling
-    is_csv = spelling.columns or spelling.no_header or spelling.header_line or spelling.delimiter
-    name = spelling.format or ("csv" if is_csv else "jsonl")
-    if FORMATS[name].magic or not io.is_utf8(spelling.encoding):
+    read_options = request.read_options
+    is_csv = (
+        read_options.columns
+        or read_options.no_header
+        or read_options.header_line
+        or read_options.delimiter
+    )
+    name = read_options.format or ("csv" if is_csv else "jsonl")
+    if FORMATS[name].magic or not io.is_utf8(read_options.encoding):
         raise SettingsError(f"each message of {source.name} must be a line of UTF-8 text")
-    cursor = Cursor(source, source.chunks(), spelling.encoding)
+    cursor = Cursor(source, source.chunks(), read_options.encoding)
     cursor.opens &= name != "jsonl"
-    return read_text(cursor, _resumed(source.place.dialect, spelling), request, name)
+    return read_text(cursor, _resumed(source.place.dialect, read_options), request, name)
 
 
 def read_text(
@@ -105,7 +113,7 @@ def _recognise(cursor: Cursor, request: Request) -> str:
     whole = _PAST_COMMENTS + rb"([^\r\n]{4096}|[^\r\n]++(?=[\r\n]))"
     line = cursor.search(whole) or cursor.search(_PAST_COMMENTS + rb"(.*)")
     for name, form in FORMATS.items():
-        if form.resembles_csv and request.spelling.describes_columns:
+        if form.resembles_csv and request.read_options.describes_columns:
             continue
         if line and form.first_line and re.match(form.first_line, line[1]):
             return name

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from streamlearn._sources.cells.columns import Columns, Role
 from streamlearn._sources.cells.rule import CellRule
 from streamlearn._sources.formats.dialect import Dialect, thousands_for
-from streamlearn._sources.spelling import Spelling
+from streamlearn._sources.read_options import ReadOptions
 
 
 @dataclass(frozen=True)
 class Request:
-    spelling: Spelling
+    read_options: ReadOptions
     columns: Columns
     numeric: set[Role]  # The roles whose plain numbers a parser may convert.
     note: Callable[[str], None]
@@ -19,6 +19,6 @@ class Request:
     def rule(self, dialect: Dialect | None) -> CellRule:
         """Return the rule for the cells of a table."""
         if dialect:
-            return CellRule(self.columns.meaning, dialect.thousands, dialect.mark == "guessed")
-        decimal = self.spelling.decimal
-        return CellRule(self.columns.meaning, thousands_for(decimal) if decimal else None)
+            return CellRule(self.columns.schema, dialect.thousands, dialect.mark == "guessed")
+        decimal = self.read_options.decimal
+        return CellRule(self.columns.schema, thousands_for(decimal) if decimal else None)

@@ -39,7 +39,7 @@ def _read(form: str, cursor: Cursor, dialect: Dialect | None, request: Request) 
     is_vw, tag = dialect.format == "vw", TAGS[dialect.format]
     tag_role = _tag_role(cursor.name, tag, request.columns)
     request.columns.sparse = True
-    dropped = ids_of(name.strip() for name in request.columns.meaning.drop)
+    dropped = ids_of(name.strip() for name in request.columns.schema.drop)
     missing = list(request.rule(dialect).missing_numbers)
     unused = set(dropped.tolist())
     noted: set[str] = set()
@@ -71,7 +71,7 @@ def _read(form: str, cursor: Cursor, dialect: Dialect | None, request: Request) 
                 request.note(f"{cursor.name}, line {records.spots.lines[kept[row]]}: {doubt}")
         cells = Cells.of_features(Features.listed(entries, features, entries.starts), roles)
         yield replace(records.table(cells, kept, faults), dialect=dialect)
-    for name, id in zip(request.columns.meaning.drop, dropped.tolist(), strict=True):
+    for name, id in zip(request.columns.schema.drop, dropped.tolist(), strict=True):
         if id in unused and (name.strip(), Role.DROP) in request.columns.unmet():
             request.note(f"{cursor.name} has no feature or namespace {name!r} for --drop")
 

@@ -11,17 +11,17 @@ ROW, EVENT, ANSWERED, KEY, WEIGHT, Y, OWN_Y, Z, REST = range(9)  # As in _kernel
 
 
 @dataclass(frozen=True)
-class Said:
+class PredictionBatch:
     lines: Floats
     baselines: int = 0
 
     def __len__(self) -> int:
         return len(self.lines)
 
-    def having(self, column: int) -> "Said":
+    def having(self, column: int) -> "PredictionBatch":
         """Return the lines that hold a number in this column."""
         known = ~np.isnan(self.lines[:, column])
-        return self if known.all() else Said(self.lines[known], self.baselines)
+        return self if known.all() else PredictionBatch(self.lines[known], self.baselines)
 
     @cached_property
     def rows(self) -> Indices:

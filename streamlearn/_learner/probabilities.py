@@ -8,43 +8,43 @@ import numpy as np
 from streamlearn._arrays import Floats
 from streamlearn._kernel.baselines import Majority
 from streamlearn._kernel.choosing import choose, count_met
+from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.labels import Labels
-from streamlearn._learner.recipe import Recipe
-from streamlearn._learner.said import Said
-from streamlearn._learner.tasks import Classes, Column
+from streamlearn._learner.prediction_batch import PredictionBatch
+from streamlearn._learner.tasks import Classification, Column
 
 MAX_LABELS = 1000
 
 
-class Chances(Classes):
+class Probabilistic(Classification):
     """ŷ = σ(z), or a softmax. An output is NaN for a label that its model had not met."""
 
     baselines = Majority
     boundary = 0.0
 
-    def __init__(self, recipe: Recipe) -> None:
-        super().__init__(Labels(recipe.positive, MAX_LABELS))
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__(Labels(config.positive, MAX_LABELS))
         self.numbering = self.labels.class_after
-        self.tune(recipe)
+        self.tune(config)
 
-    def tune(self, recipe: Recipe) -> None:
-        self.threshold = recipe.threshold
+    def tune(self, config: ModelConfig) -> None:
+        self.threshold = config.threshold
 
     @property
     def outputs(self) -> int:
         return len(self.labels.names)
 
-    def of_class_one(self, said: Said) -> Floats:
+    def of_class_one(self, batch: PredictionBatch) -> Floats:
         """Return class 1's probability, or NaN where there is no class 1."""
-        chance = _or_the_rest(said.outputs[:, 1].copy(), said.outputs)
+        chance = _or_the_rest(batch.outputs[:, 1].copy(), batch.outputs)
         if self.labels.positive is None:
-            chance[count_met(said.outputs) > 2] = np.nan
+            chance[count_met(batch.outputs) > 2] = np.nan
         return chance
 
-    def of_truth(self, said: Said) -> Floats:
+    def of_truth(self, batch: PredictionBatch) -> Floats:
         """Return the probability that each labelled event's own label was given."""
-        own = said.outputs[np.arange(len(said)), said.y.astype(np.intp)]
-        return _or_the_rest(own, said.outputs)
+        own = batch.outputs[np.arange(len(batch)), batch.y.astype(np.intp)]
+        return _or_the_rest(own, batch.outputs)
 
     def spread(self, outputs: list[float]) -> list[tuple[Any, str, float]]:
         """Return the label, its spelling and its probability, for each that a model could name."""
@@ -53,10 +53,10 @@ class Chances(Classes):
         other = labels.likely_other(named[0][0]) if len(named) == 1 else None
         return [*named, (*other, 1 - named[0][2])] if other else named
 
-    def estimates(self, said: Said) -> Floats:
+    def estimates(self, batch: PredictionBatch) -> Floats:
         """Return the predicted label's code, or NaN before a model has met any."""
         threshold = np.nan if self.threshold is None else self.threshold
-        return choose(said.outputs, threshold, self.labels.positive is not None)
+        return choose(batch.outputs, threshold, self.labels.positive is not None)
 
     def class_of(self, estimates: Floats) -> Floats:
         return estimates
@@ -64,40 +64,40 @@ class Chances(Classes):
     def errors(self, y: Floats, estimates: Floats) -> Floats:
         return np.where(y == estimates, 0.0, 1.0)
 
-    def ranks(self, said: Said) -> Floats:
-        chance = self.of_class_one(said)
+    def ranks(self, batch: PredictionBatch) -> Floats:
+        chance = self.of_class_one(batch)
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(chance) - np.log1p(-chance))
 
-    def by_hand(self, said: Said) -> tuple[float, float]:
+    def by_hand(self, batch: PredictionBatch) -> tuple[float, float]:
         """With more than two labels, those of the event's own label, whose y is 1."""
         if (
-            count_met(said.outputs)[0] + np.isnan(said.outputs[0, int(np.nan_to_num(said.y[0]))])
+            count_met(batch.outputs)[0] + np.isnan(batch.outputs[0, int(np.nan_to_num(batch.y[0]))])
             <= 2
         ):
-            return float(np.exp(-np.logaddexp(0, -said.z[0]))), float(said.own_y[0])
-        if np.isnan(said.y[0]):
-            return float(np.nanmax(said.outputs)), np.nan
-        return float(self.of_truth(said)[0]), 1.0
+            return float(np.exp(-np.logaddexp(0, -batch.z[0]))), float(batch.own_y[0])
+        if np.isnan(batch.y[0]):
+            return float(np.nanmax(batch.outputs)), np.nan
+        return float(self.of_truth(batch)[0]), 1.0
 
-    def columns(self, said: Said) -> dict[str, Column]:
-        codes = self.estimates(said)
-        confidence = said.outputs[np.arange(len(said)), np.nan_to_num(codes).astype(np.intp)]
+    def columns(self, batch: PredictionBatch) -> dict[str, Column]:
+        codes = self.estimates(batch)
+        confidence = batch.outputs[np.arange(len(batch)), np.nan_to_num(codes).astype(np.intp)]
         return {
-            "y": self._spelled(said.y),
+            "y": self._spelled(batch.y),
             "prediction": self._spelled(codes),
             "confidence": confidence,
-            "probability": self.of_class_one(said),
+            "probability": self.of_class_one(batch),
         }
 
-    def objects(self, said: Said) -> dict[str, Iterator[Any]]:
-        spreads = map(self.spread, said.outputs.tolist())
+    def objects(self, batch: PredictionBatch) -> dict[str, Iterator[Any]]:
+        spreads = map(self.spread, batch.outputs.tolist())
         return {"probabilities": ({text: p for _, text, p in spread} for spread in spreads)}
 
-    def predictions(self, said: Said) -> list[Any]:
+    def predictions(self, batch: PredictionBatch) -> list[Any]:
         names = self.labels.names
         return [
-            names[int(code)] if code == code else None for code in self.estimates(said).tolist()
+            names[int(code)] if code == code else None for code in self.estimates(batch).tolist()
         ]
 
 

@@ -7,7 +7,7 @@ from streamlearn._settings import OnResuming, Settings, fixed, setting
 
 
 @dataclass(frozen=True)
-class Meaning(Settings):
+class Schema(Settings):
     PURPOSE = "Columns"
 
     target: str | None = fixed(

@@ -1,6 +1,4 @@
-"""Pure functions from what older releases stored to the current version. Nothing else knows the
-old shapes, and they depend on nothing that may change, such as today's defaults.
-"""
+"""Format version 1, as version 2."""
 
 import math
 import re
@@ -9,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn._storage import VERSION, State, upgrade_auto
+from streamlearn._storage import State
+from streamlearn._storage.upgrades import version_1_auto
 
 MEANING = ("target", "drop", "categorical", "missing", "time", "time_format", "weight", "id", "by")
 DEFAULT_SOLVERS = {"linear": "auto", "perceptron": "sgd"}
@@ -25,29 +24,21 @@ HEADS = {
 }
 
 
-def upgraded_content(content: State, version: int) -> State:
-    if version == VERSION:
-        return content
-    if version != 1:
-        raise ValueError(f"there was no version {version}")
-    old, run = content["model"], content.get("run")
+def content(stored: State) -> State:
+    old, run = stored["model"], stored.get("run")
     labels = (run and run["validation"]["labels"]) or old.get("labels", [])
     learner = _learner(old, labels)
     new: State = {"model": learner}
     if run:
-        models = [old, *(model for _, model in content.get("keyed", ()))]
+        models = [old, *(model for _, model in stored.get("keyed", ()))]
         learner |= {"meaning": _meaning(run["options"], models), "columns": run["columns"]}
         new["run"] = _run(run, classes=old["kind"] == "perceptron")
-    if "keyed" in content:
-        new["keyed"] = ([key, _model(model, labels)] for key, model in content["keyed"])
+    if "keyed" in stored:
+        new["keyed"] = ([key, _model(model, labels)] for key, model in stored["keyed"])
     return new
 
 
-def upgraded_model_pickle(state: State) -> State:
-    return upgraded_content({"model": state["model"]}, state["version"])
-
-
-def upgraded_late_pickle(state: State) -> State:
+def late_labels(state: State) -> State:
     events = [
         _waiting_event((id,), x.items(), votes, _line(0, 0, 1.0, None, score))
         for id, (x, score, votes) in state["waiting"]
@@ -88,9 +79,9 @@ def _model(old: State, labels: list[Any]) -> State:
 
 def _head(tag: str, arrays: State) -> State:
     if tag == "auto-linear/2":
-        arrays = upgrade_auto.upgraded_regression(arrays)
+        arrays = version_1_auto.upgraded_regression(arrays)
     elif tag == "auto-perceptron/2":
-        arrays = upgrade_auto.upgraded_perceptron(arrays)
+        arrays = version_1_auto.upgraded_perceptron(arrays)
     return {"tag": tag, "arrays": arrays}
 
 
@@ -188,6 +179,6 @@ def _waiting_event(
         "time": 0,
         "names": [name for name, _ in features],
         "values": np.array([value for _, value in features], float),
-        "memo": np.array(upgrade_auto.upgraded_votes(votes, score=line[7]), float),
+        "memo": np.array(version_1_auto.upgraded_votes(votes, score=line[7]), float),
         "line": np.array(line, float),
     }

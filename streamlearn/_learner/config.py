@@ -8,8 +8,8 @@ from streamlearn._kernel.head import MAX_VALUE
 from streamlearn._settings import Settings, fixed, setting
 from streamlearn._sources.cells.crosses import as_typed
 from streamlearn._sources.cells.interpret import label_of
-from streamlearn._sources.cells.meaning import Meaning
 from streamlearn._sources.cells.rule import BadCell, CellRule
+from streamlearn._sources.cells.schema import Schema
 from streamlearn._spans import Span, span
 
 MOST_STEPS = 100_000  # In a horizon or a cycle.
@@ -20,13 +20,13 @@ _forecast = partial(fixed, purpose="Forecasts and bands")
 
 def _label(text: str) -> object:
     try:
-        return label_of(CellRule(Meaning(), thousands="").value(text))
+        return label_of(CellRule(Schema(), thousands="").value(text))
     except BadCell as problem:
         raise SettingsError(f"the label {text!r} {problem}") from None
 
 
 @dataclass(frozen=True)
-class Recipe(Settings):
+class ModelConfig(Settings):
     PURPOSE = "Model"
 
     model: str = fixed("linear", "One of {models}.", "NAME")

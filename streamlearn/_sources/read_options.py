@@ -18,7 +18,7 @@ def _names(text: str) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Spelling(Settings):
+class ReadOptions(Settings):
     PURPOSE = "Input"
 
     format: str | None = setting(None, f"{', '.join(FORMATS)}.  [default: detected]", "NAME")
