@@ -25,7 +25,7 @@ class OnResuming(Enum):
 
 
 @dataclass(frozen=True)
-class Declaration:
+class OptionSpec:
     help: str | None = None  # Without it there is no flag.
     metavar: str | None = None
     short: str | None = None
@@ -42,7 +42,7 @@ class Declaration:
 
 
 def setting(default: T, help: str | None = None, metavar: str | None = None, **details: Any) -> T:
-    return field(default=default, metadata={"as": Declaration(help, metavar, **details)})
+    return field(default=default, metadata={"as": OptionSpec(help, metavar, **details)})
 
 
 def fixed(default: T, help: str | None = None, metavar: str | None = None, **details: Any) -> T:
@@ -55,13 +55,13 @@ def flag(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Declared:
+class Option:
     name: str
     kind: type  # Of the value, or of each value in a tuple.
     many: bool
     optional: bool
     default: Any
-    how: Declaration
+    how: OptionSpec
 
     def read(self, text: str) -> Any:
         """Return the value that some typed text stands for. Raises `ValueError`."""
@@ -126,7 +126,7 @@ class Settings:
 
     @classmethod
     @cache
-    def declared(cls) -> tuple[Declared, ...]:
+    def declared(cls) -> tuple[Option, ...]:
         hints = get_type_hints(cls)
         return tuple(_declared(each, hints[each.name]) for each in fields(cls))
 
@@ -181,10 +181,10 @@ def as_hashable(value: Any) -> Any:
     return tuple(map(as_hashable, value)) if isinstance(value, list) else value
 
 
-def _declared(each: Field[Any], hint: Any) -> Declared:
+def _declared(each: Field[Any], hint: Any) -> Option:
     many, parts = get_origin(hint) is tuple, get_args(hint)
     kind = object if each.metadata["as"].tidy else parts[0] if parts else hint
-    return Declared(each.name, kind, many, type(None) in parts, each.default, each.metadata["as"])
+    return Option(each.name, kind, many, type(None) in parts, each.default, each.metadata["as"])
 
 
 def _comparable(value: object) -> object:

@@ -25,8 +25,8 @@ from support import PATIENCE, ROOT, cli, late_rows, mixed_rows, run, wait_until
 import streamlearn
 from streamlearn._cli import main
 from streamlearn._serving import serve
-from streamlearn._serving.desk import Queue
-from streamlearn._serving.events import Events, Refusal
+from streamlearn._serving.batcher import RequestQueue
+from streamlearn._serving.events import RequestError, RequestEvents
 
 
 def labelled(count, kind="linear", **more):
@@ -241,12 +241,12 @@ class TestABadRequestChangesNothing:
             return [{"line": line} for line in lines.split(b"\n")]
 
         async def crowd():
-            queue = Queue(rows)
-            answers = [queue.submit(Events.of(b"%d" % i)) for i in range(1000)]
-            with pytest.raises(Refusal, match="overloaded"):
-                queue.submit(Events.of(b"one more"))
+            queue = RequestQueue(rows)
+            answers = [queue.submit(RequestEvents.of(b"%d" % i)) for i in range(1000)]
+            with pytest.raises(RequestError, match="overloaded"):
+                queue.submit(RequestEvents.of(b"one more"))
             assert await asyncio.gather(*answers) == [[{"line": b"%d" % i}] for i in range(1000)]
-            assert await queue.submit(Events.of(b"later")) == [{"line": b"later"}]
+            assert await queue.submit(RequestEvents.of(b"later")) == [{"line": b"later"}]
 
         asyncio.run(crowd())
 

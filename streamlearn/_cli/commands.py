@@ -7,26 +7,41 @@ import click
 
 from streamlearn._cli.options import FILE, Grouped, given, options, sources
 from streamlearn._errors import needing_extra
-from streamlearn._evaluation.protocol import Protocol
+from streamlearn._evaluation.options import ValidationOptions
 from streamlearn._learner.catalogue import shared_settings
 from streamlearn._learner.config import ModelConfig
-from streamlearn._output.predictions import Form
+from streamlearn._output.predictions import PredictionFormat
 from streamlearn._running import compare as comparing
 from streamlearn._running import forecast as forecasting
 from streamlearn._running import inspect as inspecting
 from streamlearn._running import predict as predicting
 from streamlearn._running import run as running
-from streamlearn._running.settings import Intake, Keeping, Passes, Showing, Writing
-from streamlearn._serving.settings import Serving
+from streamlearn._running.options import (
+    CheckpointOptions,
+    EpochOptions,
+    InputOptions,
+    PredictionOptions,
+    ReportOptions,
+)
+from streamlearn._serving.options import ServerOptions
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._sources.read_options import ReadOptions
 
-READING = Schema, ReadOptions, Intake
+READING = Schema, ReadOptions, InputOptions
 
 
 @click.command(cls=Grouped, short_help="Learn from a stream, with progressive validation.")
 @sources
-@options(ModelConfig, *READING, Passes, Protocol, Showing, Writing, Form, Keeping)
+@options(
+    ModelConfig,
+    *READING,
+    EpochOptions,
+    ValidationOptions,
+    ReportOptions,
+    PredictionOptions,
+    PredictionFormat,
+    CheckpointOptions,
+)
 def run(**parameters: Any) -> None:
     """Learn from files or stdin. Each event is predicted, scored, and then learned.
 
@@ -42,8 +57,8 @@ def run(**parameters: Any) -> None:
 @sources
 @options(comparing.Entry)
 @options(ModelConfig, only=shared_settings())
-@options(*READING, Passes, Protocol)
-@options(Showing, only=["json", "plot"])
+@options(*READING, EpochOptions, ValidationOptions)
+@options(ReportOptions, only=["json", "plot"])
 def compare(**parameters: Any) -> None:
     """Feed the same events to several models, and print one table.
 
@@ -63,7 +78,7 @@ def compare(**parameters: Any) -> None:
 @sources
 @options(predicting.Scoring, *READING)
 @options(ModelConfig, only=["threshold", "text", "cross", "hash"])
-@options(Form, Showing, only=["predictions_format", "json"])
+@options(PredictionFormat, ReportOptions, only=["predictions_format", "json"])
 def predict(model_file: Path, **parameters: Any) -> None:
     """Write a saved model's prediction for each event, by default to stdout. Nothing is learned.
 
@@ -96,10 +111,10 @@ def forecast(model_file: Path, **parameters: Any) -> None:
 
 
 @click.command(cls=Grouped, short_help="Predict and learn over HTTP.")
-@options(Serving, Keeping, ModelConfig, Schema)
+@options(ServerOptions, CheckpointOptions, ModelConfig, Schema)
 @options(ReadOptions, only=["decimal"])
-@options(Protocol, Showing, Writing, Form)
-@options(Intake, only=["kafka_config"])
+@options(ValidationOptions, ReportOptions, PredictionOptions, PredictionFormat)
+@options(InputOptions, only=["kafka_config"])
 def serve(**parameters: Any) -> None:
     """Answer POST /predict and /learn, and GET /report, /metrics and /health.
 
@@ -117,7 +132,7 @@ def serve(**parameters: Any) -> None:
 @click.command(cls=Grouped, short_help="Show a saved model's settings, metrics and weights.")
 @click.argument("path", type=FILE, metavar="MODEL")
 @click.option("--key", help="Show this key's model, from a run with --by.")
-@options(Showing, only=["json"])
+@options(ReportOptions, only=["json"])
 def inspect(path: Path, key: str | None, json: bool) -> None:
     """Show what a checkpoint or a saved model holds. Weights are in the input's units.
 

@@ -12,8 +12,8 @@ import click
 from streamlearn._cli.commands import compare, forecast, inspect, predict, run, serve
 from streamlearn._cli.generate import generate
 from streamlearn._errors import SettingsError, StreamlearnError
-from streamlearn._output.outlet import Outlet
-from streamlearn._output.screen import plain
+from streamlearn._output.console import printable
+from streamlearn._output.writer import InterruptibleWriter
 
 BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
 STDOUT_CLOSED = "stdout is closed; to do without it, send it to /dev/null"
@@ -45,14 +45,16 @@ def main() -> None:
             stream.flush()
         except OSError:  # Reported already; this keeps the interpreter from trying again.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    if Outlet.abandoned and not status:
-        status = _fail(f"nothing was reading {Outlet.abandoned[0]}, so it is incomplete", BAD_DATA)
+    if InterruptibleWriter.abandoned and not status:
+        status = _fail(
+            f"nothing was reading {InterruptibleWriter.abandoned[0]}, so it is incomplete", BAD_DATA
+        )
     sys.exit(status)
 
 
 def _patient(stream: TextIO | None, name: str) -> TextIO:
     descriptor = stream.fileno() if stream else os.open(os.devnull, os.O_WRONLY)
-    outlet = Outlet(descriptor, name)
+    outlet = InterruptibleWriter(descriptor, name)
     return io.TextIOWrapper(
         io.BufferedWriter(outlet),
         stream.encoding if stream else "utf-8",
@@ -87,5 +89,5 @@ def _invoke() -> int:
 
 def _fail(message: str, status: int) -> int:
     with suppress(OSError):
-        print(f"error: {plain(message)}", file=sys.stderr)
+        print(f"error: {printable(message)}", file=sys.stderr)
     return status

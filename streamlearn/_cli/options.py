@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 
 from streamlearn._learner.catalogue import help_words
-from streamlearn._settings import Declared, Given, Settings, flag
+from streamlearn._settings import Given, Option, Settings, flag
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -19,7 +19,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 sources = click.argument("sources", nargs=-1, metavar="[SOURCE]...")
 
 
-class Option(click.Option):
+class SectionOption(click.Option):
     def __init__(self, *arguments: Any, purpose: str, **details: Any) -> None:
         super().__init__(*arguments, **details)
         self.purpose = purpose
@@ -32,7 +32,9 @@ class Grouped(click.Command):
         sections = defaultdict(list)
         for each in self.get_params(ctx):
             if isinstance(each, click.Option) and (record := each.get_help_record(ctx)):
-                sections[each.purpose if isinstance(each, Option) else "Other"].append(record)
+                sections[each.purpose if isinstance(each, SectionOption) else "Other"].append(
+                    record
+                )
         for purpose in sorted(sections, key="Other".__eq__):
             with formatter.section(purpose):
                 formatter.write_dl(sections[purpose])
@@ -52,14 +54,14 @@ def options(
     return decorate
 
 
-def _option(declared: Declared, purpose: str) -> Callable[[Command], Command]:
+def _option(declared: Option, purpose: str) -> Callable[[Command], Command]:
     how = declared.how
     repeatable = declared.many and how.parse is None
     text = str(how.help).format(**help_words()) + " Repeatable." * repeatable
     if declared.default and not declared.many:
         text += f"  [default: {declared.default}]"
     names = [*filter(None, [how.short]), flag(declared.name)]
-    option = partial(click.option, *names, cls=Option, purpose=purpose, help=text)
+    option = partial(click.option, *names, cls=SectionOption, purpose=purpose, help=text)
     if declared.kind is bool:
         return option(is_flag=True)
 

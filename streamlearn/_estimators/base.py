@@ -16,7 +16,7 @@ from streamlearn._learner.catalogue import choose_solver, foreign_settings
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.explain import Explanation, Parts
 from streamlearn._learner.learner import Fit, Learner
-from streamlearn._settings import Declared
+from streamlearn._settings import Option
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._storage import State, files, interpreting, pickles
 from streamlearn._storage.upgrades import upgraded_model_pickle
@@ -32,7 +32,7 @@ KEYWORDS = {
 ESTIMATORS: dict[str, type["Estimator"]] = {}  # By model. Each registers itself.
 
 
-def _shown(keyword: Declared, value: Any) -> Any:
+def _shown(keyword: Option, value: Any) -> Any:
     """river's `clone` mistakes a tuple for a class and its arguments, so give a list."""
     return list(value) or None if keyword.many else value
 

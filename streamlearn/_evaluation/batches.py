@@ -7,8 +7,8 @@ import polars as pl
 
 from streamlearn._errors import DataError
 from streamlearn._evaluation.checkpoint import Checkpoint
-from streamlearn._evaluation.protocol import Protocol
-from streamlearn._evaluation.validation import Outcome, Validation
+from streamlearn._evaluation.options import ValidationOptions
+from streamlearn._evaluation.validation import StepResult, Validation
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import REST, PredictionBatch
 from streamlearn._learner.tasks import Column
@@ -30,19 +30,19 @@ def first_state(learner: Learner, target: str) -> bytes:
     drop = tuple(name for name in unused if name.casefold() != target.casefold())
     learner.turn_to_files({"target": target, "drop": drop, "weight": None, "id": None})
     return document.dumps(
-        Checkpoint(Validation(learner, Protocol(window=1)), ReadOptions()).content()
+        Checkpoint(Validation(learner, ValidationOptions(window=1)), ReadOptions()).content()
     )
 
 
 def added_columns(learner: Learner) -> dict[str, str]:
     """Return the SQL type of each column that is added to a stream's rows."""
-    scorecard = Validation(learner, Protocol(window=1)).scorecard
+    metrics = Validation(learner, ValidationOptions(window=1)).metrics
     columns = learner.task.columns(PredictionBatch(np.empty((0, REST + learner.task.outputs))))
     predicted = {
         name: "string" if isinstance(own, Coded) else "double" for name, own in columns.items()
     }
     del predicted["y"]
-    running = {"labelled": "long", scorecard.main.name: "double"}
+    running = {"labelled": "long", metrics.main.name: "double"}
     return predicted | {"late": "boolean"} | running | {"problem": "string"}
 
 
@@ -73,24 +73,24 @@ class Batches:
             usable = pl.Series(np.isin(np.arange(len(frame)), block.rows))
             block = self._block(frame.with_columns(pl.when(usable).then(frame[target])), source)
 
-        scorecard = self._validation.scorecard
-        count, total = scorecard.count, scorecard.main.total
-        outcome = self._validation.step(replace(block, faults=()))
-        if outcome.error:
-            raise outcome.error
-        for fault in outcome.block.faults if outcome.block else ():
+        metrics = self._validation.metrics
+        count, total = metrics.count, metrics.main.total
+        result = self._validation.step(replace(block, faults=()))
+        if result.error:
+            raise result.error
+        for fault in result.block.faults if result.block else ():
             problems[fault.line - 1] = fault.reason
-        answers = outcome.answers
+        answers = result.answers
         labelled, scores = np.zeros(len(frame), bool), np.zeros(len(frame))
         labelled[answers.rows] = True
         estimates = self.learner.task.estimates(answers)
-        scores[answers.rows] = scorecard.weighted_scores(answers.y, estimates, answers.weights)
+        scores[answers.rows] = metrics.weighted_scores(answers.y, estimates, answers.weights)
         counts = count + np.cumsum(labelled)
         means = np.cumsum(np.append(total, scores))[1:] / np.where(counts, counts, np.nan)
-        return self._predictions(outcome, len(frame)).with_columns(
+        return self._predictions(result, len(frame)).with_columns(
             pl.Series("learned", labelled),
             pl.Series("labelled", counts),
-            pl.Series(scorecard.main.name, means, nan_to_null=True),
+            pl.Series(metrics.main.name, means, nan_to_null=True),
             pl.Series("problem", problems, pl.String),
         )
 
@@ -98,18 +98,18 @@ class Batches:
         learner = self.learner
         columns = Columns(learner.schema, learner.columns, (), lambda _: None)
         layout = [columns.of_field(name, frame.columns) for name in frame.columns]
-        is_new = not self._validation.scorecard.count
+        is_new = not self._validation.metrics.count
         advisor = Advisor(lambda _: None)
         interpreter = Interpreter(learner.schema, learner.task.target, advisor, is_new)
         table = table_of(frame, layout, interpreter.numeric)
         return interpreter.block(source, table, CellRule(learner.schema, None), Place())
 
-    def _predictions(self, outcome: Outcome, count: int) -> pl.DataFrame:
+    def _predictions(self, result: StepResult, count: int) -> pl.DataFrame:
         """Return a row for each of the frame's. One that the model refused is all null."""
-        columns = self.learner.task.columns(outcome.arrivals)
+        columns = self.learner.task.columns(result.arrivals)
         predicted = pl.DataFrame([_series(*each) for each in columns.items() if each[0] != "y"])
         places = np.full(count, np.nan)
-        places[outcome.arrivals.rows] = np.arange(len(predicted))
+        places[result.arrivals.rows] = np.arange(len(predicted))
         return predicted.select(
             pl.all().gather(pl.Series(places, nan_to_null=True).cast(pl.UInt32))
         )

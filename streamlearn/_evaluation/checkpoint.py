@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Self
 
-from streamlearn._evaluation.protocol import Protocol
+from streamlearn._evaluation.options import ValidationOptions
 from streamlearn._evaluation.validation import Validation
 from streamlearn._learner.learner import Learner
 from streamlearn._settings import Given
@@ -24,7 +24,7 @@ class Checkpoint:
 
     @classmethod
     def begun(cls, learner: Learner, given: Given) -> Self:
-        validation = _validation(learner, Protocol.of(given), given)
+        validation = _validation(learner, ValidationOptions.of(given), given)
         return cls(validation, ReadOptions.of(given))
 
     @classmethod
@@ -37,7 +37,7 @@ class Checkpoint:
             return cls.begun(learner, given)
         run = of_tag(content["run"], TAG)
         learner.mean(learner.schema.resumed_with(given, origin))
-        protocol = Protocol.restored(run["protocol"]).resumed_with(given, origin)
+        protocol = ValidationOptions.restored(run["protocol"]).resumed_with(given, origin)
         validation = _validation(learner, protocol, given)
         validation.restore(run["validation"])
         read_options = ReadOptions.restored(run["spelling"]).resumed_with(given, origin)
@@ -57,7 +57,7 @@ class Checkpoint:
         return self.validation.learner.state() | {"run": run}
 
 
-def _validation(learner: Learner, protocol: Protocol, given: Given) -> Validation:
+def _validation(learner: Learner, protocol: ValidationOptions, given: Given) -> Validation:
     strict, follow = given.get("strict", False), given.get("follow", False)
     return Validation(learner, protocol, strict=strict, follow=follow)
 

@@ -18,7 +18,7 @@ HUGE = 1e300  # Larger errors count as this, so that their sum fits in a float.
 KEPT, MOST = 5_000, 20_000
 
 
-class Drift:
+class DriftDetector:
     def __init__(self, classes: bool) -> None:
         self._classes = classes
         self._seen = 0

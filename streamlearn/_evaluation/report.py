@@ -2,10 +2,10 @@
 
 from typing import TypedDict
 
-Figures = dict[str, float | None]
+MetricValues = dict[str, float | None]
 
 
-class Scores(TypedDict, total=False):
+class ModelReport(TypedDict, total=False):
     """What a run of one model and a row of `compare` both have."""
 
     model: str
@@ -13,15 +13,15 @@ class Scores(TypedDict, total=False):
     epoch: int
     validation: str
     updates: int
-    metrics: Figures
-    recent: Figures
+    metrics: MetricValues
+    recent: MetricValues
     drift_alarms: list[int]
-    classes: dict[str, "ClassFigures"]
+    classes: dict[str, "ClassMetrics"]
     confusions: list["Confusion"]
-    thresholds: list["AtThreshold"]
+    thresholds: list["ThresholdMetrics"]
 
 
-class Candidate(Scores, total=False):
+class CandidateReport(ModelReport, total=False):
     name: str
     update_share: float | None
     mean_update: float | None
@@ -37,7 +37,7 @@ class WorstKey(TypedDict, total=False):
     accuracy: float | None
 
 
-class ClassFigures(TypedDict):
+class ClassMetrics(TypedDict):
     count: int
     precision: float | None
     recall: float | None
@@ -49,7 +49,7 @@ class Confusion(TypedDict):
     weight: float
 
 
-class AtThreshold(TypedDict):
+class ThresholdMetrics(TypedDict):
     threshold: float
     flagged: float | None
     precision: float | None
@@ -67,7 +67,7 @@ class ClockReport(TypedDict):
     without_time: int
 
 
-class Report(Scores, total=False):
+class Report(ModelReport, total=False):
     final: bool
     target: str | None
     events: int
@@ -76,7 +76,7 @@ class Report(Scores, total=False):
     bad_cells: int
     clipped: int
     not_learned: int
-    baselines: dict[str, Figures]
+    baselines: dict[str, MetricValues]
     positive: str | None
     positive_share: float | None
     converged: bool
@@ -87,4 +87,4 @@ class Report(Scores, total=False):
     clock: ClockReport | None
     keys: int
     worst_keys: list[WorstKey]
-    candidates: list[Candidate]
+    candidates: list[CandidateReport]

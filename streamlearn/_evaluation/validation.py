@@ -7,10 +7,10 @@ import numpy as np
 
 from streamlearn._arrays import Floats
 from streamlearn._errors import EventError, PastLimit, SettingsError, StreamlearnError
-from streamlearn._evaluation.drift import Drift
-from streamlearn._evaluation.protocol import Protocol
+from streamlearn._evaluation.drift import DriftDetector
+from streamlearn._evaluation.metric_set import MetricSet
+from streamlearn._evaluation.options import ValidationOptions
 from streamlearn._evaluation.report import Report
-from streamlearn._evaluation.scorecard import Scorecard
 from streamlearn._evaluation.series import clock_report
 from streamlearn._kernel.waiting import Waiting
 from streamlearn._learner.blocks import Pass, replay
@@ -26,7 +26,7 @@ MOST_OUTPUTS = 1 << 20
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StepResult:
     """What came of a block. After an error, `block` is the part before it, if there is one."""
 
     block: Block | None
@@ -40,7 +40,7 @@ class Validation:
     def __init__(
         self,
         learner: Learner,
-        protocol: Protocol,
+        protocol: ValidationOptions,
         learning: bool = True,
         strict: bool = False,
         follow: bool = False,
@@ -60,7 +60,7 @@ class Validation:
         # A model that is full says that the input is too wide, but a service must outlive that.
         # With a delay it is an earlier event that finds no room, and skipping this one is no help.
         self._forgiven = (EventError, PastLimit) if follow and not protocol.delay else (EventError,)
-        self._drift = Drift(learner.task.labels is not None) if protocol.drift else None
+        self._drift = DriftDetector(learner.task.labels is not None) if protocol.drift else None
         self._begin_pass()
 
     def _begin_pass(self) -> None:
@@ -77,7 +77,7 @@ class Validation:
         )
         self.effects = self._pass.effects
         self.skipped = self.bad_cells = 0
-        self.scorecard = Scorecard(task, baselines.names, protocol.window, self.learner.keyed)
+        self.metrics = MetricSet(task, baselines.names, protocol.window, self.learner.keyed)
 
     @property
     def events(self) -> int:
@@ -88,11 +88,11 @@ class Validation:
         """The most events for one step, so that what is said of them takes bounded memory."""
         return MOST_OUTPUTS // max(1, self.learner.task.outputs)
 
-    def step(self, block: Block) -> Outcome:
+    def step(self, block: Block) -> StepResult:
         replayed = replay(self.learner, block, self._pass)
         answers = replayed.answers
         estimates = self.learner.task.estimates(answers)
-        self.scorecard.add(answers, estimates)
+        self.metrics.add(answers, estimates)
         rises = self._drift.rises(self._misses(answers, estimates)) if self._drift else ()
         alarms = [int(answers.answered[i]) for i in rises]
         self.alarms = (self.alarms + alarms)[-ALARMS_KEPT:]
@@ -104,11 +104,11 @@ class Validation:
         for fault in () if done is None else done.faults:
             self.skipped += fault.row is not None
             self.bad_cells += fault.row is None
-        return Outcome(done, replayed.arrivals, answers, alarms, replayed.error)
+        return StepResult(done, replayed.arrivals, answers, alarms, replayed.error)
 
     def _misses(self, answers: PredictionBatch, estimates: Floats) -> Floats:
         if self.learner.task.labels:
-            return 1 - self.scorecard.main.scores(answers.y, estimates)
+            return 1 - self.metrics.main.scores(answers.y, estimates)
         with np.errstate(over="ignore", invalid="ignore"):
             return np.abs(answers.y - estimates)
 
@@ -132,7 +132,7 @@ class Validation:
         """Whether a perceptron has made no mistake in this pass, nor stepped for its margin."""
         return (
             self.learner.task.converges
-            and self.scorecard.main.figures()["accuracy"] == 1
+            and self.metrics.main.values()["accuracy"] == 1
             and (self.learner.config.margin is None or self.effects.updates == 0)
         )
 
@@ -149,7 +149,7 @@ class Validation:
             epoch=self.epoch,
             validation="progressive" if self.epoch == 1 else "training",
             events=self.events,
-            labelled=self.scorecard.count,
+            labelled=self.metrics.count,
             skipped=self.skipped,
             bad_cells=self.bad_cells,
             updates=self.effects.updates,
@@ -157,7 +157,7 @@ class Validation:
         if self.has_met_spikes:
             report["clipped"] = self.effects.clipped
             report["not_learned"] = self.effects.not_learned
-        self.scorecard.extend(report, final)
+        self.metrics.extend(report, final)
         if self._pass.waiting:
             report |= cast(Report, self._pass.waiting.counts())
         if self.protocol.drift:
@@ -167,7 +167,7 @@ class Validation:
         if learner.keyed:
             report["keys"] = len(learner.keys.index)
         if learner.keyed and final:
-            report["worst_keys"] = self.scorecard.worst_keys(learner.keys.names)
+            report["worst_keys"] = self.metrics.worst_keys(learner.keys.names)
         report["target"] = learner.schema.target
         return report
 
@@ -182,7 +182,7 @@ class Validation:
             "updates": self.effects.updates,
             "clipped": self.effects.clipped,
             "not_learned": self.effects.not_learned,
-            "scorecard": self.scorecard.state(),
+            "scorecard": self.metrics.state(),
             "baselines": self._pass.baselines.state(),
             "pending": waiting and waiting.state(self.learner.keys.models),
             "drift": self._drift and self._drift.state(),
@@ -197,7 +197,7 @@ class Validation:
         self.effects.clipped = as_count(state["clipped"])
         self.effects.not_learned = as_count(state["not_learned"])
         self.alarms = list(map(as_count, state["alarms"]))
-        self.scorecard.restore(state["scorecard"])
+        self.metrics.restore(state["scorecard"])
         self._pass.baselines.restore(state["baselines"])
         if waiting := self._pass.waiting:
             waiting.restore(state["pending"], self.learner.keys.models, self.learner.task.is_target)

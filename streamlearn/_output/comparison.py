@@ -1,12 +1,12 @@
 """The table that `compare` prints."""
 
 from streamlearn._evaluation.report import Report
-from streamlearn._output.figures import BASELINES, figure, table, title
+from streamlearn._output.formatting import BASELINES, format_number, format_table, metric_title
 from streamlearn._output.reports import accounting
 from streamlearn._output.series import clock_lines
 
 
-def comparison(report: Report) -> list[str]:
+def comparison_table(report: Report) -> list[str]:
     classes = "majority" in report["baselines"]
     metrics: tuple[str, ...] = ("accuracy", "mse") if classes else ("mse",)
     metrics += ("log_loss",) * any("log_loss" in row["metrics"] for row in report["candidates"])
@@ -14,7 +14,16 @@ def comparison(report: Report) -> list[str]:
         "width" in row["metrics"] for row in report["candidates"]
     )
     main = metrics[0]
-    rows = [["candidate", title(main), "recent", *map(title, metrics[1:]), "updated", "mean step"]]
+    rows = [
+        [
+            "candidate",
+            metric_title(main),
+            "recent",
+            *map(metric_title, metrics[1:]),
+            "updated",
+            "mean step",
+        ]
+    ]
     notes = []
     for row in report["candidates"]:
         name = row["name"]
@@ -23,13 +32,13 @@ def comparison(report: Report) -> list[str]:
             rows.append([name, f"{fate} at event {row['failed_at']:,}"])
             notes += [] if row["diverged"] else [f"{name}: {row['error']}"]
             continue
-        first, *others = (figure(row["metrics"].get(metric), metric) for metric in metrics)
-        updates = figure(row["update_share"], "share"), figure(row["mean_update"])
-        rows.append([name, first, figure(row["recent"][main], main), *others, *updates])
+        first, *others = (format_number(row["metrics"].get(metric), metric) for metric in metrics)
+        updates = format_number(row["update_share"], "share"), format_number(row["mean_update"])
+        rows.append([name, first, format_number(row["recent"][main], main), *others, *updates])
         if row.get("drift_alarms"):
             notes.append(f"{name}: drift at event {', '.join(map(str, row['drift_alarms'][-5:]))}")
     for name, figures in report["baselines"].items():
-        first, *others = (figure(figures.get(metric), metric) for metric in metrics)
+        first, *others = (format_number(figures.get(metric), metric) for metric in metrics)
         rows.append([f"({BASELINES[name]})", first, "", *others, "", ""])
 
     positive = f" (class 1 is {report['positive']!r})" if report.get("positive") else ""
@@ -38,4 +47,4 @@ def comparison(report: Report) -> list[str]:
         lines += clock_lines(clock)
     if any(row["epoch"] > 1 for row in report["candidates"]):
         lines.append("These are training errors, from each candidate's last pass.")
-    return [*lines, "", *table(rows), *notes]
+    return [*lines, "", *format_table(rows), *notes]

@@ -11,7 +11,7 @@ from streamlearn._arrays import Floats
 from streamlearn._evaluation.validation import Validation
 from streamlearn._learner.explain import Explanation, Parts
 from streamlearn._learner.learner import Fit
-from streamlearn._output.screen import plain
+from streamlearn._output.console import printable
 
 MOST_CURVES = 24
 MOST_LINES = 7  # In a panel, one for each candidate, key and label. There are so many colours.
@@ -23,10 +23,10 @@ Line = tuple[str, str, Floats, Floats]  # Its title, its colour and its points.
 Curves = dict[Hashable, list[Line]]
 
 
-def curves_of(entrants: Mapping[str, Validation]) -> Curves:
+def curves_of(candidates: Mapping[str, Validation]) -> Curves:
     """Return the lines for each measurement that has bends, those with most effect first."""
     curves: Curves = defaultdict(list)
-    for title, colour, parts, fit in islice(_fits(entrants), MOST_LINES):
+    for title, colour, parts, fit in islice(_fits(candidates), MOST_LINES):
         explanation = Explanation(parts, fit)
         hinged = {bend.factors[0].feature: bend for bend in fit.bends if len(bend.factors) == 1}
         for name, bend in hinged.items():
@@ -39,14 +39,14 @@ def curves_of(entrants: Mapping[str, Validation]) -> Curves:
     return dict(sorted(curves.items(), key=lambda each: -max(np.ptp(y) for *_, y in each[1])))
 
 
-def _fits(entrants: Mapping[str, Validation]) -> Iterator[tuple[str, str, Parts, Fit]]:
+def _fits(candidates: Mapping[str, Validation]) -> Iterator[tuple[str, str, Parts, Fit]]:
     count = 0
-    for place, (name, validation) in enumerate(entrants.items()):
+    for place, (name, validation) in enumerate(candidates.items()):
         learner, count = validation.learner, max(count, place)
         for key in learner.keys.index if learner.config.nonlinear else ():
             parts = Parts(learner.model_of(key))
             for fit in learner.fits(key):
-                words = name * (len(entrants) > 1), key, fit.label[1] if fit.label else ""
+                words = name * (len(candidates) > 1), key, fit.label[1] if fit.label else ""
                 yield ", ".join(filter(None, words)), f"C{count}", parts, fit
                 count += 1
 
@@ -57,8 +57,8 @@ def draw_curves(figure: SubFigure, curves: Curves, across: int, unit: str) -> No
         axes = figure.add_subplot(-(-len(curves) // across), across, i + 1, sharey=first)
         first = first or axes
         for title, colour, values, effects in lines:
-            (handles[plain(title)],) = axes.plot(values, effects, colour, linewidth=1.5)
-        axes.set(xlabel=plain(name)[:30], ylabel="" if i % across else unit)
+            (handles[printable(title)],) = axes.plot(values, effects, colour, linewidth=1.5)
+        axes.set(xlabel=printable(name)[:30], ylabel="" if i % across else unit)
         axes.tick_params(labelleft=not i % across)
         axes.locator_params(nbins=4)
         axes.grid(True)

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn._evaluation.validation import Outcome
+from streamlearn._evaluation.validation import StepResult
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Column
 from streamlearn._sources.block import Block, Coded
 
 
-def with_labels(outcome: Outcome) -> PredictionBatch:
+def with_labels(result: StepResult) -> PredictionBatch:
     """Return the events and, where each label came, its event once more."""
-    arrivals, answers = outcome.arrivals, outcome.answers
+    arrivals, answers = result.arrivals, result.answers
     late = answers.lines[~np.isin(answers.rows, arrivals.rows)]
     both = PredictionBatch(np.concatenate([arrivals.lines, late]), arrivals.baselines)
     return PredictionBatch(both.lines[np.argsort(both.rows)], both.baselines)

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from datetime import datetime, time
 
 from streamlearn._learner.future import Coming
-from streamlearn._output.journal import Journal
+from streamlearn._output.console import printable
 from streamlearn._output.predictions import csv_cell
-from streamlearn._output.screen import plain
+from streamlearn._output.resumable_file import ResumableFile
 
 
-class Forecasts:
+class ForecastWriter:
     def __init__(self, keyed: bool) -> None:
-        self._journal, self._keyed = Journal("-", None), keyed
+        self._journal, self._keyed = ResumableFile("-", None), keyed
         self.rows = 0
 
     def write(self, key: str, steps: Sequence[Coming], in_days: bool) -> None:
-        name = csv_cell(plain(key) if self._journal.is_terminal else key)
+        name = csv_cell(printable(key) if self._journal.is_terminal else key)
         lines = [[*Coming._fields, "key"]] if steps and not self.rows else []
         lines += [[_spelled(when, in_days), *map(repr, values), name] for when, *values in steps]
         text = "".join(",".join(line[: None if self._keyed else -1]) + "\n" for line in lines)

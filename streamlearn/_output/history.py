@@ -14,7 +14,7 @@ MOST_POINTS = 400
 SAMPLE = 600
 
 
-class History:
+class PlotHistory:
     def __init__(self) -> None:
         self.curves: dict[Validation, list[tuple[int, Report]]] = defaultdict(list)
         # Each with its random rank. The lowest ranks so far are a fair sample.

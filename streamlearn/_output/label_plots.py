@@ -7,29 +7,29 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from streamlearn._evaluation.metrics.chances import Reliability
-from streamlearn._evaluation.metrics.classes import ByClass
-from streamlearn._evaluation.metrics.ranking import Ranking
+from streamlearn._evaluation.metrics.auc import RocAuc
+from streamlearn._evaluation.metrics.confusion import ConfusionMatrix
+from streamlearn._evaluation.metrics.probabilities import Calibration
 from streamlearn._evaluation.validation import Validation
-from streamlearn._output.screen import plain
+from streamlearn._output.console import printable
 
 MOST_LABELS = 26  # In a confusion matrix. Of more, it shows those that are most often confused.
 RELIABILITY_BINS = 10
 
 
-def label_panels(entrants: Mapping[str, Validation]) -> list[Callable[[Axes], None]]:
-    cards = [validation.scorecard for validation in entrants.values()]
-    by_class = next(filter(None, (card.find(ByClass) for card in cards)), None)
-    if by_class is None:
+def label_panels(candidates: Mapping[str, Validation]) -> list[Callable[[Axes], None]]:
+    cards = [validation.metrics for validation in candidates.values()]
+    confusion = next(filter(None, (card.find(ConfusionMatrix) for card in cards)), None)
+    if confusion is None:
         return []
     panels: list[Callable[[Axes], None]] = []
-    if by_class.task.has_class_one:
-        panels.append(partial(_precision_and_recall, [card.find(Ranking) for card in cards]))
-        panels.append(partial(_reliability, [card.find(Reliability) for card in cards]))
-    return panels + [partial(_confusions, by_class)] * (len(by_class.matrix) > 2)
+    if confusion.task.has_class_one:
+        panels.append(partial(_precision_and_recall, [card.find(RocAuc) for card in cards]))
+        panels.append(partial(_reliability, [card.find(Calibration) for card in cards]))
+    return panels + [partial(_confusions, confusion)] * (len(confusion.matrix) > 2)
 
 
-def _precision_and_recall(rankings: list[Ranking | None], axes: Axes) -> None:
+def _precision_and_recall(rankings: list[RocAuc | None], axes: Axes) -> None:
     for i, ranking in enumerate(rankings):
         if ranking and ranking.arrays["bins"][:, 2].any():
             others, caught = np.cumsum(ranking.arrays["bins"][::-1, 1:], axis=0).T
@@ -38,7 +38,7 @@ def _precision_and_recall(rankings: list[Ranking | None], axes: Axes) -> None:
     _frame_shares(axes, "Precision against recall", "recall", "precision")
 
 
-def _reliability(metrics: list[Reliability | None], axes: Axes) -> None:
+def _reliability(metrics: list[Calibration | None], axes: Axes) -> None:
     axes.plot([0, 1], [0, 1], ":", color="0.45")
     for i, metric in enumerate(metrics):
         if metric:
@@ -56,15 +56,15 @@ def _frame_shares(axes: Axes, title: str, across: str, up: str) -> None:
     axes.grid(True)
 
 
-def _confusions(by_class: ByClass, axes: Axes) -> None:
-    matrix, texts = by_class.matrix, by_class.task.labels.texts
+def _confusions(confusion: ConfusionMatrix, axes: Axes) -> None:
+    matrix, texts = confusion.matrix, confusion.task.labels.texts
     mistakes = matrix.sum(axis=0) + matrix.sum(axis=1) - 2 * matrix.diagonal()
     shown = sorted(np.argsort(-mistakes, kind="stable")[:MOST_LABELS], key=texts.__getitem__)
     totals = matrix.sum(axis=1, keepdims=True)
     shares = (matrix / np.where(totals, totals, 1))[np.ix_(shown, shown)]
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     axes.figure.colorbar(image, ax=axes, format=PercentFormatter(1), label="of the true label")
-    names, size = [plain(texts[code])[:16] for code in shown], min(9, 170 / len(shown))
+    names, size = [printable(texts[code])[:16] for code in shown], min(9, 170 / len(shown))
     axes.set_xticks(range(len(shown)), names, size=size, rotation=90 * (max(map(len, names)) > 2))
     axes.set_yticks(range(len(shown)), names, size=size)
     axes.set(xlabel="predicted", ylabel="true")

@@ -1,7 +1,7 @@
 """What a summary says of labels, where accuracy alone would mislead."""
 
 from streamlearn._evaluation.report import Report
-from streamlearn._output.figures import figure, table, title
+from streamlearn._output.formatting import format_number, format_table, metric_title
 
 RARE = 0.2  # Below this share, always predicting the other label looks accurate.
 FEW_EVENTS = 50  # Too few to call a label rare.
@@ -17,11 +17,11 @@ def label_headline(report: Report) -> list[str]:
     if _share(report) >= RARE:
         return []
     precision, recall, auc = (
-        figure(report["metrics"][name], name) for name in ("precision", "recall", "auc")
+        format_number(report["metrics"][name], name) for name in ("precision", "recall", "auc")
     )
     return [
         f"Precision {precision}, recall {recall}, AUC {auc}; "
-        f"{report['positive']!r} is {figure(_share(report), 'share')} of the events."
+        f"{report['positive']!r} is {format_number(_share(report), 'share')} of the events."
     ]
 
 
@@ -30,9 +30,8 @@ def label_details(report: Report) -> list[str]:
         return []
     metrics, many = report["metrics"], len(report["classes"]) > 2
     other = "macro_f1" if many or _share(report) < RARE else "auc"
-    lines = [
-        f"Log loss {figure(metrics['log_loss'])}, {title(other)} {figure(metrics[other], other)}."
-    ]
+    log_loss, value = format_number(metrics["log_loss"]), format_number(metrics[other], other)
+    lines = [f"Log loss {log_loss}, {metric_title(other)} {value}."]
     if _share(report) > 1 - RARE and not many:
         lines.append("Class 1 is the common label. To see how the rare one fares, give --positive.")
     if "thresholds" in report and many and report["positive"] is None:
@@ -46,11 +45,18 @@ def _thresholds(report: Report) -> list[str]:
     rows = [
         [
             f"{at['threshold']:g}",
-            *(figure(share, "share") for share in (at["flagged"], at["precision"], at["recall"])),
+            *(
+                format_number(share, "share")
+                for share in (at["flagged"], at["precision"], at["recall"])
+            ),
         ]
         for at in report.get("thresholds", ())
     ]
-    return ["", *table([["--threshold", "flagged", "precision", "recall"], *rows])] if rows else []
+    return (
+        ["", *format_table([["--threshold", "flagged", "precision", "recall"], *rows])]
+        if rows
+        else []
+    )
 
 
 def _worst_labels(report: Report) -> list[str]:
@@ -59,18 +65,18 @@ def _worst_labels(report: Report) -> list[str]:
         [
             label[:40],
             f"{own['count']:,}",
-            figure(own["precision"], "share"),
-            figure(own["recall"], "share"),
+            format_number(own["precision"], "share"),
+            format_number(own["recall"], "share"),
         ]
         for label, own in sorted(classes.items(), key=lambda each: each[1]["recall"] or 0)
     ]
     titles = [f"worst of {len(classes):,} labels", "labelled", "precision", "recall"]
-    return ["", *table([titles, *rows[:WORST_LABELS]])]
+    return ["", *format_table([titles, *rows[:WORST_LABELS]])]
 
 
 def _confusions(report: Report) -> list[str]:
     rows = [
-        [f"{each['y'][:33]} as {each['prediction'][:33]}", figure(each["weight"])]
+        [f"{each['y'][:33]} as {each['prediction'][:33]}", format_number(each["weight"])]
         for each in report.get("confusions", ())
     ]
-    return ["", *table([["most often mistaken", "times"], *rows])] if rows else []
+    return ["", *format_table([["most often mistaken", "times"], *rows])] if rows else []

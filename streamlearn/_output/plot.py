@@ -15,16 +15,16 @@ from matplotlib.ticker import EngFormatter, LogLocator, PercentFormatter
 
 from streamlearn._arrays import Floats
 from streamlearn._errors import SettingsError
-from streamlearn._evaluation.validation import Outcome, Validation
+from streamlearn._evaluation.validation import StepResult, Validation
 from streamlearn._learner.learner import Learner
+from streamlearn._output.console import printable
 from streamlearn._output.curves import MOST_CURVES, curves_of, draw_curves
-from streamlearn._output.figures import BASELINES, title
-from streamlearn._output.history import History
+from streamlearn._output.formatting import BASELINES, metric_title
+from streamlearn._output.history import PlotHistory
 from streamlearn._output.label_plots import label_panels
-from streamlearn._output.screen import plain
-from streamlearn._output.series_plot import Tail
+from streamlearn._output.series_plot import SeriesPanel
 
-Entrants = Mapping[str, Validation]
+Candidates = Mapping[str, Validation]
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -41,7 +41,7 @@ STYLE: Any = {
 }
 
 
-class Plot(History):
+class Plot(PlotHistory):
     def __init__(self, path: Path) -> None:
         super().__init__()
         if path.suffix.lower() not in (".png", ".svg"):
@@ -49,37 +49,37 @@ class Plot(History):
         if not path.parent.is_dir():
             raise SettingsError(f"--plot cannot write into {path.parent}: no such folder")
         self._path = path
-        self._tail: Tail | None = None
+        self._tail: SeriesPanel | None = None
 
-    def follow(self, learner: Learner, outcome: Outcome) -> None:
+    def follow(self, learner: Learner, result: StepResult) -> None:
         """Keep the latest events, if there are forecasts or a band to draw among them."""
         if learner.config.horizon or learner.config.interval:
-            self._tail = self._tail or Tail(learner)
-            self._tail.record(outcome)
+            self._tail = self._tail or SeriesPanel(learner)
+            self._tail.record(result)
 
-    def draw(self, entrants: Entrants) -> None:
-        for validation in entrants.values():
+    def draw(self, candidates: Candidates) -> None:
+        for validation in candidates.values():
             self.add_point(validation)
-        learner = next(iter(entrants.values())).learner
+        learner = next(iter(candidates.values())).learner
         target = learner.schema.target
-        recipes = [validation.learner.config for validation in entrants.values()]
+        recipes = [validation.learner.config for validation in candidates.values()]
         is_straight = not any(r.horizon or r.nonlinear or r.cross for r in recipes)
         has_one_fit = is_straight and not learner.keyed and len(learner.fits()) == 1
         features = self._drawable_features() if has_one_fit else []
-        extras = label_panels(entrants)
+        extras = label_panels(candidates)
         with matplotlib.rc_context(STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
             count = 2 + bool(features) + len(extras)
             panels = 2 if count == 4 else min(count, 3)
             first = panels if self._tail else 0  # The series has a row to itself.
             rows = -(-(first + count) // panels)
-            bends, across = dict(islice(curves_of(entrants).items(), MOST_CURVES)), 2 * panels
+            bends, across = dict(islice(curves_of(candidates).items(), MOST_CURVES)), 2 * panels
             heights = [0.6 + 3.6 * rows, 0.6 + 2 * -(-len(bends) // across)][: 1 + bool(bends)]
             page = Figure(figsize=(4.4 * panels, sum(heights)), layout="constrained")
             figure, *below = page.subfigures(len(heights), 1, False, height_ratios=heights).flat
             if bends:
                 draw_curves(
-                    below[0], bends, across, "score" if learner.task.labels else plain(target)
+                    below[0], bends, across, "score" if learner.task.labels else printable(target)
                 )
             overall, recent, *others = (
                 figure.add_subplot(rows, panels, first + i + 1) for i in range(count)
@@ -87,9 +87,9 @@ class Plot(History):
             if self._tail:
                 self._tail.draw(figure.add_subplot(rows, panels, (1, panels)))
             recent.sharey(overall)
-            self._curves(overall, recent, entrants)
+            self._curves(overall, recent, candidates)
             if features:
-                self._fit(others.pop(0), entrants, features, plain(target))
+                self._fit(others.pop(0), candidates, features, printable(target))
             for draw, axes in zip(extras, others, strict=True):
                 draw(axes)
             handles = {
@@ -99,18 +99,18 @@ class Plot(History):
             }
             columns = 3 * panels - 2
             figure.legend(handles.values(), handles, loc="outside lower center", ncols=columns)
-            figure.suptitle(f"Predicting {plain(target)}", x=0.01, ha="left", weight="bold")
+            figure.suptitle(f"Predicting {printable(target)}", x=0.01, ha="left", weight="bold")
             page.savefig(self._path, dpi=110)
 
-    def _curves(self, overall: Axes, recent: Axes, entrants: Entrants) -> None:
-        longest = max(entrants.values(), key=lambda validation: self.curves[validation][-1][0])
-        metric = longest.scorecard.main.name
+    def _curves(self, overall: Axes, recent: Axes, candidates: Candidates) -> None:
+        longest = max(candidates.values(), key=lambda validation: self.curves[validation][-1][0])
+        metric = longest.metrics.main.name
         settled = []
-        for name, validation in entrants.items():
+        for name, validation in candidates.items():
             events, reports = zip(*self.curves[validation], strict=True)
             for axes, part in ((overall, "metrics"), (recent, "recent")):
                 values = np.array([report[part][metric] for report in reports], float)
-                axes.plot(events, values, label=plain(name), linewidth=1.5)
+                axes.plot(events, values, label=printable(name), linewidth=1.5)
                 settled.append(values[len(values) // 25 :])
             for alarm in validation.alarms:
                 recent.axvline(
@@ -123,7 +123,7 @@ class Plot(History):
             settled.append(values[len(values) // 25 :])
 
         _frame_settled(overall, np.concatenate(settled), metric)
-        name = title(metric)[0].upper() + title(metric)[1:]
+        name = metric_title(metric)[0].upper() + metric_title(metric)[1:]
         overall.set_title(f"{name} so far" + (" in each pass" if longest.epoch > 1 else ""))
         recent.set_title(f"{name} over the last {longest.protocol.window:,} labels")
         for axes in (overall, recent):
@@ -138,16 +138,16 @@ class Plot(History):
         whole = sum(len(x) == len(names) for x, _ in self.sample)
         return names if numeric and len(names) <= 2 and whole > 1 else []
 
-    def _fit(self, axes: Axes, entrants: Entrants, features: list[str], target: str) -> None:
+    def _fit(self, axes: Axes, candidates: Candidates, features: list[str], target: str) -> None:
         events = [(x, y) for x, y in self.sample if len(x) == len(features)]
         points = np.array([[x[name] for name in features] for x, _ in events])
-        labels = next(iter(entrants.values())).learner.task.labels
+        labels = next(iter(candidates.values())).learner.task.labels
         y = np.array([labels.codes.get(labels.match(y)) if labels else y for _, y in events], float)
         heights = points[:, 1] if len(features) == 2 else y
         if labels:
             for side, marker, colour in ((0, "o", "0.72"), (1, "^", "0.3")):
                 chosen = y == side
-                label = f"{target} = {plain(labels.texts[side])}"
+                label = f"{target} = {printable(labels.texts[side])}"
                 axes.scatter(
                     points[chosen, 0], heights[chosen], 12, colour, marker=marker, label=label
                 )
@@ -161,7 +161,7 @@ class Plot(History):
         axes.autoscale(False)
 
         across = np.array(axes.get_xlim())
-        for validation in entrants.values():
+        for validation in candidates.values():
             fit, boundary = validation.learner.fits()[0], validation.learner.task.boundary
             weights = [fit.weights.get(name, 0.0) for name in features]
             gap = (float(np.median(y)) if boundary is None else boundary) - fit.intercept
@@ -174,8 +174,8 @@ class Plot(History):
         fitted = "Fitted line" if len(features) == 1 else "Where the fit equals the median"
         axes.set_title("Decision boundary" if labels else fitted)
         axes.locator_params(nbins=5)
-        axes.set_xlabel(plain(features[0]))
-        axes.set_ylabel(plain(features[1]) if len(features) == 2 else target)
+        axes.set_xlabel(printable(features[0]))
+        axes.set_ylabel(printable(features[1]) if len(features) == 2 else target)
 
 
 def _frame_settled(axes: Axes, values: Floats, metric: str) -> None:

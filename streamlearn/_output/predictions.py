@@ -8,15 +8,15 @@ import numpy as np
 
 from streamlearn._arrays import Codes, Floats
 from streamlearn._errors import SettingsError
-from streamlearn._evaluation.validation import Outcome, Validation
+from streamlearn._evaluation.validation import StepResult, Validation
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Column
+from streamlearn._output.console import printable
+from streamlearn._output.explanations import ExplanationColumns
 from streamlearn._output.fields import columns_of, objects_of, with_labels
-from streamlearn._output.journal import Journal
-from streamlearn._output.reasons import Reasons
+from streamlearn._output.resumable_file import ResumableFile
 from streamlearn._output.rows import csv_rows
-from streamlearn._output.screen import plain
-from streamlearn._output.topic import Topic
+from streamlearn._output.topic import TopicWriter
 from streamlearn._settings import Given, Settings, fixed
 from streamlearn._sources.block import Coded
 from streamlearn._sources.transports.brokers import SCHEME
@@ -29,7 +29,7 @@ _FORMULA = re.compile(r"[=@]|[+-](?!(?:[\w.:\- ]*+|[\d.]++[eE]\+\d++)\Z)")
 
 
 @dataclass(frozen=True)
-class Form(Settings):
+class PredictionFormat(Settings):
     PURPOSE = "Predictions"
 
     predictions_format: str = fixed("csv", "csv or jsonl.", "NAME")
@@ -43,25 +43,29 @@ class Form(Settings):
             )
 
 
-class Predictions:
+class PredictionWriter:
     """A file that a resumed run continues keeps its form and its columns."""
 
     def __init__(self, path: str, mark: State | None, validation: Validation, given: Given) -> None:
         self._validation, self._many_passes = validation, given.get("epochs", 1) > 1
-        self._reasons = Reasons(validation.learner) if given.get("explain") else None
+        self._reasons = ExplanationColumns(validation.learner) if given.get("explain") else None
         with interpreting("the checkpoint"):
-            self._form = Form.restored(mark.get("form", {})) if mark else Form()
+            self._form = (
+                PredictionFormat.restored(mark.get("form", {})) if mark else PredictionFormat()
+            )
             columns = list(map(as_text, mark["columns"])) if mark else []
-        self._journal: Journal | Topic
+        self._journal: ResumableFile | TopicWriter
         if not path.startswith(SCHEME):
-            self._journal = Journal(path, mark, self._is_unsaved)
+            self._journal = ResumableFile(path, mark, self._is_unsaved)
         elif given.get("predictions_format") == "csv":
             raise SettingsError("a topic takes predictions as JSON, since it has no header")
         else:
-            self._journal = Topic(path, given.get("kafka_config"))
+            self._journal = TopicWriter(path, given.get("kafka_config"))
             given = {**given, "predictions_format": "jsonl"}
         self._columns = columns if self._journal.continued else []
-        self._form = self._form.resumed_with(given, path) if self._columns else Form.of(given)
+        self._form = (
+            self._form.resumed_with(given, path) if self._columns else PredictionFormat.of(given)
+        )
 
     def _is_unsaved(self, text: bytes) -> bool:
         """Whether this could be what a killed run wrote after the checkpoint."""
@@ -74,13 +78,13 @@ class Predictions:
         starts = (start % event for start in (b"%d,", b'{"event":%d,') for event in events)
         return any(start.startswith(text.replace(b": ", b":")[: len(start)]) for start in starts)
 
-    def write(self, outcome: Outcome) -> None:
-        batch = with_labels(outcome) if self._form.label_rows else outcome.arrivals
-        if outcome.block is None or not len(batch):
+    def write(self, result: StepResult) -> None:
+        batch = with_labels(result) if self._form.label_rows else result.arrivals
+        if result.block is None or not len(batch):
             return
-        columns = columns_of(self._validation.learner, outcome.block, batch)
+        columns = columns_of(self._validation.learner, result.block, batch)
         if self._reasons:
-            columns |= self._reasons.columns(outcome.block, batch)
+            columns |= self._reasons.columns(result.block, batch)
         columns["epoch"] = Coded(np.zeros(len(batch), np.intc), [str(self._validation.epoch)])
         as_csv = self._form.predictions_format == "csv"
         if not self._columns:
@@ -97,7 +101,7 @@ class Predictions:
         if not isinstance(column, Coded):
             return column
         column = column.trimmed()
-        texts = map(plain, column.values) if self._journal.is_terminal else column.values
+        texts = map(printable, column.values) if self._journal.is_terminal else column.values
         return column.codes, [csv_cell(text).encode() for text in texts]
 
     def _json_lines(self, batch: PredictionBatch, columns: dict[str, Column]) -> bytes:

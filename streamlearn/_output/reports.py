@@ -2,9 +2,16 @@
 
 from streamlearn._evaluation.report import Report
 from streamlearn._learner.catalogue import MODELS
-from streamlearn._output.figures import BASELINES, count_within, counted, figure, table, title
+from streamlearn._output.console import Console
+from streamlearn._output.formatting import (
+    BASELINES,
+    count_within,
+    counted,
+    format_number,
+    format_table,
+    metric_title,
+)
 from streamlearn._output.labels import label_details, label_headline
-from streamlearn._output.screen import Screen
 from streamlearn._output.series import band_lines, clock_lines
 
 # The live table's metrics with their widths, by a metric that marks the kind of report.
@@ -40,17 +47,18 @@ def accounting(report: Report) -> str:
 def summary(report: Report) -> list[str]:
     metric = main_metric(report)
     ours = report["metrics"][metric]
-    name = title(metric) if report["epoch"] == 1 else f"training {title(metric)}"
+    name = metric_title(metric) if report["epoch"] == 1 else f"training {metric_title(metric)}"
     lines = [accounting(report)]
     if report["labelled"]:
-        recent = figure(report["recent"][metric], metric)
+        recent = format_number(report["recent"][metric], metric)
         positive = f"; class 1 is {report['positive']!r}" if report.get("positive") else ""
         lines += label_headline(report)
-        lines.append(
-            f"{name[0].upper()}{name[1:]} {figure(ours, metric)}, recently {recent}{positive}."
-        )
+        value = format_number(ours, metric)
+        lines.append(f"{name[0].upper()}{name[1:]} {value}, recently {recent}{positive}.")
         baselines = {BASELINES[name]: of[metric] for name, of in report["baselines"].items()}
-        naive = ", ".join(f"{name} {figure(value, metric)}" for name, value in baselines.items())
+        naive = ", ".join(
+            f"{name} {format_number(value, metric)}" for name, value in baselines.items()
+        )
         sign = 1 if metric == "mse" else -1
         known = {name: sign * value for name, value in baselines.items() if value is not None}
         if ours is not None and known and min(known.values()) < sign * ours:
@@ -67,21 +75,28 @@ def summary(report: Report) -> list[str]:
         lines.append(f"{verdict} in pass {report['epoch']}.")
     if report.get("worst_keys"):
         rows = [
-            [w["key"], f"{w['labelled']:,}", figure(w.get("mse", w.get("accuracy")), metric)]
+            [w["key"], f"{w['labelled']:,}", format_number(w.get("mse", w.get("accuracy")), metric)]
             for w in report["worst_keys"]
         ]
         lines += [
             "",
-            *table(
-                [[f"worst of {counted(report['keys'], 'key')}", "labelled", title(metric)], *rows]
+            *format_table(
+                [
+                    [
+                        f"worst of {counted(report['keys'], 'key')}",
+                        "labelled",
+                        metric_title(metric),
+                    ],
+                    *rows,
+                ]
             ),
         ]
     return lines
 
 
 class JsonReports:
-    def __init__(self, screen: Screen) -> None:
-        self._screen = screen
+    def __init__(self, console: Console) -> None:
+        self._screen = console
 
     def write(self, report: Report) -> None:
         self._screen.json(report)
@@ -91,37 +106,41 @@ class JsonReports:
 
 
 class TextReports:
-    def __init__(self, screen: Screen) -> None:
-        self._screen = screen
+    def __init__(self, console: Console) -> None:
+        self._screen = console
         self._last: tuple[int, int, int] | None = None  # The last row's epoch, events and labels.
 
     def write(self, report: Report) -> None:
-        screen, metric, training = self._screen, main_metric(report), report["epoch"] > 1
+        console, metric, training = self._screen, main_metric(report), report["epoch"] > 1
         shown = next(columns for mark, columns in COLUMNS.items() if mark in report["metrics"])
         widths = 10, *shown.values(), *((7, 8, 7) if metric == "accuracy" else (9, 9, 9, 9))
-        cells = {title(name): figure(report["metrics"].get(name), name) for name in shown}
+        cells = {
+            metric_title(name): format_number(report["metrics"].get(name), name) for name in shown
+        }
         if "updates" in shown:
             cells["updates"] = count_within(report["updates"], shown["updates"])
-        cells["recent"] = figure(report["recent"][metric], metric)
-        cells |= {name: figure(of[metric], metric) for name, of in report["baselines"].items()}
+        cells["recent"] = format_number(report["recent"][metric], metric)
+        cells |= {
+            name: format_number(of[metric], metric) for name, of in report["baselines"].items()
+        }
         count = report["epoch"] if training else report["events"]
         cells = {"pass" if training else "events": count_within(count, widths[0])} | cells
         widths = widths[: len(cells)]
 
         if self._last is None:
-            screen.line(heading(report), "bold")
+            console.line(heading(report), "bold")
         if self._last is None or training > (self._last[0] > 1):
             if training:
-                screen.line("Training error, on events that the model has seen before:")
-            screen.line(f"{'baselines':>{sum(widths) + len(cells) - 1}}", "dim")
-            screen.line(" ".join(map(str.rjust, cells, widths)), "bold")
+                console.line("Training error, on events that the model has seen before:")
+            console.line(f"{'baselines':>{sum(widths) + len(cells) - 1}}", "dim")
+            console.line(" ".join(map(str.rjust, cells, widths)), "bold")
         position = report["epoch"], report["events"], report["labelled"]
         if position != self._last:
-            screen.line(" ".join(map(str.rjust, cells.values(), widths)))
+            console.line(" ".join(map(str.rjust, cells.values(), widths)))
         self._last = position
         if report["final"]:
             for line in ["", *summary(report)]:
-                screen.line(line)
+                console.line(line)
 
     def alarm(self, event: int) -> None:
         self._screen.line(f"Drift at event {event:,}: the error has risen.", "bold yellow")

@@ -1,7 +1,7 @@
 """Bands and forecasters' clocks, in words."""
 
 from streamlearn._evaluation.report import ClockReport, Report
-from streamlearn._output.figures import counted, figure
+from streamlearn._output.formatting import counted, format_number
 
 FEW_EVENTS = 20  # Too few to judge their times by.
 
@@ -9,7 +9,7 @@ FEW_EVENTS = 20  # Too few to judge their times by.
 def band_lines(report: Report) -> list[str]:
     if "coverage" not in (metrics := report["metrics"]):
         return []
-    held, width = figure(metrics["coverage"], "coverage"), figure(metrics["width"])
+    held, width = format_number(metrics["coverage"], "coverage"), format_number(metrics["width"])
     return [f"The band held {held} of the targets, and was {width} wide on average."]
 
 

@@ -7,26 +7,26 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from streamlearn._evaluation.validation import Outcome
+from streamlearn._evaluation.validation import StepResult
 from streamlearn._kernel.moments import moments_of
 from streamlearn._learner.future import Future, needed_columns
 from streamlearn._learner.learner import Learner
-from streamlearn._output.figures import counted
-from streamlearn._output.screen import plain
+from streamlearn._output.console import printable
+from streamlearn._output.formatting import counted
 
 FEWEST, MOST = 150, 2000  # Of the events shown.
 HORIZONS = 7
 
 
-class Tail:
+class SeriesPanel:
     """The last events of the first key."""
 
     def __init__(self, learner: Learner) -> None:
         self._learner = learner
         self._rows = np.empty((0, 6))  # Event, wall clock, y, prediction, and the band's ends.
 
-    def record(self, outcome: Outcome) -> None:
-        block, batch = outcome.block, outcome.arrivals
+    def record(self, result: StepResult) -> None:
+        block, batch = result.block, result.arrivals
         own = np.flatnonzero(batch.keys == 0)[-MOST:]
         if block is None or not len(own):
             return
@@ -50,7 +50,7 @@ class Tail:
         y, z, lower, upper = np.clip(rows[:, 2:], -1e300, 1e300).T
         band = f"{100 * (learner.config.interval or 0.9):g}% band"
         label = f"forecast {counted(horizon, 'step')} before" if future else "prediction"
-        axes.plot(x, y, color="0.15", linewidth=1, label=plain(learner.schema.target), zorder=3)
+        axes.plot(x, y, color="0.15", linewidth=1, label=printable(learner.schema.target), zorder=3)
         axes.plot(x, z, color="C0", linewidth=1.3, label=label)
         if learner.config.interval:
             axes.fill_between(x, lower, upper, color="C0", alpha=0.2, linewidth=0, label=band)
@@ -61,7 +61,7 @@ class Tail:
             z, lower, upper = np.clip([step[1:] for step in steps], -1e300, 1e300).T
             axes.plot(ahead, z, ".-", color="C1", markersize=4, label="forecast from now")
             axes.fill_between(ahead, lower, upper, color="C1", alpha=0.25)
-        key = f" of {plain(next(iter(learner.keys.index)))}" if learner.keyed else ""
+        key = f" of {printable(next(iter(learner.keys.index)))}" if learner.keyed else ""
         axes.set_title(f"The latest {'steps' if future else 'events'}{key}")
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, borderaxespad=0, fontsize=9)
         axes.margins(x=0.01)

@@ -1,4 +1,4 @@
-"""Lines as the messages of a Kafka topic, in place of a `Journal`.
+"""Lines as the messages of a Kafka topic, in place of a `ResumableFile`.
 
 No checkpoint is saved until the brokers have all that came before it. So none is lost, but those
 that a killed run sent after its last checkpoint are sent again.
@@ -13,7 +13,7 @@ USUAL = {"enable.idempotence": True, "message.timeout.ms": PATIENCE_SECONDS * 10
 FIXED = {"acks": "all", "delivery.report.only.error": True}
 
 
-class Topic:
+class TopicWriter:
     continued = is_terminal = False
 
     def __init__(self, name: str, config: Path | None) -> None:

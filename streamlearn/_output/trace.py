@@ -5,16 +5,16 @@ from typing import Any
 
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
-from streamlearn._output.figures import figure
-from streamlearn._output.screen import Screen
+from streamlearn._output.console import Console
+from streamlearn._output.formatting import format_number
 from streamlearn._sources.block import Block
 
 VERDICTS = {0: "correct", -1: "false positive", 1: "false negative"}
 
 
 class Trace:
-    def __init__(self, learner: Learner, screen: Screen, as_json: bool) -> None:
-        self._learner, self._screen, self._as_json = learner, screen, as_json
+    def __init__(self, learner: Learner, console: Console, as_json: bool) -> None:
+        self._learner, self._screen, self._as_json = learner, console, as_json
         self._headed = False
 
     def note_weights(self, block: Block) -> None:
@@ -69,7 +69,7 @@ class Trace:
             self._headed = True
         cells = [
             str(row["event"]),
-            *(figure(row[name]) for name in ("z", "prediction", "y", "error")),
+            *(format_number(row[name]) for name in ("z", "prediction", "y", "error")),
         ]
         verdict = f"{row['verdict'] or '':16}" if "verdict" in row else ""
         moves = [*row["weight_changes"].items(), ("(b)", row["intercept_change"])]

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from streamlearn._errors import SettingsError
-from streamlearn._evaluation.contest import Contest
-from streamlearn._evaluation.protocol import Protocol
+from streamlearn._evaluation.comparison import Comparison
+from streamlearn._evaluation.options import ValidationOptions
 from streamlearn._learner.catalogue import MODELS, foreign_settings
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.labels import Labels
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.tasks import Classification
-from streamlearn._output.comparison import comparison
-from streamlearn._output.screen import Screen
+from streamlearn._output.comparison import comparison_table
+from streamlearn._output.console import Console
+from streamlearn._running.options import EpochOptions, InputOptions, ReportOptions
 from streamlearn._running.pipeline import Pipeline, open_plot
-from streamlearn._running.settings import Intake, Passes, Showing
 from streamlearn._running.usage import check_usage
 from streamlearn._settings import Given, Settings, flag, setting
 from streamlearn._sources.block import Block
@@ -42,45 +42,49 @@ class Entry(Settings):
 
 
 def compare(given: Given) -> None:
-    intake, epochs, showing = Intake.of(given), Passes.of(given).epochs, Showing.of(given)
-    schema, protocol = Schema.of(given), Protocol.of(given)
-    contests = _contests(given, protocol)
-    for entrant in contests[0].entrants.values():  # One reader serves all the candidates.
-        own = entrant.learner.schema
+    intake, epochs, showing = (
+        InputOptions.of(given),
+        EpochOptions.of(given).epochs,
+        ReportOptions.of(given),
+    )
+    schema, protocol = Schema.of(given), ValidationOptions.of(given)
+    comparisons = _contests(given, protocol)
+    for candidate in comparisons[0].candidates.values():  # One reader serves all the candidates.
+        own = candidate.learner.schema
         schema = replace(schema, text=schema.text + own.text, cross=schema.cross + own.cross)
-    calendar = any(each.learner.schema.calendar for each in contests[0].entrants.values())
+    calendar = any(each.learner.schema.calendar for each in comparisons[0].candidates.values())
     schema = replace(schema, calendar=calendar)
     check_usage(given, schema, protocol)
     plot = open_plot(showing.plot)
     with ExitStack() as stack:
-        screen = stack.enter_context(Screen())
-        target = Target.EITHER if len(contests) > 1 else Target.LABEL
-        target = target if contests[0].labels else Target.NUMBER
-        reader = Reader(ReadOptions.of(given), schema, target, screen.warn, intake.strict)
-        pipeline = Pipeline(intake, epochs, reader, screen, stack)
+        console = stack.enter_context(Console())
+        target = Target.EITHER if len(comparisons) > 1 else Target.LABEL
+        target = target if comparisons[0].labels else Target.NUMBER
+        reader = Reader(ReadOptions.of(given), schema, target, console.warn, intake.strict)
+        pipeline = Pipeline(intake, epochs, reader, console, stack)
         for epoch in range(epochs or 1):
             if pipeline.interrupted:
                 break
-            for contest in contests if epoch else ():
-                contest.next_epoch()
-            contests = _pass(pipeline, contests, plot, first=not epoch)
+            for comparison in comparisons if epoch else ():
+                comparison.next_epoch()
+            comparisons = _pass(pipeline, comparisons, plot, first=not epoch)
         # A stream with a single number for a target is not one with two labels.
-        labels = contests[0].labels
-        contest = contests[0] if labels and len(labels.codes) == 2 else contests[-1]
-        for validation in contest.entrants.values():
+        labels = comparisons[0].labels
+        comparison = comparisons[0] if labels and len(labels.codes) == 2 else comparisons[-1]
+        for validation in comparison.candidates.values():
             validation.learner.adopt(reader.columns)
-        report = contest.report()
+        report = comparison.report()
         pipeline.check_events(report)
         if showing.json:
-            screen.json(report)
+            console.json(report)
         else:
-            for line in comparison(report):
-                screen.line(line)
+            for line in comparison_table(report):
+                console.line(line)
         if plot:
-            plot.draw(contest.sound)
+            plot.draw(comparison.sound)
 
 
-def _contests(given: Given, protocol: Protocol) -> list[Contest]:
+def _contests(given: Given, protocol: ValidationOptions) -> list[Comparison]:
     """Return a contest for each kind of target that the stream may turn out to have."""
     positive, specs = ModelConfig.of(given).positive, Entry.of(given).candidate
     learners = {spec: _learner(spec, given) for spec in specs or FOR_LABELS}
@@ -95,20 +99,20 @@ def _contests(given: Given, protocol: Protocol) -> list[Contest]:
     for name in ModelConfig.among(given).keys() - {"positive"}:
         if all(name in foreign_settings(each.config.model) for each in learners.values()):
             raise SettingsError(f"every candidate would ignore {flag(name)}; see --candidate")
-    contests = [Contest(learners, protocol)]
+    comparisons = [Comparison(learners, protocol)]
     if positive is None and may_be_numbers:
-        contests.append(_contest_of_numbers(given, protocol))
-    return contests
+        comparisons.append(_contest_of_numbers(given, protocol))
+    return comparisons
 
 
-def _contest_of_numbers(given: Given, protocol: Protocol) -> Contest:
+def _contest_of_numbers(given: Given, protocol: ValidationOptions) -> Comparison:
     defaults = (*FOR_NUMBERS, "linear:batch") if "epochs" in given else FOR_NUMBERS
     learners = {spec: _learner(spec, given) for spec in Entry.of(given).candidate or defaults}
     if any(learner.task.labels for learner in learners.values()):
         raise SettingsError("--horizon and --interval are for numbers, so not for a classifier")
     if len({learner.config.horizon for learner in learners.values()}) > 1:
         raise SettingsError("the candidates share their baselines, so give them one --horizon")
-    return Contest(learners, protocol)
+    return Comparison(learners, protocol)
 
 
 def _learner(spec: str, given: Given) -> Learner:
@@ -135,12 +139,12 @@ def _learner(spec: str, given: Given) -> Learner:
 
 
 def _pass(
-    pipeline: Pipeline, contests: list[Contest], plot: "Plot | None", first: bool
-) -> list[Contest]:
+    pipeline: Pipeline, comparisons: list[Comparison], plot: "Plot | None", first: bool
+) -> list[Comparison]:
     """Run one pass, and return the contests that still fit the stream."""
 
     def room() -> int:
-        rooms = [each.room for contest in contests for each in contest.entrants.values()]
+        rooms = [each.room for comparison in comparisons for each in comparison.candidates.values()]
         return min(*rooms, plot.room() if plot else rooms[0])
 
     for piece in pipeline.pieces(room):
@@ -148,19 +152,23 @@ def _pass(
             continue
         if first:
             pipeline.faults.record(piece)
-        contests = [contest for contest in contests if _fits(contest, piece)] or contests[:1]
-        for contest in contests:
-            contest.step(piece)
-        if not any(contest.sound for contest in contests):
-            raise [*contests[-1].failures.values()][-1]
-        contests = [contest for contest in contests if contest.sound]
+        comparisons = [
+            comparison for comparison in comparisons if _fits(comparison, piece)
+        ] or comparisons[:1]
+        for comparison in comparisons:
+            comparison.step(piece)
+        if not any(comparison.sound for comparison in comparisons):
+            raise [*comparisons[-1].failures.values()][-1]
+        comparisons = [comparison for comparison in comparisons if comparison.sound]
         if plot:
-            plot.record([each for contest in contests for each in contest.running.values()], piece)
-    return contests
+            plot.record(
+                [each for comparison in comparisons for each in comparison.running.values()], piece
+            )
+    return comparisons
 
 
-def _fits(contest: Contest, block: Block) -> bool:
-    if contest.labels or block.labels is None:
-        return (contest.labels is None) == (block.labels is None)
+def _fits(comparison: Comparison, block: Block) -> bool:
+    if comparison.labels or block.labels is None:
+        return (comparison.labels is None) == (block.labels is None)
     labels = (block.labels.values[code] for code in set(block.labels.codes.tolist()))
     return not any(label and isinstance(label[0], str) for label in labels)

@@ -7,12 +7,12 @@ from streamlearn._errors import DataError, SettingsError
 from streamlearn._kernel.moments import moments_of
 from streamlearn._learner.future import Future, needed_columns
 from streamlearn._learner.learner import Learner
-from streamlearn._output.figures import counted
-from streamlearn._output.forecasts import Forecasts
-from streamlearn._output.screen import Screen
+from streamlearn._output.console import Console
+from streamlearn._output.forecasts import ForecastWriter
+from streamlearn._output.formatting import counted
+from streamlearn._running.options import InputOptions
 from streamlearn._running.pipeline import Pipeline
 from streamlearn._running.schedule import UNLIMITED
-from streamlearn._running.settings import Intake
 from streamlearn._settings import Given
 from streamlearn._sources.cells.columns import Role, listing
 from streamlearn._sources.read_options import ReadOptions
@@ -32,16 +32,16 @@ def forecast(model_file: Path, given: Given) -> None:
         raise DataError(f"{model_file} has not seen two times in a series, so it has no step")
 
     with ExitStack() as stack:
-        screen = stack.enter_context(Screen(stdout_taken=True))
+        console = stack.enter_context(Console(stdout_taken=True))
         needed = needed_columns(learner)
         if "sources" in given:
-            _read(learner, futures, needed, given, screen, stack)
+            _read(learner, futures, needed, given, console, stack)
         elif needed:
             raise SettingsError(
                 f"the model needs {listing(needed)} at the coming steps; give a file of them after "
                 "the model's, or learn with --drop for each"
             )
-        output, short = Forecasts(learner.keyed), {}
+        output, short = ForecastWriter(learner.keyed), {}
         stack.callback(output.close)
         for key, future in futures.items():
             steps = list(future.steps(needs_rows=bool(needed)))
@@ -51,9 +51,9 @@ def forecast(model_file: Path, given: Given) -> None:
         if not output.rows:
             raise DataError(f"{given['sources'][0]} has no row for any of the coming steps")
         if lacking := sum(short.values()):
-            screen.warn(f"{given['sources'][0]} has no row for {counted(lacking, 'coming step')}")
+            console.warn(f"{given['sources'][0]} has no row for {counted(lacking, 'coming step')}")
         if stepless := [key for key in short if not futures[key].horizon]:
-            screen.warn(
+            console.warn(
                 f"there is no forecast for a key with a single time: {listing(stepless, 5)}"
             )
 
@@ -63,14 +63,16 @@ def _read(
     futures: dict[str, Future],
     needed: list[str],
     given: Given,
-    screen: Screen,
+    console: Console,
     stack: ExitStack,
 ) -> None:
     notes: list[str] = []  # Held back, as a column that is lacking is an error here.
     known, schema = learner.feature_columns(), learner.schema
     read_options, target = ReadOptions.of(given), learner.task.target
     reader = Reader(read_options, schema, target, notes.append, True, known, {Role.KEY})
-    for block in Pipeline(Intake.of(given), None, reader, screen, stack).pieces(lambda: UNLIMITED):
+    for block in Pipeline(InputOptions.of(given), None, reader, console, stack).pieces(
+        lambda: UNLIMITED
+    ):
         if block is not None:
             for i, (when, offset, _) in enumerate(moments_of(block.features, block.rows).tolist()):
                 if future := futures.get(block.keys.at(i) if block.keys else ""):
@@ -78,4 +80,4 @@ def _read(
     if lacking := [name for name in needed if name not in reader.columns.seen]:
         raise DataError(f"{given['sources'][0]} lacks {listing(lacking)}, which the model needs")
     for note in notes:
-        screen.warn(note)
+        console.warn(note)

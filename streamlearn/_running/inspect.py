@@ -7,9 +7,9 @@ from streamlearn._evaluation.checkpoint import Checkpoint
 from streamlearn._evaluation.report import Report
 from streamlearn._learner.catalogue import foreign_settings
 from streamlearn._learner.learner import Fit, Learner
-from streamlearn._output.figures import counted, figure, table
+from streamlearn._output.console import Console
+from streamlearn._output.formatting import counted, format_number, format_table
 from streamlearn._output.reports import heading, summary
-from streamlearn._output.screen import Screen
 from streamlearn._settings import flag
 from streamlearn._sources.cells.columns import listing
 from streamlearn._storage import files
@@ -32,7 +32,7 @@ def inspect(path: Path, key: str | None, as_json: bool) -> None:
     by_key = learner.keyed and key is None
     fits = [] if by_key else learner.of_key(key, path).fits()
 
-    screen = Screen()
+    console = Console()
     if as_json:
         found: dict[str, Any] = {"metrics": None, **report, "columns": learner.columns}
         found["settings"] = _all_settings(learner, settings)
@@ -40,7 +40,7 @@ def inspect(path: Path, key: str | None, as_json: bool) -> None:
             found["by_key"] = {
                 name: _of_each_fit(learner.fits(name)) for name in learner.keys.index
             }
-        screen.json(found | (_of_each_fit(fits) if fits else {"weights": None, "intercept": None}))
+        console.json(found | (_of_each_fit(fits) if fits else {"weights": None, "intercept": None}))
         return
     typed = [
         flag(name) if each is True else f"{flag(name)} {each}"
@@ -58,7 +58,7 @@ def inspect(path: Path, key: str | None, as_json: bool) -> None:
         lines += ["", f"--json has all {len(fits):,} labels."]
     lines += ["", "Give --key to see a key's weights."] * by_key
     for line in lines:
-        screen.line(line)
+        console.line(line)
 
 
 def _all_settings(learner: Learner, changed: dict[str, Any]) -> dict[str, Any]:
@@ -102,8 +102,12 @@ def _weight_table(fit: Fit, most: int) -> list[str]:
     ]
     for name in list(weights)[:most]:
         rows.append(
-            [name[:50], f"{weights[name]:.6g}", figure(importance[name]) if importance else ""]
+            [
+                name[:50],
+                f"{weights[name]:.6g}",
+                format_number(importance[name]) if importance else "",
+            ]
         )
     rows.append(["(intercept)", f"{fit.intercept:.6g}", ""])
     more = len(weights) - most
-    return table(rows) + ([f"--json lists {more:,} more."] if more > 0 else [])
+    return format_table(rows) + ([f"--json lists {more:,} more."] if more > 0 else [])

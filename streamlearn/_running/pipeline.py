@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from streamlearn._errors import DataError, needing_extra
 from streamlearn._evaluation.report import Report
-from streamlearn._output.faults import FaultLog
-from streamlearn._output.journal import Journal
-from streamlearn._output.screen import Screen
-from streamlearn._running.settings import Intake
+from streamlearn._output.bad_rows import BadRowLog
+from streamlearn._output.console import Console
+from streamlearn._output.resumable_file import ResumableFile
+from streamlearn._running.options import InputOptions
 from streamlearn._running.signals import stopping_on_signals
 from streamlearn._sources.block import Block
 from streamlearn._sources.reader import Reader
@@ -38,29 +38,29 @@ class Pipeline:
 
     def __init__(
         self,
-        intake: Intake,
+        intake: InputOptions,
         epochs: int | None,
         reader: Reader,
-        screen: Screen,
+        console: Console,
         stack: ExitStack,
         rejects_mark: State | None = None,
     ) -> None:
-        self.reader, self.screen, self._intake, self._stack = reader, screen, intake, stack
+        self.reader, self.console, self._intake, self._stack = reader, console, intake, stack
         self.transports = transports = intake.transports()
         self._last: Block | None = None
         self.is_live = any(transport.live for transport in transports)
         self.interrupted = False
         stack.enter_context(stopping_on_signals(self._interrupt))
 
-        rejects = Journal(intake.rejects, rejects_mark) if intake.rejects else None
+        rejects = ResumableFile(intake.rejects, rejects_mark) if intake.rejects else None
         if rejects:
             stack.callback(rejects.close)
-        self.faults = FaultLog(screen, rejects, rejects_mark)
+        self.faults = BadRowLog(console, rejects, rejects_mark)
         if STDIN in intake.sources and sys.stdin.isatty():
-            screen.note("reading events from the keyboard; Ctrl-D ends them")
+            console.note("reading events from the keyboard; Ctrl-D ends them")
         else:
             size = sum(transport.size or 0 for transport in transports) * (epochs or 1)
-            screen.show_progress(None if self.is_live else size)
+            console.show_progress(None if self.is_live else size)
 
     def _interrupt(self) -> None:
         self.interrupted = True
@@ -89,14 +89,14 @@ class Pipeline:
                         raise Stopped
                     self._last = piece
                     yield piece
-                self.screen.advance(len(block), reader.bytes_read)
+                self.console.advance(len(block), reader.bytes_read)
         except Stopped:
             self.say_what_is_unread()
 
     def say_what_is_unread(self) -> None:
         last = self._last
         where = "the start" if last is None else f"line {last.place.line:,} of {last.source}"
-        self.screen.note(f"stopped at {where}; any rows from there on are unread")
+        self.console.note(f"stopped at {where}; any rows from there on are unread")
 
     def check_events(self, report: Report) -> None:
         """An input with nothing in it is an error, not a perfect score."""

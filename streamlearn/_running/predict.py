@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from streamlearn._errors import SettingsError
-from streamlearn._evaluation.protocol import Protocol
-from streamlearn._evaluation.validation import Outcome, Validation
+from streamlearn._evaluation.options import ValidationOptions
+from streamlearn._evaluation.validation import StepResult, Validation
 from streamlearn._learner.learner import Learner
-from streamlearn._output.figures import counted
-from streamlearn._output.predictions import Predictions
+from streamlearn._output.console import Console
+from streamlearn._output.formatting import counted
+from streamlearn._output.predictions import PredictionWriter
 from streamlearn._output.reports import summary
-from streamlearn._output.screen import Screen
-from streamlearn._running.observers import Observer, SpikeWarner, Writer
+from streamlearn._running.callbacks import Callback, SpikeWarner, Writer
+from streamlearn._running.options import InputOptions, ReportOptions
 from streamlearn._running.pipeline import Pipeline
-from streamlearn._running.settings import Intake, Showing
 from streamlearn._running.usage import check_usage
 from streamlearn._settings import Given, Settings, setting
 from streamlearn._sources.block import Block
@@ -50,58 +50,58 @@ def predict(model_file: Path, given: Given) -> None:
     if Scoring.of(given).explain and learner.config.horizon:
         raise SettingsError("--explain is not for forecasts; `inspect` shows their terms' weights")
     intake, read_options = (
-        Intake.of(given),
+        InputOptions.of(given),
         replace(ReadOptions(no_header=no_header), **ReadOptions.among(given)),
     )
     validation = Validation(
-        learner, Protocol(), learning=False, strict=intake.strict, follow=intake.follow
+        learner, ValidationOptions(), learning=False, strict=intake.strict, follow=intake.follow
     )
     check_usage({**given, "model_file": model_file}, learner.schema, validation.protocol)
 
     with ExitStack() as stack:
         output = Scoring.of(given).predictions or "-"
-        screen = stack.enter_context(Screen(output == "-"))
+        console = stack.enter_context(Console(output == "-"))
         if Scoring.of(given).explain and not any(m.head.habits() for m in learner.keys.models):
-            screen.note(
+            console.note(
                 f"the {learner.solver_name} solver keeps no means, so a typical row is all 0"
             )
         needed = {role for role in Role if role.value in given} | {Role.KEY}
         known = learner.feature_columns()
         schema, target = learner.schema, learner.task.target
-        reader = Reader(read_options, schema, target, screen.warn, intake.strict, known, needed)
-        pipeline = Pipeline(intake, None, reader, screen, stack)
-        predictions = Predictions(output, None, validation, given)
+        reader = Reader(read_options, schema, target, console.warn, intake.strict, known, needed)
+        pipeline = Pipeline(intake, None, reader, console, stack)
+        predictions = PredictionWriter(output, None, validation, given)
         stack.callback(predictions.close)
         writer, strangers = Writer(validation, pipeline.faults, predictions), _Strangers(learner)
-        observers = SpikeWarner(validation, screen), _LongRunHint(validation, screen)
+        observers = SpikeWarner(validation, console), _LongRunHint(validation, console)
         for piece in pipeline.pieces(lambda: validation.room):
             if piece is not None:
                 if may_lack_codes and len(piece) and not validation.events:
-                    _warn_of_codes(learner, piece, screen)
-                outcome = validation.step(piece)
-                writer.after(outcome)
-                strangers.count(outcome)
+                    _warn_of_codes(learner, piece, console)
+                result = validation.step(piece)
+                writer.after(result)
+                strangers.count(result)
                 for observer in observers:
-                    observer.after(outcome)
-                if outcome.error:
-                    raise outcome.error
+                    observer.after(result)
+                if result.error:
+                    raise result.error
         report = validation.report(final=True)
         pipeline.check_events(report)
-        strangers.warn(screen)
-        if Showing.of(given).json:
-            screen.json(report)
+        strangers.warn(console)
+        if ReportOptions.of(given).json:
+            console.json(report)
         elif report["labelled"] or report["skipped"] or report["bad_cells"]:
             for line in summary(report):
-                screen.line(line)
+                console.line(line)
 
 
-class _LongRunHint(Observer):
-    def __init__(self, validation: Validation, screen: Screen) -> None:
-        self._validation, self._screen = validation, screen
+class _LongRunHint(Callback):
+    def __init__(self, validation: Validation, console: Console) -> None:
+        self._validation, self._screen = validation, console
         heads = [model.head for model in validation.learner.keys.models]
         self._is_due = 2 * sum(head.leans_on_recent() for head in heads) > len(heads)
 
-    def after(self, outcome: Outcome) -> None:
+    def after(self, result: StepResult) -> None:
         if self._is_due and self._validation.events >= MANY_EVENTS:
             self._is_due = False
             self._screen.note(
@@ -117,24 +117,24 @@ class _Strangers:
         self._known, self._events = len(learner.keys.index), 0
         self._examples: dict[str, None] = {}
 
-    def count(self, outcome: Outcome) -> None:
-        rows = outcome.arrivals.rows[outcome.arrivals.keys == self._known]
+    def count(self, result: StepResult) -> None:
+        rows = result.arrivals.rows[result.arrivals.keys == self._known]
         self._events += len(rows)
-        if outcome.block and outcome.block.keys and len(self._examples) < SHOWN_KEYS:
-            self._examples |= dict.fromkeys(map(outcome.block.keys.at, rows.tolist()))
+        if result.block and result.block.keys and len(self._examples) < SHOWN_KEYS:
+            self._examples |= dict.fromkeys(map(result.block.keys.at, rows.tolist()))
 
-    def warn(self, screen: Screen) -> None:
+    def warn(self, console: Console) -> None:
         if self._events:
-            screen.warn(
+            console.warn(
                 f"{counted(self._events, 'event')} had a key with no model, so z is 0; "
                 f"such as {listing([*self._examples][:SHOWN_KEYS])}"
             )
 
 
-def _warn_of_codes(learner: Learner, block: Block, screen: Screen) -> None:
+def _warn_of_codes(learner: Learner, block: Block, console: Console) -> None:
     numbers = {name for name, value in block.event(0).items() if isinstance(value, float)}
     if not learner.schema.sparse and (unknown := sorted(numbers - set(learner.model.names))):
-        screen.warn(
+        console.warn(
             f"the model has no weight for the numbers in {listing(unknown)}; "
             "if it learned them as strings, give --categorical"
         )

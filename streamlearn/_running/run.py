@@ -6,11 +6,16 @@ from pathlib import Path
 from streamlearn._errors import DataError
 from streamlearn._evaluation.checkpoint import Checkpoint
 from streamlearn._learner.learner import Learner
-from streamlearn._output.screen import Screen
+from streamlearn._output.console import Console
+from streamlearn._running.options import (
+    CheckpointOptions,
+    EpochOptions,
+    InputOptions,
+    PredictionOptions,
+)
 from streamlearn._running.pipeline import Pipeline
-from streamlearn._running.settings import Intake, Keeping, Passes, Writing
+from streamlearn._running.trainer import Trainer
 from streamlearn._running.usage import check_usage
-from streamlearn._running.watched import Watched
 from streamlearn._settings import Given
 from streamlearn._sources.reader import Reader
 from streamlearn._storage import files, interpreting
@@ -18,7 +23,7 @@ from streamlearn._storage.log import check_nothing_is_logged
 
 
 def run(given: Given) -> None:
-    path, epochs = Keeping.of(given).checkpoint, Passes.of(given).epochs
+    path, epochs = CheckpointOptions.of(given).checkpoint, EpochOptions.of(given).epochs
     with ExitStack() as stack:
         resumed = path if path and take_checkpoint(path, stack) else None
         if path:
@@ -27,23 +32,23 @@ def run(given: Given) -> None:
         validation, learner = state.validation, state.validation.learner
         check_usage(given, learner.schema, validation.protocol)
 
-        intake = Intake.of(given)
-        screen = stack.enter_context(Screen(Writing.of(given).predictions == "-"))
+        intake = InputOptions.of(given)
+        console = stack.enter_context(Console(PredictionOptions.of(given).predictions == "-"))
         known = learner.columns if resumed and validation.events else None
         target = learner.task.target
         reader = Reader(
-            state.read_options, learner.schema, target, screen.warn, intake.strict, known
+            state.read_options, learner.schema, target, console.warn, intake.strict, known
         )
-        pipeline = Pipeline(intake, epochs, reader, screen, stack, state.outputs.get("rejects"))
-        watched = Watched(state, given, screen, pipeline.faults, pipeline.is_live, stack)
+        pipeline = Pipeline(intake, epochs, reader, console, stack, state.outputs.get("rejects"))
+        watched = Trainer(state, given, console, pipeline.faults, pipeline.is_live, stack)
         if learner.solver.steps_each_pass and not epochs:
-            screen.warn(
+            console.warn(
                 f"the {learner.solver_name} solver steps at the end of each pass; give --epochs"
             )
         with interpreting(path):
             starts = "; ".join(pipeline.resume(state.places) if path else [])
         if resumed:
-            screen.note(f"resuming {resumed} after {validation.events:,} events, {starts}")
+            console.note(f"resuming {resumed} after {validation.events:,} events, {starts}")
 
         try:
             while True:

@@ -44,4 +44,4 @@ class Schedule:
 
     def _news(self) -> tuple[int, ...]:
         validation = self._validation
-        return validation.epoch, validation.events, validation.scorecard.count, validation.skipped
+        return validation.epoch, validation.events, validation.metrics.count, validation.skipped

@@ -4,7 +4,7 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from streamlearn._output.outlet import Outlet
+from streamlearn._output.writer import InterruptibleWriter
 from streamlearn._system import HANG_UP
 
 
@@ -13,14 +13,14 @@ def stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
     def handle(number: int, _frame: object) -> None:
         # A second signal is not kept waiting, but a closed terminal sends two of its own accord.
         signal.signal(number, signal.SIG_IGN if number == HANG_UP else signal.SIG_DFL)
-        if not Outlet.stopping:
-            Outlet.stopping = True
+        if not InterruptibleWriter.stopping:
+            InterruptibleWriter.stopping = True
             stop()
 
     numbers: list[int] = [signal.SIGINT, signal.SIGTERM]
     if HANG_UP and signal.getsignal(HANG_UP) != signal.SIG_IGN:  # As `nohup` leaves it.
         numbers.append(HANG_UP)
-    Outlet.stopping = False
+    InterruptibleWriter.stopping = False
     with ExitStack() as stack:
         for number in numbers:
             stack.callback(signal.signal, number, signal.signal(number, handle))

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from streamlearn._errors import SettingsError
-from streamlearn._evaluation.protocol import Protocol
-from streamlearn._output.predictions import Form
-from streamlearn._running.settings import Intake
+from streamlearn._evaluation.options import ValidationOptions
+from streamlearn._output.predictions import PredictionFormat
+from streamlearn._running.options import InputOptions
 from streamlearn._settings import Given, flag
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._storage.log import log_beside
@@ -13,8 +13,8 @@ from streamlearn._storage.log import log_beside
 WRITTEN = ("predictions", "rejects", "checkpoint", "plot")
 
 
-def check_usage(given: Given, schema: Schema, protocol: Protocol) -> None:
-    transports = Intake.of(given).transports()
+def check_usage(given: Given, schema: Schema, protocol: ValidationOptions) -> None:
+    transports = InputOptions.of(given).transports()
     for transport in transports:
         transport.check()
     if "epochs" in given and any(transport.live for transport in transports):
@@ -32,7 +32,7 @@ def check_usage(given: Given, schema: Schema, protocol: Protocol) -> None:
     if given.get("label_rows") and not protocol.join_labels:
         raise SettingsError("--label-rows needs --join-labels")
     if not given.keys() & {"predictions", "model_file"}:
-        for name in Form.among(given):
+        for name in PredictionFormat.among(given):
             raise SettingsError(f"{flag(name)} needs --predictions")
     if given.get("rejects") == "-":
         raise SettingsError("--rejects needs a file")

@@ -29,7 +29,7 @@ SOURCE = "the request"
 _ON_ONE_LINE = bytes.maketrans(b"\r\n", b"\t\t")
 
 
-class Refusal(Exception):
+class RequestError(Exception):
     """Why a request has changed nothing."""
 
     def __init__(self, status: int, reason: object) -> None:
@@ -38,7 +38,7 @@ class Refusal(Exception):
 
 
 @dataclass(slots=True)
-class Events:
+class RequestEvents:
     lines: bytes
     count: int
     is_array: bool
@@ -57,7 +57,7 @@ def check_json(body: bytes) -> None:
     try:
         json.loads(body.decode("utf-8-sig"), parse_int=str)
     except (ValueError, RecursionError) as error:
-        raise Refusal(400, f"the body is not JSON in UTF-8: {error}") from None
+        raise RequestError(400, f"the body is not JSON in UTF-8: {error}") from None
 
 
 class EventReader:
@@ -84,12 +84,12 @@ class EventReader:
         try:
             table = jsonl.table_of(SOURCE, records, request, self._keys)
         except DataError as error:
-            raise Refusal(422, error) from None
+            raise RequestError(422, error) from None
         if not with_targets:
             table.cells.roles.pop(Role.TARGET, None)
         block = self._interpreter.block(SOURCE, table, self._rule, Place())
         if block.faults:
-            raise Refusal(422, block.faults[0].describe(SOURCE))
+            raise RequestError(422, block.faults[0].describe(SOURCE))
         return block
 
     def warn_of_misspelling(self) -> None:
@@ -99,11 +99,11 @@ class EventReader:
 
 def _records(lines: bytes, most: int) -> Records:
     if (count := lines.count(b"\n") + 1) > most:
-        raise Refusal(413, f"{count:,} events are past the limit of {most:,} in one request")
+        raise RequestError(413, f"{count:,} events are past the limit of {most:,} in one request")
     try:
         lines.decode()
     except UnicodeDecodeError:
-        raise Refusal(400, "the body is not UTF-8") from None
+        raise RequestError(400, "the body is not UTF-8") from None
     data = lines + b"\n"
     bounds = (np.frombuffer(b"\n" + data, np.uint8) == ord("\n")).nonzero()[0]
     numbers, kinds = np.arange(1, count + 2), np.full(count, int(Kind.PLAIN))

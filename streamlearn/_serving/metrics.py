@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 
 from streamlearn._evaluation.report import Report
-from streamlearn._serving.ledger import Ledger
+from streamlearn._serving.durable import DurableModel
 
 BUCKETS = 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5
 COUNTS = {
@@ -25,7 +25,7 @@ COUNTS = {
 LEVELS = {"pending": "Events waiting for a label.", "keys": "Keys with a model."}
 
 
-class Metrics:
+class ServerMetrics:
     def __init__(self, routes: list[str]) -> None:
         self._registry = CollectorRegistry()
         ProcessCollector(registry=self._registry)
@@ -44,7 +44,7 @@ class Metrics:
         self._answers[route, status] += 1
         self._seconds[route].observe(seconds)
 
-    def text(self, report: Report, ledger: Ledger | None) -> bytes:
+    def text(self, report: Report, ledger: DurableModel | None) -> bytes:
         answers = CounterMetricFamily(
             "streamlearn_requests", "Answers.", labels=["route", "status"]
         )
@@ -86,7 +86,7 @@ def _gauge(name: str, text: str, groups: Mapping[str, Mapping[str, Any]], *label
     return gauge
 
 
-def _of_ledger(ledger: Ledger) -> Iterator[Metric]:
+def _of_ledger(ledger: DurableModel) -> Iterator[Metric]:
     yield CounterMetricFamily("streamlearn_retries", "Ids learned before.", value=ledger.retries)
     yield CounterMetricFamily("streamlearn_failed_saves", "Of the checkpoint.", ledger.failed_saves)
     yield GaugeMetricFamily("streamlearn_log_bytes", "Not yet in the checkpoint.", ledger.log.size)

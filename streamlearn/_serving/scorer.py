@@ -8,31 +8,31 @@ from streamlearn._evaluation.checkpoint import Checkpoint
 from streamlearn._learner.blocks import Pass, replay
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
+from streamlearn._output.console import Console
 from streamlearn._output.fields import columns_of, objects_of
-from streamlearn._output.screen import Screen
 from streamlearn._running.run import starting_state
-from streamlearn._serving.events import EventReader, Refusal
+from streamlearn._serving.events import EventReader, RequestError
 from streamlearn._settings import Given
 from streamlearn._sources.block import Block
 
-Row = dict[str, Any]
+PredictionRow = dict[str, Any]
 
 
-def rows_of(learner: Learner, block: Block, batch: PredictionBatch) -> list[Row]:
+def rows_of(learner: Learner, block: Block, batch: PredictionBatch) -> list[PredictionRow]:
     return objects_of(learner, batch, columns_of(learner, block, batch)) if len(batch) else []
 
 
 class Scorer:
-    def __init__(self, state: Checkpoint, screen: Screen) -> None:
+    def __init__(self, state: Checkpoint, console: Console) -> None:
         self.state, self.validation, self.learner = (
             state,
             state.validation,
             state.validation.learner,
         )
-        self.reader = EventReader(state, screen.warn)
+        self.reader = EventReader(state, console.warn)
         self._baselines = self.learner.task.baselines()
 
-    def predict(self, lines: bytes) -> list[Row]:
+    def predict(self, lines: bytes) -> list[PredictionRow]:
         block = self.reader.block(lines, with_targets=False)
         return rows_of(self.learner, block, self.score(block))
 
@@ -40,17 +40,17 @@ class Scorer:
         """The block must have no targets."""
         replayed = replay(self.learner, block, Pass(self._baselines, learning=False))
         if replayed.error:
-            raise Refusal(422, replayed.error)
+            raise RequestError(422, replayed.error)
         return replayed.arrivals
 
 
-class Follower:
+class ReadOnlyModel:
     """Has a scorer for the newest checkpoint that another process has written."""
 
-    def __init__(self, path: Path, given: Given, screen: Screen) -> None:
-        self._path, self._given, self._screen = path, given, screen
+    def __init__(self, path: Path, given: Given, console: Console) -> None:
+        self._path, self._given, self._screen = path, given, console
         self._version = self._version_on_disk()
-        self.scorer = Scorer(starting_state(given, path), screen)
+        self.scorer = Scorer(starting_state(given, path), console)
 
     def _version_on_disk(self) -> object:
         try:

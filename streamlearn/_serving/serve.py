@@ -9,40 +9,48 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from streamlearn._errors import SettingsError
-from streamlearn._output.predictions import Form
-from streamlearn._running.settings import Keeping, Showing, Writing
+from streamlearn._output.predictions import PredictionFormat
+from streamlearn._running.options import CheckpointOptions, PredictionOptions, ReportOptions
 from streamlearn._running.signals import stopping_on_signals
 from streamlearn._serving.app import App
-from streamlearn._serving.desk import Desk, LearningDesk
-from streamlearn._serving.ledger import Ledger
-from streamlearn._serving.scorer import Follower
-from streamlearn._serving.screen import ServerScreen
-from streamlearn._serving.settings import Serving
+from streamlearn._serving.batcher import LearningBatcher, RequestBatcher
+from streamlearn._serving.console import ServerConsole
+from streamlearn._serving.durable import DurableModel
+from streamlearn._serving.options import ServerOptions
+from streamlearn._serving.scorer import ReadOnlyModel
 from streamlearn._settings import Given, flag
 
 GRACE_SECONDS = 5  # For the requests that are in hand at a stop.
 
 
 def serve(given: Given) -> None:
-    serving, path = Serving.of(given), Keeping.of(given).checkpoint
+    serving, path = ServerOptions.of(given), CheckpointOptions.of(given).checkpoint
     token = serving.token()
     if path is None:
         raise SettingsError("serve needs --checkpoint, to keep the model in")
-    for group in (Showing, Writing, Form, Keeping) if serving.read_only else ():
+    for group in (
+        (ReportOptions, PredictionOptions, PredictionFormat, CheckpointOptions)
+        if serving.read_only
+        else ()
+    ):
         for name in group.among(given).keys() - {"checkpoint", "json"}:
             raise SettingsError(f"{flag(name)} is for a server that learns, so not --read-only")
 
     with ExitStack() as stack:
         listener = stack.enter_context(listening(serving.host, serving.port))
-        screen = stack.enter_context(ServerScreen(Writing.of(given).predictions == "-"))
-        ledger = None if serving.read_only else Ledger(path, given, screen, stack)
-        desk = LearningDesk(ledger) if ledger else Desk(Follower(path, given, screen))
-        server = Server(App(desk, token))
+        console = stack.enter_context(ServerConsole(PredictionOptions.of(given).predictions == "-"))
+        ledger = None if serving.read_only else DurableModel(path, given, console, stack)
+        batcher = (
+            LearningBatcher(ledger)
+            if ledger
+            else RequestBatcher(ReadOnlyModel(path, given, console))
+        )
+        server = Server(App(batcher, token))
         stack.enter_context(stopping_on_signals(server.stop))
         host, port = listener.getsockname()[:2]
-        screen.note(f"serving {path} at http://{f'[{host}]' if ':' in host else host}:{port}")
+        console.note(f"serving {path} at http://{f'[{host}]' if ':' in host else host}:{port}")
         with asyncio.Runner(loop_factory=server.config.get_loop_factory()) as runner:
-            runner.run(_until_stopped(server, listener, desk))
+            runner.run(_until_stopped(server, listener, batcher))
         if ledger:
             ledger.finish()
 
@@ -76,9 +84,9 @@ class Server(uvicorn.Server):
         self.should_exit = True
 
 
-async def _until_stopped(server: Server, listener: socket.socket, desk: Desk) -> None:
-    attending = asyncio.create_task(desk.attend(lambda: server.should_exit))
+async def _until_stopped(server: Server, listener: socket.socket, batcher: RequestBatcher) -> None:
+    attending = asyncio.create_task(batcher.attend(lambda: server.should_exit))
     attending.add_done_callback(lambda _: server.stop())
     await server.serve([listener])
     await attending
-    await desk.close()
+    await batcher.close()

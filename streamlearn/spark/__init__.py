@@ -16,7 +16,7 @@ from streamlearn._estimators.base import Estimator, estimator_for, learner_of
 from streamlearn._estimators.linear import LinearRegression
 from streamlearn._evaluation.batches import Batches, added_columns, first_state
 from streamlearn._learner.learner import Learner
-from streamlearn._output.figures import counted
+from streamlearn._output.formatting import counted
 from streamlearn._sources.cells.columns import check_steps, listing
 from streamlearn.spark._cargo import Cargo, column, packed
 

@@ -1,21 +1,21 @@
 """Each metric is a class in a file here, and an entry in `METRICS`."""
 
+from streamlearn._evaluation.metrics.accuracy import Accuracy
+from streamlearn._evaluation.metrics.auc import RocAuc
 from streamlearn._evaluation.metrics.bands import Coverage
-from streamlearn._evaluation.metrics.chances import LogLoss, Reliability
-from streamlearn._evaluation.metrics.classes import ByClass
-from streamlearn._evaluation.metrics.errors import Errors, Explained
-from streamlearn._evaluation.metrics.hits import Hits
+from streamlearn._evaluation.metrics.confusion import ConfusionMatrix
 from streamlearn._evaluation.metrics.metric import Metric
-from streamlearn._evaluation.metrics.ranking import Ranking
+from streamlearn._evaluation.metrics.probabilities import Calibration, LogLoss
+from streamlearn._evaluation.metrics.regression import R2, RegressionErrors
 
 # In the order of the report. The first that applies to a task is its main metric.
 METRICS: list[type[Metric]] = [
-    Errors,
-    Explained,
+    RegressionErrors,
+    R2,
     Coverage,
-    Hits,
+    Accuracy,
     LogLoss,
-    ByClass,
-    Ranking,
-    Reliability,
+    ConfusionMatrix,
+    RocAuc,
+    Calibration,
 ]

@@ -5,7 +5,7 @@ import numpy as np
 from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import Metric, ratio
 from streamlearn._evaluation.metrics.tally import add_errors
-from streamlearn._evaluation.report import Figures
+from streamlearn._evaluation.report import MetricValues
 from streamlearn._learner.numbers import Regression
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Task
@@ -27,6 +27,6 @@ class Coverage(Metric):
         add_errors(self.arrays["held"], held, np.zeros(len(batch)), batch.weights)
         add_errors(self.arrays["widths"], upper, lower, batch.weights)
 
-    def figures(self) -> Figures:
+    def values(self) -> MetricValues:
         (weight, _, held), (_, _, widths) = (sums.tolist() for sums in self.arrays.values())
         return {"coverage": ratio(held, weight), "width": ratio(widths, weight)}

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from streamlearn._arrays import Floats
-from streamlearn._evaluation.report import Figures, Report
+from streamlearn._evaluation.report import MetricValues, Report
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Task
 from streamlearn._storage import State
@@ -29,7 +29,7 @@ class Metric(ABC):
         """Count labelled events, given the ŷ of each."""
 
     @abstractmethod
-    def figures(self) -> Figures:
+    def values(self) -> MetricValues:
         """Return what goes under `metrics` in a report."""
 
     def extend(self, report: Report, final: bool) -> None:  # noqa: B027
@@ -44,8 +44,8 @@ class MainMetric(Metric):
     """One that is a mean over events, and so is also kept of late, by key and for the baselines."""
 
     name: ClassVar[str]
-    higher_is_better: ClassVar[bool]
-    brief: ClassVar[tuple[str, ...]]  # The figures to report of a baseline.
+    greater_is_better: ClassVar[bool]
+    baseline_metrics: ClassVar[tuple[str, ...]]  # The figures to report of a baseline.
 
     @property
     @abstractmethod

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Protocol
 
 from streamlearn._evaluation.checkpoint import Checkpoint
 from streamlearn._evaluation.series import clock_report
-from streamlearn._evaluation.validation import Outcome, Validation
-from streamlearn._output.faults import FaultLog
-from streamlearn._output.predictions import Predictions
+from streamlearn._evaluation.validation import StepResult, Validation
+from streamlearn._output.bad_rows import BadRowLog
+from streamlearn._output.console import Console
+from streamlearn._output.predictions import PredictionWriter
 from streamlearn._output.reports import JsonReports, TextReports
-from streamlearn._output.screen import Screen
 from streamlearn._output.series import clock_trouble
 from streamlearn._output.trace import Trace
+from streamlearn._running.options import CHECKPOINT_SECONDS
 from streamlearn._running.schedule import UNLIMITED, Schedule
-from streamlearn._running.settings import CHECKPOINT_SECONDS
 from streamlearn._sources.block import Block
 from streamlearn._sources.transports.places import Places
 from streamlearn._storage import State, files
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from streamlearn._output.plot import Plot
 
 
-class Observer:
+class Callback:
     def room(self) -> int:
         """Return how many rows may pass before it must look again."""
         return UNLIMITED
@@ -32,7 +32,7 @@ class Observer:
     def before(self, block: Block) -> None:
         pass
 
-    def after(self, outcome: Outcome) -> None:
+    def after(self, result: StepResult) -> None:
         pass
 
     def tick(self) -> None:
@@ -48,7 +48,7 @@ class Observer:
         pass
 
 
-class Tracer(Observer):
+class Tracer(Callback):
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
 
@@ -58,32 +58,32 @@ class Tracer(Observer):
     def before(self, block: Block) -> None:
         self._trace.note_weights(block)
 
-    def after(self, outcome: Outcome) -> None:
-        self._trace.show(outcome.arrivals)
+    def after(self, result: StepResult) -> None:
+        self._trace.show(result.arrivals)
 
 
-class Writer(Observer):
+class Writer(Callback):
     """Of the rows that the input's own rows give: rejects, and predictions."""
 
     def __init__(
-        self, validation: Validation, faults: FaultLog, predictions: Predictions | None
+        self, validation: Validation, faults: BadRowLog, predictions: PredictionWriter | None
     ) -> None:
         self._validation, self._faults, self._predictions = validation, faults, predictions
 
-    def after(self, outcome: Outcome) -> None:
-        if outcome.block is not None and self._validation.epoch == 1:
-            self._faults.record(outcome.block)
+    def after(self, result: StepResult) -> None:
+        if result.block is not None and self._validation.epoch == 1:
+            self._faults.record(result.block)
         if self._predictions:
-            self._predictions.write(outcome)
+            self._predictions.write(result)
 
 
-class SpikeWarner(Observer):
+class SpikeWarner(Callback):
     """It warns once in a stream, so not again on resuming."""
 
-    def __init__(self, validation: Validation, screen: Screen) -> None:
-        self._validation, self._screen, self._done = validation, screen, validation.has_met_spikes
+    def __init__(self, validation: Validation, console: Console) -> None:
+        self._validation, self._screen, self._done = validation, console, validation.has_met_spikes
 
-    def after(self, outcome: Outcome) -> None:
+    def after(self, result: StepResult) -> None:
         if self._validation.has_met_spikes and not self._done:
             self._done = True
             self._screen.warn(
@@ -92,28 +92,28 @@ class SpikeWarner(Observer):
             )
 
 
-class Plotter(Observer):
+class Plotter(Callback):
     def __init__(self, validation: Validation, plot: "Plot") -> None:
         self._validation, self._plot = validation, plot
 
     def room(self) -> int:
         return self._plot.room()
 
-    def after(self, outcome: Outcome) -> None:
-        if outcome.block is not None:
-            self._plot.record([self._validation], outcome.block)
-            self._plot.follow(self._validation.learner, outcome)
+    def after(self, result: StepResult) -> None:
+        if result.block is not None:
+            self._plot.record([self._validation], result.block)
+            self._plot.follow(self._validation.learner, result)
 
     def finish(self) -> None:
         learner = self._validation.learner
         self._plot.draw({f"{learner.config.model}:{learner.solver_name}": self._validation})
 
 
-class ClockWatcher(Observer):
+class ClockWatcher(Callback):
     """Warns once if the times make no series: on a long stream, as soon as that is plain."""
 
-    def __init__(self, validation: Validation, screen: Screen) -> None:
-        self._validation, self._screen = validation, screen
+    def __init__(self, validation: Validation, console: Console) -> None:
+        self._validation, self._screen = validation, console
         self._due: float = 1000
 
     def tick(self) -> None:
@@ -128,7 +128,7 @@ class ClockWatcher(Observer):
             self._due = math.inf
 
 
-class Reporter(Observer):
+class Reporter(Callback):
     """Reports on the way in the first pass, at the end of each later one, and at the end."""
 
     def __init__(
@@ -144,8 +144,8 @@ class Reporter(Observer):
     def room(self) -> int:
         return self._schedule.room() if self._validation.epoch == 1 else UNLIMITED
 
-    def after(self, outcome: Outcome) -> None:
-        for event in outcome.alarms:
+    def after(self, result: StepResult) -> None:
+        for event in result.alarms:
             self._reports.alarm(event)
 
     def tick(self) -> None:
@@ -167,7 +167,7 @@ class Output(Protocol):
     def mark(self) -> State | None: ...
 
 
-class Saver(Observer):
+class Saver(Callback):
     def __init__(
         self,
         checkpoint: Checkpoint,
@@ -182,9 +182,9 @@ class Saver(Observer):
     def room(self) -> int:
         return self._schedule.room()
 
-    def after(self, outcome: Outcome) -> None:
-        if outcome.block is not None:
-            self._checkpoint.places.record(outcome.block.place)
+    def after(self, result: StepResult) -> None:
+        if result.block is not None:
+            self._checkpoint.places.record(result.block.place)
 
     def is_due(self) -> bool:
         return self._schedule.is_due()

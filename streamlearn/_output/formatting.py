@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from streamlearn._output.screen import plain
+from streamlearn._output.console import printable
 
 TITLES = {"mse": "MSE", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "f1": "F1"}
 TITLES |= {"log_loss": "log loss", "macro_f1": "macro F1", "auc": "AUC"}
@@ -11,11 +11,11 @@ BASELINES = {"mean": "running mean", "majority": "majority label", "last": "last
 BASELINES |= {"seasonal": "a cycle ago"}
 
 
-def title(metric: str) -> str:
+def metric_title(metric: str) -> str:
     return TITLES.get(metric, metric)
 
 
-def figure(value: float | None, metric: str = "") -> str:
+def format_number(value: float | None, metric: str = "") -> str:
     """Write a number in at most nine characters."""
     if value is None:
         return "-"
@@ -29,16 +29,16 @@ def figure(value: float | None, metric: str = "") -> str:
 
 
 def count_within(count: int, width: int) -> str:
-    return text if len(text := f"{count:,}") <= width else figure(float(count))
+    return text if len(text := f"{count:,}") <= width else format_number(float(count))
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def table(rows: Sequence[Sequence[str]]) -> list[str]:
+def format_table(rows: Sequence[Sequence[str]]) -> list[str]:
     """Align the first column to the left and the rest to the right. A short row's end runs on."""
-    cells = [[plain(cell) for cell in row] for row in rows]
+    cells = [[printable(cell) for cell in row] for row in rows]
     full = [row for row in cells if len(row) == len(cells[0])]
     widths = [max(map(len, column)) for column in zip(*full, strict=True)]
     first = max(len(row[0]) for row in cells)

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import Metric, ratio
-from streamlearn._evaluation.report import ClassFigures, Confusion, Figures, Report
+from streamlearn._evaluation.report import ClassMetrics, Confusion, MetricValues, Report
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.probabilities import Probabilistic
 from streamlearn._learner.tasks import Task
@@ -13,7 +13,7 @@ from streamlearn._storage import State
 CONFUSIONS = 5
 
 
-class ByClass(Metric):
+class ConfusionMatrix(Metric):
     tag = "classes/1"
     task: Probabilistic
 
@@ -46,7 +46,7 @@ class ByClass(Metric):
         columns = table[:, 0], matrix.diagonal(), matrix.sum(axis=0), table[:, 1:].sum(axis=1)
         return list(zip(*(column.tolist() for column in columns), strict=True))
 
-    def figures(self) -> Figures:
+    def values(self) -> MetricValues:
         f1 = [
             2 * right / (predicted + were)
             for _, right, predicted, were in self._totals()
@@ -57,7 +57,7 @@ class ByClass(Metric):
     def extend(self, report: Report, final: bool) -> None:
         texts = self.task.labels.texts
         report["classes"] = {
-            text: ClassFigures(
+            text: ClassMetrics(
                 count=int(events), precision=ratio(right, predicted), recall=ratio(right, were)
             )
             for text, (events, right, predicted, were) in zip(texts, self._totals(), strict=False)

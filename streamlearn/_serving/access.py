@@ -9,8 +9,8 @@ from functools import lru_cache
 
 from starlette.types import Scope
 
-from streamlearn._serving.events import Refusal
-from streamlearn._serving.settings import TOKEN, is_loopback
+from streamlearn._serving.events import RequestError
+from streamlearn._serving.options import TOKEN, is_loopback
 
 MAX_BODY_BYTES = 8 << 20
 
@@ -18,22 +18,22 @@ MAX_BODY_BYTES = 8 << 20
 def check_request(scope: Scope, token: bytes | None) -> None:
     headers = dict(scope["headers"])
     if token is None and not _names_loopback(headers.get(b"host", b"")):
-        raise Refusal(403, f"without {TOKEN}, the Host header must name localhost or loopback")
+        raise RequestError(403, f"without {TOKEN}, the Host header must name localhost or loopback")
     if b"origin" in headers:
-        raise Refusal(403, "a request with an Origin header comes from a web page")
+        raise RequestError(403, "a request with an Origin header comes from a web page")
     if token and scope["path"] != "/health":
         scheme, _, offered = headers.get(b"authorization", b"").partition(b" ")
         if scheme.lower() != b"bearer" or not hmac.compare_digest(offered.strip(), token):
-            raise Refusal(401, "send the server's token as `Authorization: Bearer TOKEN`")
+            raise RequestError(401, "send the server's token as `Authorization: Bearer TOKEN`")
     kind = headers.get(b"content-type", b"").partition(b";")[0]
     if scope["method"] == "POST" and kind.strip().lower() != b"application/json":
-        raise Refusal(415, "send the header `Content-Type: application/json`")
+        raise RequestError(415, "send the header `Content-Type: application/json`")
     check_size(int(headers.get(b"content-length", 0)))
 
 
 def check_size(size: int) -> None:
     if size > MAX_BODY_BYTES:
-        raise Refusal(413, f"the body is past the limit of {MAX_BODY_BYTES >> 20} MiB")
+        raise RequestError(413, f"the body is past the limit of {MAX_BODY_BYTES >> 20} MiB")
 
 
 @lru_cache(16)

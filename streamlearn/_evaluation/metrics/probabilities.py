@@ -4,12 +4,12 @@ import numpy as np
 
 from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import Metric, ratio
-from streamlearn._evaluation.report import AtThreshold, Figures, Report
+from streamlearn._evaluation.report import MetricValues, Report, ThresholdMetrics
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.probabilities import Probabilistic
 from streamlearn._learner.tasks import Task
 
-LEAST_CHANCE = 1e-6  # Or one label never met before would make the loss infinite.
+MIN_PROBABILITY = 1e-6  # Or one label never met before would make the loss infinite.
 THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 BINS = 100
 
@@ -29,17 +29,17 @@ class LogLoss(Metric):
         return isinstance(task, Probabilistic)
 
     def add(self, predicted: PredictionBatch, estimates: Floats) -> None:
-        chance, sums = self.task.of_truth(predicted), self.arrays["sums"]
-        surprise = -np.log(np.maximum(chance, LEAST_CHANCE))
-        for k, loss in enumerate([np.ones(len(predicted)), surprise, (1 - chance) ** 2]):
+        probability, sums = self.task.of_truth(predicted), self.arrays["sums"]
+        log_loss = -np.log(np.maximum(probability, MIN_PROBABILITY))
+        for k, loss in enumerate([np.ones(len(predicted)), log_loss, (1 - probability) ** 2]):
             sums[k] = np.cumsum(np.append(sums[k], predicted.weights * loss))[-1]  # In event order.
 
-    def figures(self) -> Figures:
-        weight, surprise, squared = self.arrays["sums"].tolist()
-        return {"mse": ratio(squared, weight), "log_loss": ratio(surprise, weight)}
+    def values(self) -> MetricValues:
+        weight, log_loss, squared = self.arrays["sums"].tolist()
+        return {"mse": ratio(squared, weight), "log_loss": ratio(log_loss, weight)}
 
 
-class Reliability(Metric):
+class Calibration(Metric):
     """The events by their probability of class 1, in hundredths."""
 
     tag = "reliability/1"
@@ -52,28 +52,28 @@ class Reliability(Metric):
     applies = staticmethod(LogLoss.applies)
 
     def add(self, predicted: PredictionBatch, estimates: Floats) -> None:
-        chance = self.task.of_class_one(predicted)
-        weights, chance = predicted.weights * ~np.isnan(chance), np.fmax(chance, 0)
-        bins = np.minimum(chance * BINS, BINS - 1).astype(np.intp)
-        bins -= chance < bins / BINS  # The product may have been rounded across an edge.
-        bins += (chance >= (bins + 1) / BINS) & (bins < BINS - 1)
-        terms = weights, weights * (predicted.y == 1), weights * chance
+        probability = self.task.of_class_one(predicted)
+        weights, probability = predicted.weights * ~np.isnan(probability), np.fmax(probability, 0)
+        bins = np.minimum(probability * BINS, BINS - 1).astype(np.intp)
+        bins -= probability < bins / BINS  # The product may have been rounded across an edge.
+        bins += (probability >= (bins + 1) / BINS) & (bins < BINS - 1)
+        terms = weights, weights * (predicted.y == 1), weights * probability
         for array, own in zip(self.arrays.values(), terms, strict=True):
             np.add.at(array, bins, own)
 
-    def figures(self) -> Figures:
+    def values(self) -> MetricValues:
         return {}
 
     def extend(self, report: Report, final: bool) -> None:
         if final and self.task.has_class_one:
             report["thresholds"] = list(map(self._at, THRESHOLDS))
 
-    def _at(self, threshold: float) -> AtThreshold:
+    def _at(self, threshold: float) -> ThresholdMetrics:
         weight, positive = self.arrays["weight"], self.arrays["positive"]
         flagged, caught = (
             float(each[round(threshold * BINS) :].sum()) for each in (weight, positive)
         )
-        return AtThreshold(
+        return ThresholdMetrics(
             threshold=threshold,
             flagged=ratio(flagged, float(weight.sum())),
             precision=ratio(caught, flagged),

@@ -4,28 +4,28 @@ from collections.abc import Mapping
 from typing import cast
 
 from streamlearn._errors import DivergenceError, StreamlearnError
-from streamlearn._evaluation.protocol import Protocol
-from streamlearn._evaluation.report import Candidate, Report, Scores
+from streamlearn._evaluation.options import ValidationOptions
+from streamlearn._evaluation.report import CandidateReport, ModelReport, Report
 from streamlearn._evaluation.validation import Validation
 from streamlearn._learner.learner import Learner
 from streamlearn._sources.block import Block
 
 
-class Contest:
-    def __init__(self, learners: Mapping[str, Learner], protocol: Protocol) -> None:
+class Comparison:
+    def __init__(self, learners: Mapping[str, Learner], protocol: ValidationOptions) -> None:
         # Each must be shown every row that the others are, so none may skip one that it refuses.
-        self.entrants = {
+        self.candidates = {
             name: Validation(learner, protocol, strict=True) for name, learner in learners.items()
         }
         self.labels = next(iter(learners.values())).task.labels
         self.failures: dict[str, StreamlearnError] = {}
         self._converged: set[str] = set()
-        for validation in self.entrants.values():
+        for validation in self.candidates.values():
             validation.effects.measure_moves = not protocol.is_late
 
     @property
     def sound(self) -> dict[str, Validation]:
-        return {name: each for name, each in self.entrants.items() if name not in self.failures}
+        return {name: each for name, each in self.candidates.items() if name not in self.failures}
 
     @property
     def running(self) -> dict[str, Validation]:
@@ -47,17 +47,17 @@ class Contest:
     def report(self) -> Report:
         """Return what the entrants share, with a row for each."""
         first = min(self.sound.values(), key=lambda validation: validation.epoch)
-        own = {*Scores.__annotations__, "worst_keys"}
+        own = {*ModelReport.__annotations__, "worst_keys"}
         shared = {field: value for field, value in first.report(True).items() if field not in own}
-        return cast(Report, shared | {"candidates": list(map(self._row, self.entrants))})
+        return cast(Report, shared | {"candidates": list(map(self._row, self.candidates))})
 
-    def _row(self, name: str) -> Candidate:
-        validation, failure = self.entrants[name], self.failures.get(name)
+    def _row(self, name: str) -> CandidateReport:
+        validation, failure = self.candidates[name], self.failures.get(name)
         report, effects = validation.report(final=True), validation.effects
         scores = {
-            field: value for field, value in report.items() if field in Scores.__annotations__
+            field: value for field, value in report.items() if field in ModelReport.__annotations__
         }
-        row = cast(Candidate, {"name": name} | scores)
+        row = cast(CandidateReport, {"name": name} | scores)
         sound = not failure and report["labelled"]
         row["update_share"] = effects.updates / report["labelled"] if sound else None
         row["mean_update"] = effects.moved / effects.updates if sound and effects.moved else None

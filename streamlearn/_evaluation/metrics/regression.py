@@ -7,14 +7,14 @@ import numpy as np
 from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import MainMetric, Metric, ratio
 from streamlearn._evaluation.metrics.tally import add_errors, add_spread
-from streamlearn._evaluation.report import Figures
+from streamlearn._evaluation.report import MetricValues
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Task
 
 
-class Errors(MainMetric):
+class RegressionErrors(MainMetric):
     tag = "errors/1"
-    name, higher_is_better, brief = "mse", False, ("mse",)
+    name, greater_is_better, baseline_metrics = "mse", False, ("mse",)
 
     def __init__(self, task: Task) -> None:
         self.arrays = {"sums": np.zeros(3)}
@@ -26,7 +26,7 @@ class Errors(MainMetric):
     def add(self, batch: PredictionBatch, estimates: Floats) -> None:
         add_errors(self.arrays["sums"], batch.y, estimates, batch.weights)
 
-    def figures(self) -> Figures:
+    def values(self) -> MetricValues:
         weight, squared, absolute = self.arrays["sums"].tolist()
         mse = ratio(squared, weight)
         rmse = None if mse is None else math.sqrt(abs(mse))
@@ -40,18 +40,18 @@ class Errors(MainMetric):
         return (y - estimates) ** 2
 
 
-class Explained(Metric):
+class R2(Metric):
     tag = "explained/1"
 
     def __init__(self, task: Task) -> None:
         self.arrays = {"sums": np.zeros(3), "spread": np.zeros(3)}
 
-    applies = staticmethod(Errors.applies)
+    applies = staticmethod(RegressionErrors.applies)
 
     def add(self, batch: PredictionBatch, estimates: Floats) -> None:
         add_errors(self.arrays["sums"], batch.y, estimates, batch.weights)
         add_spread(self.arrays["spread"], batch.y, batch.weights)
 
-    def figures(self) -> Figures:
+    def values(self) -> MetricValues:
         unexplained = ratio(float(self.arrays["sums"][1]), float(self.arrays["spread"][2]))
         return {"r2": None if unexplained is None else 1 - unexplained}

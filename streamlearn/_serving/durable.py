@@ -14,17 +14,17 @@ import numpy as np
 
 from streamlearn._errors import CheckpointError, OutOfRoom, SettingsError, StreamlearnError
 from streamlearn._evaluation.checkpoint import Checkpoint
-from streamlearn._evaluation.protocol import Protocol
+from streamlearn._evaluation.options import ValidationOptions
 from streamlearn._learner.config import ModelConfig
-from streamlearn._output.faults import FaultLog
+from streamlearn._output.bad_rows import BadRowLog
 from streamlearn._running.run import starting_state, take_checkpoint
+from streamlearn._running.trainer import Trainer
 from streamlearn._running.usage import check_usage
-from streamlearn._running.watched import Watched
-from streamlearn._serving.events import Refusal
-from streamlearn._serving.foresight import check_features, check_targets
-from streamlearn._serving.learned import LearnedIds, digests_of
-from streamlearn._serving.scorer import Row, Scorer, rows_of
-from streamlearn._serving.screen import ServerScreen
+from streamlearn._serving.console import ServerConsole
+from streamlearn._serving.events import RequestError
+from streamlearn._serving.recent_ids import RecentIds, digests_of
+from streamlearn._serving.scorer import PredictionRow, Scorer, rows_of
+from streamlearn._serving.validation import check_features, check_targets
 from streamlearn._settings import Given
 from streamlearn._sources.block import Block
 from streamlearn._sources.cells.schema import Schema
@@ -37,7 +37,7 @@ from streamlearn._storage.log import Log
 TAG = "served/1"
 MOST_LOGGED = 256 << 20  # Bytes, beyond which a checkpoint is due whatever the schedule.
 SAVE_AGAIN_SECONDS = 2
-SAVED_SETTINGS = ModelConfig, Schema, Protocol, ReadOptions
+SAVED_SETTINGS = ModelConfig, Schema, ValidationOptions, ReadOptions
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,9 @@ class Entry:
         return b"%s [%s]" % (route, self.lines.replace(b"\n", b","))
 
 
-class Ledger:
-    def __init__(self, path: Path, given: Given, screen: ServerScreen, stack: ExitStack) -> None:
-        self._path, self._given, self._screen = path, {**given, "strict": True}, screen
+class DurableModel:
+    def __init__(self, path: Path, given: Given, console: ServerConsole, stack: ExitStack) -> None:
+        self._path, self._given, self._screen = path, {**given, "strict": True}, console
         self.retries = self.failed_saves = 0
         self._next_try = 0.0
         resumed = take_checkpoint(path, stack)
@@ -74,7 +74,7 @@ class Ledger:
         self._open(self._given, resumed)
         self.save()
         if resumed:
-            screen.note(f"resuming {path} after {self.scorer.validation.events:,} events")
+            console.note(f"resuming {path} after {self.scorer.validation.events:,} events")
 
     def _open(self, given: Given, exists: bool = True) -> None:
         self._outputs.close()
@@ -84,10 +84,10 @@ class Ledger:
             new = {"tag": TAG, "log": secrets.token_hex(8), "records": 0, "ids": ""}
             served = of_tag(state.served or new, TAG)
             self._name, covered = as_text(served["log"]), as_count(served["records"])
-            self._learned = LearnedIds(state.validation.protocol.max_pending, served["ids"])
+            self._learned = RecentIds(state.validation.protocol.max_pending, served["ids"])
         self.scorer = Scorer(state, self._screen)
-        faults = FaultLog(self._screen, None, None)
-        self._watched = Watched(state, given, self._screen, faults, True, self._outputs, False)
+        faults = BadRowLog(self._screen, None, None)
+        self._watched = Trainer(state, given, self._screen, faults, True, self._outputs, False)
         with self._screen.muted():
             failure = self._replay(covered)
         if failure:  # It was being taken back when the server was killed.
@@ -100,14 +100,14 @@ class Ledger:
             route, _, items = payload.partition(b" ")
             try:
                 self._take(self.check(items_as_lines(items[1:-1]), route == b"learn"))
-            except (Refusal, StreamlearnError) as error:
-                if not is_last or isinstance(error, Refusal | OutOfRoom):
+            except (RequestError, StreamlearnError) as error:
+                if not is_last or isinstance(error, RequestError | OutOfRoom):
                     raise CheckpointError(f"cannot replay {self.log.path}: {error}") from None
                 return error
         return None
 
     def check(self, lines: bytes, with_targets: bool) -> Entry:
-        """Raises `Refusal`, and changes nothing."""
+        """Raises `RequestError`, and changes nothing."""
         block = self.scorer.reader.block(lines, with_targets)
         if with_targets:
             check_targets(self.scorer, block)
@@ -118,9 +118,11 @@ class Ledger:
         try:
             self.log.append(entry.payload())
         except OSError as error:
-            raise Refusal(503, f"cannot write {self.log.path.name}: {error.strerror}") from None
+            raise RequestError(
+                503, f"cannot write {self.log.path.name}: {error.strerror}"
+            ) from None
 
-    def apply(self, entry: Entry) -> list[Row]:
+    def apply(self, entry: Entry) -> list[PredictionRow]:
         """Take an entry that has been written. After any error, `undo`."""
         is_first = not self.scorer.validation.events
         reader, rows = self.scorer.reader, self._take(entry)
@@ -129,7 +131,7 @@ class Ledger:
             reader.warn_of_misspelling()
         return rows
 
-    def _take(self, entry: Entry) -> list[Row]:
+    def _take(self, entry: Entry) -> list[PredictionRow]:
         block, learner, validation = entry.block, self.scorer.learner, self.scorer.validation
         joins = validation.protocol.join_labels
         if learner.schema.target is None:
@@ -140,11 +142,11 @@ class Ledger:
         if joins:
             validation.count_repeated(len(block) - len(fresh))
 
-        rows: dict[int, Row] = {}
+        rows: dict[int, PredictionRow] = {}
         kept = block if len(fresh) == len(block) else block.only(np.array(fresh, np.intp))
         for piece in cut(kept, self._watched.room) if fresh else ():
-            outcome = self._watched.step(piece)
-            batch = outcome.answers if joins and entry.with_targets else outcome.arrivals
+            result = self._watched.step(piece)
+            batch = result.answers if joins and entry.with_targets else result.arrivals
             places = (piece.spots.lines[batch.rows] - 1).tolist()
             rows.update(zip(places, rows_of(learner, piece, batch), strict=True))
             self._watched.tick()
@@ -187,7 +189,7 @@ class Ledger:
         self._watched.finish()
 
 
-def _ignored(block: Block, i: int, is_unmatched: bool) -> Row:
+def _ignored(block: Block, i: int, is_unmatched: bool) -> PredictionRow:
     why = "unmatched" if is_unmatched else "repeated"
     id = block.ids.at(i) if block.ids else ""
     return {"event": None, "y": None, "prediction": None, "id": id or None, "ignored": why}

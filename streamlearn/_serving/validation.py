@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from streamlearn._learner.keys import MAX_KEYS
-from streamlearn._serving.events import Refusal
+from streamlearn._serving.events import RequestError
 from streamlearn._serving.scorer import Scorer
 from streamlearn._sources.block import Block
 
@@ -17,7 +17,7 @@ def check_targets(scorer: Scorer, block: Block) -> None:
     if labels and len(labels.codes) > known:
         labels.restore(labels.state()[:known])
     if targets.error:
-        raise Refusal(422, f"{block.where(len(targets.y))}: {targets.error}")
+        raise RequestError(422, f"{block.where(len(targets.y))}: {targets.error}")
     limit = learner.model.head.max_value
     for i in np.flatnonzero(~(np.abs(targets.y) <= limit)).tolist():
         if np.isnan(targets.y[i]):
@@ -26,7 +26,7 @@ def check_targets(scorer: Scorer, block: Block) -> None:
             reason = targets.reasons[int(block.labels.codes[i])]
         else:
             reason = f"{targets.y[i]:g} is past this solver's limit of {limit:g}"
-        raise Refusal(422, f"{block.where(i)}, column {learner.schema.target!r}: {reason}")
+        raise RequestError(422, f"{block.where(i)}, column {learner.schema.target!r}: {reason}")
 
 
 def check_features(scorer: Scorer, block: Block) -> None:
@@ -38,4 +38,6 @@ def check_features(scorer: Scorer, block: Block) -> None:
         # A joined label has no key, and needs none.
         new -= {""} if scorer.validation.protocol.join_labels else set()
         if len(learner.keys.index) + len(new) > MAX_KEYS:
-            raise Refusal(422, f"{max(new)!r:.60} is past the limit of {MAX_KEYS:,} keys for --by")
+            raise RequestError(
+                422, f"{max(new)!r:.60} is past the limit of {MAX_KEYS:,} keys for --by"
+            )

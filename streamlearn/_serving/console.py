@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
-from streamlearn._output.screen import Screen
+from streamlearn._output.console import Console
 
 
-class ServerScreen(Screen):
+class ServerConsole(Console):
     _is_muted = False
 
     @contextmanager

@@ -16,7 +16,7 @@ REASONS = 3
 KEYS_KEPT = 10_000
 
 
-class Reasons:
+class ExplanationColumns:
     def __init__(self, learner: Learner) -> None:
         self._learner = learner
         self._of_key = lru_cache(KEYS_KEPT)(self._explanations)

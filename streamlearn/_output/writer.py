@@ -16,7 +16,7 @@ POLL_SECONDS = 0.05
 PATIENCE_SECONDS = 3  # With a reader that takes nothing, once the run has been told to stop.
 
 
-class Outlet(io.RawIOBase):
+class InterruptibleWriter(io.RawIOBase):
     """An open file or pipe, blocking or not. It does not own its descriptor."""
 
     # Signals are the whole process's, and so are these.

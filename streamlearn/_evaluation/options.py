@@ -9,7 +9,7 @@ from streamlearn._spans import Span, span
 
 
 @dataclass(frozen=True)
-class Protocol(Settings):
+class ValidationOptions(Settings):
     PURPOSE = "Validation"
 
     window: int = fixed(1000, "The labels in the recent metric.", "N", least=1, most=1_000_000)

@@ -5,14 +5,14 @@ import numpy as np
 from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import MainMetric, ratio
 from streamlearn._evaluation.metrics.tally import add_hits
-from streamlearn._evaluation.report import Figures, Report
+from streamlearn._evaluation.report import MetricValues, Report
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Classification, Task
 
 
-class Hits(MainMetric):
+class Accuracy(MainMetric):
     tag = "hits/1"
-    name, higher_is_better, brief = "accuracy", True, ("accuracy", "mse")
+    name, greater_is_better, baseline_metrics = "accuracy", True, ("accuracy", "mse")
     task: Classification
 
     def __init__(self, task: Task) -> None:
@@ -27,7 +27,7 @@ class Hits(MainMetric):
         classes, errors = self.task.class_of(estimates), self.task.errors(batch.y, estimates)
         add_hits(self.arrays["sums"], batch.y, classes, errors, batch.weights)
 
-    def figures(self) -> Figures:
+    def values(self) -> MetricValues:
         weight, squared, hits, right, flagged, were = self.arrays["sums"].tolist()
         flagged, were = (flagged, were) if self.task.has_class_one else (0, 0)
         return {

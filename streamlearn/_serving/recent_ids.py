@@ -21,7 +21,7 @@ def digests_of(block: Block, by_key: bool) -> list[bytes | None]:
     return [blake2b(id.encode(), digest_size=DIGEST_BYTES).digest() if id else None for id in ids]
 
 
-class LearnedIds:
+class RecentIds:
     def __init__(self, most: int, state: str) -> None:
         self._most = most
         self._order: deque[bytes] = deque()

@@ -18,7 +18,7 @@ TAG = "scorecard/1"
 WORST_KEYS = 5
 
 
-class Scorecard:
+class MetricSet:
     def __init__(self, task: Task, baselines: tuple[str, ...], window: int, keyed: bool) -> None:
         self._metrics = [metric(task) for metric in METRICS if metric.applies(task)]
         self.main = cast(MainMetric, self._metrics[0])
@@ -58,11 +58,15 @@ class Scorecard:
     def extend(self, report: Report, final: bool) -> None:
         report["metrics"] = {}
         for metric in self._metrics:
-            report["metrics"] |= metric.figures()
+            report["metrics"] |= metric.values()
         with np.errstate(over="ignore", invalid="ignore"):
             report["recent"] = {self.main.name: ratio(*self._recent.sum(axis=1).tolist())}
         report["baselines"] = {
-            name: {figure: value for figure, value in own.figures().items() if figure in own.brief}
+            name: {
+                figure: value
+                for figure, value in own.values().items()
+                if figure in own.baseline_metrics
+            }
             for name, own in self._baselines.items()
         }
         for metric in self._metrics:
@@ -72,7 +76,7 @@ class Scorecard:
         scores, weights, events = self._by_key[: len(names)].T
         keys = np.flatnonzero(weights)
         with np.errstate(over="ignore", invalid="ignore"):
-            means = scores[keys] / weights[keys] * (1 if self.main.higher_is_better else -1)
+            means = scores[keys] / weights[keys] * (1 if self.main.greater_is_better else -1)
         rows = [
             {
                 "key": names[key],

@@ -11,27 +11,27 @@ from functools import partial
 
 from streamlearn._errors import CheckpointError, OutOfRoom, StreamlearnError
 from streamlearn._evaluation.report import Report
-from streamlearn._serving.events import Events, Refusal
-from streamlearn._serving.ledger import Ledger
-from streamlearn._serving.scorer import Follower, Row
+from streamlearn._serving.durable import DurableModel
+from streamlearn._serving.events import RequestError, RequestEvents
+from streamlearn._serving.scorer import PredictionRow, ReadOnlyModel
 
 MOST_WAITING = 1000  # Requests, on each route.
 GROUP_EVENTS, GROUP_BYTES = 1000, 1 << 20
 MOST_TURNS = 8  # Of the event loop, that a request waits for company.
 TICK_SECONDS = 0.25
 
-Waiter = tuple[Events, "asyncio.Future[list[Row]]"]
+Waiter = tuple[RequestEvents, "asyncio.Future[list[PredictionRow]]"]
 
 
-class Queue:
-    def __init__(self, handle: Callable[[bytes], Awaitable[list[Row]]]) -> None:
+class RequestQueue:
+    def __init__(self, handle: Callable[[bytes], Awaitable[list[PredictionRow]]]) -> None:
         self._handle = handle
         self._waiting: deque[Waiter] = deque()
         self._task: asyncio.Task[None] | None = None
 
-    def submit(self, events: Events) -> "asyncio.Future[list[Row]]":
+    def submit(self, events: RequestEvents) -> "asyncio.Future[list[PredictionRow]]":
         if len(self._waiting) >= MOST_WAITING:
-            raise Refusal(503, f"overloaded: {MOST_WAITING:,} requests are waiting already")
+            raise RequestError(503, f"overloaded: {MOST_WAITING:,} requests are waiting already")
         answer = asyncio.get_running_loop().create_future()
         self._waiting.append((events, answer))
         self._task = self._task or asyncio.create_task(self._drain())
@@ -80,26 +80,26 @@ class Queue:
                 answer.set_result(rows[end - events.count : end])
 
 
-class Desk:
+class RequestBatcher:
     """Answers from a model that it does not change."""
 
-    def __init__(self, keeper: Follower | Ledger) -> None:
+    def __init__(self, keeper: ReadOnlyModel | DurableModel) -> None:
         self.keeper = keeper
         self._at_rest = asyncio.Lock()  # Held while a thread saves or rebuilds the model.
-        self._scoring = Queue(self._score)
+        self._scoring = RequestQueue(self._score)
 
-    async def predict(self, events: Events) -> list[Row]:
+    async def predict(self, events: RequestEvents) -> list[PredictionRow]:
         rows = await self._scoring.submit(events)
         for number, row in enumerate(rows, 1):
             row["event"] = number
         return rows
 
-    async def _score(self, lines: bytes) -> list[Row]:
+    async def _score(self, lines: bytes) -> list[PredictionRow]:
         async with self._at_rest:
             return self.keeper.scorer.predict(lines)
 
-    async def learn(self, events: Events) -> list[Row]:
-        raise Refusal(403, "this server is --read-only")
+    async def learn(self, events: RequestEvents) -> list[PredictionRow]:
+        raise RequestError(403, "this server is --read-only")
 
     async def report(self, whole: bool) -> Report:
         async with self._at_rest:
@@ -114,35 +114,35 @@ class Desk:
             await asyncio.sleep(TICK_SECONDS)
 
     async def _tick(self) -> None:
-        assert isinstance(self.keeper, Follower)
+        assert isinstance(self.keeper, ReadOnlyModel)
         await asyncio.to_thread(self.keeper.refresh)
 
     async def close(self) -> None:
         pass
 
 
-class LearningDesk(Desk):
-    keeper: Ledger
+class LearningBatcher(RequestBatcher):
+    keeper: DurableModel
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: DurableModel) -> None:
         super().__init__(ledger)
         self._turn = asyncio.Lock()  # Held from checking events until they are applied.
-        self._learning = Queue(partial(self._enter, True))
-        self._holding = Queue(partial(self._enter, False))
+        self._learning = RequestQueue(partial(self._enter, True))
+        self._holding = RequestQueue(partial(self._enter, False))
         self._joins = ledger.scorer.validation.protocol.join_labels
         self._failure: Exception | None = None
 
-    async def predict(self, events: Events) -> list[Row]:
+    async def predict(self, events: RequestEvents) -> list[PredictionRow]:
         return await (self._holding.submit(events) if self._joins else super().predict(events))
 
-    async def learn(self, events: Events) -> list[Row]:
+    async def learn(self, events: RequestEvents) -> list[PredictionRow]:
         return await self._learning.submit(events)
 
-    async def _enter(self, with_targets: bool, lines: bytes) -> list[Row]:
+    async def _enter(self, with_targets: bool, lines: bytes) -> list[PredictionRow]:
         ledger = self.keeper
         async with self._turn:
             if self._failure:
-                raise Refusal(503, f"the server is stopping: {self._failure}")
+                raise RequestError(503, f"the server is stopping: {self._failure}")
             entry = ledger.check(lines, with_targets)
             await asyncio.to_thread(ledger.write, entry)
             try:
@@ -152,7 +152,7 @@ class LearningDesk(Desk):
                 if not isinstance(error, StreamlearnError | OSError):
                     raise
                 is_ours = isinstance(error, OSError | OutOfRoom | CheckpointError)
-                raise Refusal(503 if is_ours else 422, error) from None
+                raise RequestError(503 if is_ours else 422, error) from None
             await self._save_if_due()
             return rows
 

@@ -13,7 +13,7 @@ CHECKPOINT_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Intake(Settings):
+class InputOptions(Settings):
     PURPOSE = "Input"
 
     sources: tuple[str, ...] = setting((STDIN,))
@@ -27,14 +27,14 @@ class Intake(Settings):
 
 
 @dataclass(frozen=True)
-class Passes(Settings):
+class EpochOptions(Settings):
     PURPOSE = "Validation"
 
     epochs: int | None = setting(None, "Replay the files up to N times.", "N", least=1)
 
 
 @dataclass(frozen=True)
-class Showing(Settings):
+class ReportOptions(Settings):
     PURPOSE = "Reports"
 
     json: bool = setting(False, "Report as JSON Lines.")
@@ -46,14 +46,14 @@ class Showing(Settings):
 
 
 @dataclass(frozen=True)
-class Writing(Settings):
+class PredictionOptions(Settings):
     PURPOSE = "Predictions"
 
     predictions: str | None = setting(None, "Write each prediction here; - is stdout.", "PATH")
 
 
 @dataclass(frozen=True)
-class Keeping(Settings):
+class CheckpointOptions(Settings):
     PURPOSE = "Checkpoints"
 
     checkpoint: Path | None = setting(None, "Resume from this file, and save to it.", "PATH")

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from streamlearn._content import digest_of, ends_of, read_at
 from streamlearn._errors import CheckpointError
-from streamlearn._output.outlet import Outlet
+from streamlearn._output.writer import InterruptibleWriter
 from streamlearn._storage import State
 
 GLIMPSE_BYTES = 1 << 12
 
 
-class Journal:
+class ResumableFile:
     """A resumed run's file must begin as the checkpoint's `mark` says that it was left.
 
     What follows may be a killed run's. If `is_unsaved` knows it for that, it is cut off, as it will
@@ -28,14 +28,14 @@ class Journal:
         self._file = None
         self._size = self._end = 0  # What this run answers for, and what the file holds.
         if path == "-":
-            self._outlet = Outlet(sys.stdout.fileno(), "stdout")
+            self._outlet = InterruptibleWriter(sys.stdout.fileno(), "stdout")
         elif Path(path).exists() and not Path(path).is_file():
-            self._outlet = Outlet.to_device(path)
+            self._outlet = InterruptibleWriter.to_device(path)
             self._closing.callback(os.close, self._outlet.fileno())
         else:
             with ExitStack() as closing:
                 self._file = closing.enter_context(Path(path).open("a+b", buffering=0))
-                self._outlet = Outlet(self._file.fileno(), path)
+                self._outlet = InterruptibleWriter(self._file.fileno(), path)
                 self._take_up(mark, is_unsaved)
                 self._closing = closing.pop_all()
         self.continued = self._size > 0

@@ -12,7 +12,7 @@ TOKEN = "STREAMLEARN_TOKEN"
 
 
 @dataclass(frozen=True)
-class Serving(Settings):
+class ServerOptions(Settings):
     PURPOSE = "Server"
 
     host: str = setting("127.0.0.1", f"Listen here. Beyond loopback, set {TOKEN}.", "ADDRESS")

@@ -1,15 +1,17 @@
 """Warnings about the first few bad rows and cells, and the file of rejected rows."""
 
-from streamlearn._output.journal import Journal
-from streamlearn._output.screen import Screen, plain
+from streamlearn._output.console import Console, printable
+from streamlearn._output.resumable_file import ResumableFile
 from streamlearn._sources.block import Block
 from streamlearn._sources.table import SHOWN_FAULTS
 from streamlearn._storage import State
 
 
-class FaultLog:
-    def __init__(self, screen: Screen, rejects: Journal | None, mark: State | None = None) -> None:
-        self._screen, self.rejects = screen, rejects
+class BadRowLog:
+    def __init__(
+        self, console: Console, rejects: ResumableFile | None, mark: State | None = None
+    ) -> None:
+        self._screen, self.rejects = console, rejects
         self._count = 0
         # The last header among the rejects. Version 1 did not keep it, so then it is None.
         self._header = (mark or {}).get("header") if rejects and rejects.continued else ""
@@ -32,7 +34,7 @@ class FaultLog:
                 rows.insert(0, header)
             self._header = header
             lines = [row.rstrip("\r\n") for row in rows]
-            shown = map(plain, lines) if self.rejects.is_terminal else lines
+            shown = map(printable, lines) if self.rejects.is_terminal else lines
             text = "".join(f"{line}\n" for line in shown)
             self.rejects.write(text.encode(errors="surrogateescape"))  # Bad bytes stay as they are.
 

@@ -5,7 +5,7 @@ import numpy as np
 from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import Metric, ratio
 from streamlearn._evaluation.metrics.tally import add_ranks
-from streamlearn._evaluation.report import Figures
+from streamlearn._evaluation.report import MetricValues
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Classification, Task
 from streamlearn._storage import State
@@ -13,7 +13,7 @@ from streamlearn._storage import State
 MOST_BINS = 2048
 
 
-class Ranking(Metric):
+class RocAuc(Metric):
     """A histogram of the scores. When it is full they lose their last bit, whatever their scale."""
 
     tag = "ranking/1"
@@ -36,7 +36,7 @@ class Ranking(Metric):
         )
         self.arrays["bins"] = self._table[:count]
 
-    def figures(self) -> Figures:
+    def values(self) -> MetricValues:
         if not self.task.has_class_one:
             return {"auc": None}
         _, others, positives = self.arrays["bins"].T

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 
-def plain(text: object) -> str:
+def printable(text: object) -> str:
     """Spell out control characters, so that users' text cannot steer a terminal or break a line."""
     text = str(text)
     return (
@@ -22,7 +22,7 @@ def plain(text: object) -> str:
     )
 
 
-class Screen:
+class Console:
     def __init__(self, stdout_taken: bool = False) -> None:
         self._reports = sys.stderr if stdout_taken else sys.stdout
         terminals = [stream for stream in (self._reports, sys.stderr) if stream.isatty()]
@@ -73,16 +73,16 @@ class Screen:
             )
 
     def line(self, text: str = "", style: str = "") -> None:
-        self._write(self._reports, plain(text), style)
+        self._write(self._reports, printable(text), style)
 
     def json(self, document: Mapping[str, Any]) -> None:
         self._write(self._reports, json.dumps(document), "")
 
     def note(self, text: str) -> None:
-        self._remark(f"note: {plain(text)}", "dim")
+        self._remark(f"note: {printable(text)}", "dim")
 
     def warn(self, text: str) -> None:
-        self._remark(f"warning: {plain(text)}", "yellow")
+        self._remark(f"warning: {printable(text)}", "yellow")
 
     def _remark(self, text: str, style: str) -> None:
         with suppress(BrokenPipeError):  # That nobody hears it is no reason to stop.
