@@ -1,7 +1,7 @@
 # Every target sets up what it needs in .venv. Only Python 3.11+ and a C compiler are assumed.
 PYTHON ?= python3
 BIN := .venv/bin
-COMPILED := $(shell find streamlearn -name '*.pxd' -o -name '*.pyx')
+COMPILED := $(shell find streamlearn -name '*.pxd' -o -name '*.pxi' -o -name '*.pyx')
 
 unexport PYTHONDONTWRITEBYTECODE # Each start of the program would compile it afresh.
 

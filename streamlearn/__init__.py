@@ -7,7 +7,7 @@ from importlib import import_module as _import_module
 from importlib.util import find_spec as _find_spec
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-if _find_spec("streamlearn._kernel.head") is None:
+if _find_spec("streamlearn._cython") is None:
     raise ImportError(
         "streamlearn's compiled kernel is not built. In the source folder, run `make setup` or "
         "`pip install -e .`; both need a C compiler."

@@ -226,7 +226,7 @@ def test_the_state_stays_finite_whatever_the_values(classes):
             model.learn_one(x, y > 0 if classes else y, random.choice([1, 1e-300, 1e70]))
         assert all(
             np.isfinite(array).all()
-            for array in learner_of(model).model.head.state()["arrays"].values()
+            for array in learner_of(model).model.solver.state()["arrays"].values()
         )
 
 

@@ -16,7 +16,7 @@ from support import ROOT, SOLVERS, as_csv, cli, features, lines, make, progressi
 
 from streamlearn import CheckpointError, LinearRegression, Perceptron, load
 from streamlearn._estimators.base import learner_of
-from streamlearn._kernel.part import MAX_FEATURES
+from streamlearn._kernel.solver import MAX_FEATURES
 from streamlearn._storage import VERSION
 
 MODELS = sorted(

@@ -91,9 +91,9 @@ class Estimator(base.Estimator):
     def debug_one(self, x: Event) -> str:
         """Return a table of what each feature adds to the score."""
         learner = self._learner
-        fit, score = self._fit_for(x), learner.door.score_one(x)
+        fit, score = self._fit_for(x), learner.adapter.score_one(x)
         speak = learner.model.spoken
-        own = [(speak(name), value, text) for name, value, text in learner.door.terms_of(x)]
+        own = [(speak(name), value, text) for name, value, text in learner.adapter.terms_of(x)]
         values = {name: value for name, value, _ in own}
         own += [
             (bend.name, value, bend.name) for bend in fit.bends if (value := bend.value(values))
@@ -113,9 +113,9 @@ class Estimator(base.Estimator):
     def explain_one(self, x: Event) -> dict[str, float]:
         """Return how far each part of an event moves the score from a typical event's."""
         learner = self._learner
-        with learner.door:
+        with learner.adapter:
             explanation = Explanation(Parts(learner.model), self._fit_for(x))
-            return explanation.effects(learner.door.terms_of(x))
+            return explanation.effects(learner.adapter.terms_of(x))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model for `streamlearn.load`, atomically, and never over a foreign file."""
@@ -123,7 +123,7 @@ class Estimator(base.Estimator):
         if target.exists() and target.stat().st_size:
             with files.opened(target):
                 pass
-        with self._learner.door:
+        with self._learner.adapter:
             files.write(target, self._learner.state())
 
     def _many(self, rows: Any) -> "Many":
@@ -134,7 +134,7 @@ class Estimator(base.Estimator):
     # Copies
 
     def __getstate__(self) -> bytes:
-        with self._learner.door:
+        with self._learner.adapter:
             return pickles.sealed(self._learner.state())
 
     def __setstate__(self, stored: bytes | State) -> None:
@@ -179,7 +179,7 @@ class Estimator(base.Estimator):
 
     @property
     def _mutable_attributes(self) -> set[str]:
-        return {*self._learner.solver.takes, *self._SETTINGS & {"threshold"}} - {"batch_size"}
+        return {*self._learner.solver_spec.takes, *self._SETTINGS & {"threshold"}} - {"batch_size"}
 
     def _setting(self, name: str) -> Any:
         config = self._learner.config

@@ -77,9 +77,9 @@ class Forecaster(Estimator, time_series.base.Forecaster):
         if not self._learner.schema.time and not self._learner.events:
             self._find_time(x or {})
         if y is None or y != y:
-            self._learner.door.pass_one(x or {})
+            self._learner.adapter.pass_one(x or {})
         else:
-            self._learner.door.learn_one(x or {}, y, 1.0)
+            self._learner.adapter.learn_one(x or {}, y, 1.0)
 
     def _find_time(self, x: Event) -> None:
         learner = self._learner
@@ -103,11 +103,11 @@ class Forecaster(Estimator, time_series.base.Forecaster):
     def _steps(self, horizon: int, xs: Sequence[Event] | None) -> list[tuple[float, float, float]]:
         if xs is not None and len(xs) != horizon:
             raise DataError(f"xs has {len(xs)} events, but the horizon is {horizon}")
-        door = self._learner.door
-        with door:
+        adapter = self._learner.adapter
+        with adapter:
             draft = Draft(self._learner.model)
-            return [draft.of_row(door.row_of(x or {})) for x in xs or [{}] * horizon]
+            return [draft.of_row(adapter.row_of(x or {})) for x in xs or [{}] * horizon]
 
     def predict_one(self, x: Event) -> float:
         """Return what `run` would say of this event next: its forecast from a horizon before."""
-        return self._learner.door.score_one(x)
+        return self._learner.adapter.score_one(x)

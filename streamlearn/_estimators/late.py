@@ -6,7 +6,7 @@ from typing import Any
 from streamlearn._arrays import Floats
 from streamlearn._errors import SettingsError
 from streamlearn._estimators.base import Event, learner_of
-from streamlearn._kernel.waiting import MAX_PENDING, Waiting
+from streamlearn._kernel.waiting import MAX_PENDING, PendingLabels
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._storage import State, interpreting, pickles
 from streamlearn._storage.upgrades import upgraded_late_pickle
@@ -34,7 +34,7 @@ class LateLabels:
     def __init__(self, model: Any, max_pending: int = MAX_PENDING) -> None:
         if learner_of(model).config.horizon:
             raise SettingsError("a Forecaster holds labels back itself, so not in LateLabels")
-        self._model, self._waiting = model, Waiting(max_pending)
+        self._model, self._waiting = model, PendingLabels(max_pending)
 
     @property
     def model(self) -> Any:
@@ -48,11 +48,11 @@ class LateLabels:
     def predict_one(self, id: Hashable, x: Event) -> Any:
         """Return the prediction, and keep the event. It replaces a waiting one with its id."""
         learner = learner_of(self._model)
-        return self._prediction(learner.door.hold(self._waiting, id, x, learner.task.outputs))
+        return self._prediction(learner.adapter.hold(self._waiting, id, x, learner.task.outputs))
 
     def learn_one(self, id: Hashable, y: Any, w: float = 1.0) -> Any:
         """Learn the event with this id. Return its prediction on arrival, or None if none waits."""
-        line = learner_of(self._model).door.answer(self._waiting, id, y, w)
+        line = learner_of(self._model).adapter.answer(self._waiting, id, y, w)
         return None if line is None else self._prediction(line)
 
     def _prediction(self, line: Floats) -> Any:
@@ -65,13 +65,13 @@ class LateLabels:
 
     def _state(self) -> State:
         learner = learner_of(self._model)
-        with learner.door:
+        with learner.adapter:
             pending = self._waiting.state([learner.model])
             pending["events"] = list(pending["events"])
         return {"max_pending": self._waiting.most, "pending": pending}
 
     def _restore(self, state: State) -> None:
-        waiting = Waiting(state["max_pending"])
+        waiting = PendingLabels(state["max_pending"])
         waiting.restore(state["pending"], [learner_of(state["model"]).model], lambda _: False)
         self._model, self._waiting = state["model"], waiting
 

@@ -60,20 +60,20 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
     def learn_one(self, x: Event, y: float, w: float = 1.0) -> None:
         """Learn from one event, which counts `w` times."""
         try:
-            self._learner.door.learn_one(x, y, w)
+            self._learner.adapter.learn_one(x, y, w)
         except DivergenceError:
             if self.on_divergence == "raise":
                 raise
 
     def predict_one(self, x: Event) -> float:
         """Return `w·x + b`."""
-        return self._learner.door.score_one(x)
+        return self._learner.adapter.score_one(x)
 
     def predict_interval_one(self, x: Event) -> tuple[float, float]:
         """Return the lower and the upper end of the band that `interval` asks for."""
         if self._learner.config.interval is None:
             raise SettingsError("this model has no band; make it with interval=0.9, for one")
-        lower, upper = self._learner.door.say_one(x, 2)[-2:].tolist()
+        lower, upper = self._learner.adapter.say_one(x, 2)[-2:].tolist()
         return lower, upper
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:

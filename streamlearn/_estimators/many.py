@@ -11,7 +11,7 @@ import numpy as np
 from streamlearn._arrays import Floats, factorise, first_appearances
 from streamlearn._errors import DataError
 from streamlearn._estimators.tables import NUMBERS, table_of, values_of
-from streamlearn._kernel.replay import Effects, Replay
+from streamlearn._kernel.replay import BatchLoop, Effects
 from streamlearn._learner.labels import Labels
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
@@ -23,7 +23,7 @@ class Many:
 
     def learn(self, y: Any, w: Any) -> None:
         learner, labels = self._learner, self._learner.task.labels
-        with learner.door, ExitStack() as undo:  # After an error, none of the rows is learned.
+        with learner.adapter, ExitStack() as undo:  # After an error, none of the rows is learned.
             undo.callback(learner.mean, learner.schema)
             if labels:
                 undo.callback(labels.restore, labels.state())
@@ -37,7 +37,7 @@ class Many:
             learner.reader.notice(learner.model.names[known:])
 
     def predict(self) -> PredictionBatch:
-        with self._learner.door:
+        with self._learner.adapter:
             replay = self._replay(self._filled(np.nan), self._filled(1.0))
             replay.record(None, self._learner.task.outputs, 0, False)
             _, error = replay.run(np.arange(self.rows.length))
@@ -52,12 +52,12 @@ class Many:
             new = [str(name) for name in coded if name not in learner.model.names]
             learner.mean(replace(learner.schema, categorical=(*learner.schema.categorical, *new)))
 
-    def _replay(self, y: Floats, weights: Floats) -> Replay:
+    def _replay(self, y: Floats, weights: Floats) -> BatchLoop:
         learner, keys = self._learner, self._filled(np.intc(0))
         features, rows = self.rows.features(learner.reader), np.arange(len(y))
-        if (awaited := learner.door.awaited) and awaited.names and not np.isnan(y[:1]).all():
+        if (awaited := learner.adapter.awaited) and awaited.names and not np.isnan(y[:1]).all():
             awaited.look(features.groups(()), len(y))
-        return Replay(features, rows, y, weights, keys, [learner.model], None, Effects())
+        return BatchLoop(features, rows, y, weights, keys, [learner.model], None, Effects())
 
     def _filled(self, value: Any) -> Any:
         return np.broadcast_to(value, self.rows.length)

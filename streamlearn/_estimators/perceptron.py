@@ -58,19 +58,19 @@ class Perceptron(Estimator, base.MiniBatchClassifier):
 
     def learn_one(self, x: Event, y: Hashable, w: float = 1.0) -> None:
         """Learn from one event, which counts `w` times."""
-        self._learner.door.learn_one(x, y, w)
+        self._learner.adapter.learn_one(x, y, w)
 
     def decision_one(self, x: Event) -> float:
         """Return the score `w·x + b`."""
-        return self._learner.door.score_one(x)
+        return self._learner.adapter.score_one(x)
 
     def predict_one(self, x: Event, **kwargs: Any) -> Any:
         """Return the label on the score's side, or None for a text label not yet seen."""
-        return self._names[self._learner.door.score_one(x) >= 0]
+        return self._names[self._learner.adapter.score_one(x) >= 0]
 
     def predict_proba_one(self, x: Event, **kwargs: Any) -> dict[Any, float]:
         """Return a share for each label that rises with its score. It is not calibrated."""
-        return self._shares(self._learner.door.score_one(x))
+        return self._shares(self._learner.adapter.score_one(x))
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Learn from each row of a table in turn, exactly as `learn_one` would."""
@@ -93,6 +93,6 @@ class Perceptron(Estimator, base.MiniBatchClassifier):
 
     def _shares(self, score: Any) -> dict[Any, Any]:
         # A sigmoid would round to 0 or 1 for the scores that raw features give.
-        lean = score / (abs(score) + self._learner.model.head.typical_score()) / 2
+        lean = score / (abs(score) + self._learner.model.solver.score_scale()) / 2
         shares = zip(reversed(self._names), (0.5 + lean, 0.5 - lean), strict=True)
         return {label: share for label, share in shares if label is not None}

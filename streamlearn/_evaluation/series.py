@@ -11,7 +11,7 @@ from streamlearn._spans import spelled
 
 def clock_report(models: Sequence[Model]) -> ClockReport | None:
     """Add up the counts of all keys, and give the plan that most of them have."""
-    heads = [model.head for model in models if isinstance(model.head, Forecast)]
+    heads = [model.solver for model in models if isinstance(model.solver, Forecast)]
     plans = [head.plan for head in heads if head.plan]
     if not plans:
         return None

@@ -12,7 +12,7 @@ from streamlearn._evaluation.metric_set import MetricSet
 from streamlearn._evaluation.options import ValidationOptions
 from streamlearn._evaluation.report import Report
 from streamlearn._evaluation.series import clock_report
-from streamlearn._kernel.waiting import Waiting
+from streamlearn._kernel.waiting import PendingLabels
 from streamlearn._learner.blocks import Pass, replay
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
@@ -66,7 +66,7 @@ class Validation:
     def _begin_pass(self) -> None:
         protocol, task = self.protocol, self.learner.task
         baselines = task.baselines()
-        waiting = Waiting(protocol.max_pending) if protocol.is_late else None
+        waiting = PendingLabels(protocol.max_pending) if protocol.is_late else None
         self._pass = Pass(
             baselines,
             self._learning,

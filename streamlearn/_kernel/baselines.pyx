@@ -38,9 +38,9 @@ cdef class Baselines:
     cdef int learn(self, const Event* event) except -1 nogil:
         self.reserve(event.key, 0)
         cdef Guess* guess = <Guess*>&self.table[event.key, 0]
-        if event.w > 0:
-            guess.weight += event.w
-            guess.mean += event.w / guess.weight * (event.y - guess.mean)
+        if event.sample_weight > 0:
+            guess.weight += event.sample_weight
+            guess.mean += event.sample_weight / guess.weight * (event.y - guess.mean)
             guess.last = event.y
         return 0
 
@@ -82,8 +82,8 @@ cdef class Majority(Baselines):
         self.reserve(event.key, 3 + <Py_ssize_t>event.y)
         cdef double* row = &self.table[event.key, 0]
         cdef double* weights = row + 2
-        if event.w > 0:
-            weights[<Py_ssize_t>event.y] += event.w
+        if event.sample_weight > 0:
+            weights[<Py_ssize_t>event.y] += event.sample_weight
             if weights[<Py_ssize_t>event.y] >= weights[<Py_ssize_t>row[0]]:
                 row[0] = event.y
             row[1] = event.y

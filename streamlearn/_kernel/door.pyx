@@ -11,10 +11,10 @@ from libc.math cimport NAN, fabs, isnan
 from streamlearn._kernel.model cimport Model
 from streamlearn._kernel.moments cimport Dated, Stamp, moment_of, unstamped
 from streamlearn._kernel.names cimport Id, feature_of, id_of, id_of_column, number_of
-from streamlearn._kernel.row cimport Row
+from streamlearn._kernel.solver cimport Row
 from streamlearn._kernel.said cimport Line, after, line_width
 from streamlearn._kernel.terms cimport Event, Term, Terms
-from streamlearn._kernel.waiting cimport Held, Waiting, line_of
+from streamlearn._kernel.waiting cimport Held, PendingLabels, line_of
 
 from threading import RLock
 
@@ -26,7 +26,7 @@ cdef Event UNLABELLED = Event(NAN, 1, 0)
 
 
 @cython.final
-cdef class Door:
+cdef class DictAdapter:
     """`reader` says what the values mean, and `labels`, unless it is None, codes the targets.
 
     Whoever else touches the model does so inside `with door:`, as other threads then wait.
@@ -64,10 +64,10 @@ cdef class Door:
 
     def score_one(self, x):
         if self.fill_like_last(x):
-            return self.model.head.score(self.row)
+            return self.model.solver.score(self.row)
         with self:
             self.fill(x)
-            return self.model.head.score(self.row)
+            return self.model.solver.score(self.row)
 
     def say_one(self, x, outputs):
         """Return the line of what the model says, with room for this many outputs."""
@@ -82,22 +82,22 @@ cdef class Door:
             self.fill(x)
             return self.terms.described(self.model.spoken)
 
-    def learn_one(self, x, y, w):
-        cdef Event event = self.event(y, w)
+    def learn_one(self, x, y, sample_weight):
+        cdef Event event = self.event(y, sample_weight)
         cdef double z
         if self.fill_like_last(x) and not self.model.is_new(event.y):
-            self.model.learn(self.row, &event, self.model.head.size, &z)
+            self.model.learn(self.row, &event, self.model.solver.n_features, &z, NULL)
             return
         with self:
-            event = self.event(y, w)  # Another thread may have brought a label meanwhile.
-            size_before = self.model.head.size
-            if self.fill(x) and event.w:
-                strangers = self.model.strangers(self.terms)
-                self.reader.notice([name for name, _ in strangers])
-                self.model.enrol(strangers, self.row)
+            event = self.event(y, sample_weight)  # Another thread may have brought a label meanwhile.
+            size_before = self.model.solver.n_features
+            if self.fill(x) and event.sample_weight:
+                unseen = self.model.unseen(self.terms)
+                self.reader.notice([name for name, _ in unseen])
+                self.model.add_features(unseen, self.row)
             if self.labels is not None:
                 self.labels.add(y)
-            self.model.learn(self.row, &event, size_before, &z)
+            self.model.learn(self.row, &event, size_before, &z, NULL)
             self.tell_columns()
 
     cdef int tell_columns(self) except -1:
@@ -109,15 +109,15 @@ cdef class Door:
         """Let a head that keeps time know of an event that has no target."""
         with self:
             self.fill(x)
-            self.model.arrive(self.row, self.model.head.size)
-            self.model.head.score(self.row)
+            self.model.arrive(self.row, self.model.solver.n_features)
+            self.model.solver.score(self.row)
 
     def row_of(self, x):
         """Return an event's row, which is good for as long as the door is held."""
         self.fill(x)
         return self.row
 
-    cdef inline Event event(self, y, w) except *:
+    cdef inline Event event(self, y, sample_weight) except *:
         """Check a target and a weight, and change nothing."""
         cdef Event event
         if self.labels is None:
@@ -127,7 +127,7 @@ cdef class Door:
                 event.y = self.codes[y]
             except (KeyError, TypeError):
                 event.y = self.labels.code_for(y)
-        event.w, event.key = number_of(w, "the weight", None), 0
+        event.sample_weight, event.key = number_of(sample_weight, "the weight", None), 0
         self.model.check(&event)
         return event
 
@@ -135,26 +135,26 @@ cdef class Door:
         floats = np.zeros(line_width() + outputs)
         cdef double[::1] view = floats
         cdef Line* line = <Line*>&view[0]
-        line.y, line.w, line.z = NAN, 1, self.model.head.score(self.row)
+        line.y, line.sample_weight, line.z = NAN, 1, self.model.solver.score(self.row)
         self.model.say(line.z, after(line), outputs)
         return floats
 
     # Late labels
 
-    def hold(self, Waiting waiting, id, x, outputs):
+    def hold(self, PendingLabels waiting, id, x, outputs):
         """Return the line of what the model says, and keep the event under its id."""
         cdef double[::1] floats
         hash(id)
         with self:
-            strangers = self.model.strangers(self.terms) if self.fill(x) else None
+            unseen = self.model.unseen(self.terms) if self.fill(x) else None
             floats = said = self.line(outputs)
             held = waiting.hold(self.model, self.row, <Line*>&floats[0], floats.shape[0])
-            waiting.note(held, (id,), strangers)
+            waiting.note(held, (id,), unseen)
             waiting.trim()
             self.tell_columns()
             return said
 
-    def answer(self, Waiting waiting, id, y, w):
+    def answer(self, PendingLabels waiting, id, y, sample_weight):
         """Learn the event with this id, and return the line from its arrival, if one waits."""
         cdef Event event
         cdef Held* held
@@ -163,7 +163,7 @@ cdef class Door:
             if not held:
                 waiting.dismiss((id,), False)
                 return None
-            event = self.event(y, w)
+            event = self.event(y, sample_weight)
             if self.labels is not None:
                 self.labels.add(y)
             waiting.teach(held, self.model, &event)
@@ -175,7 +175,7 @@ cdef class Door:
 
     cdef Py_ssize_t fill(self, x) except -1:
         """Fill `row`, and return how many of `terms` have no slot."""
-        cdef bint plain = type(x) is dict and not self.model.step_count
+        cdef bint plain = type(x) is dict and not self.model.n_transformers
         cdef Stamp stamp = unstamped()
         if self.fill_again(x):
             return 0
@@ -190,19 +190,20 @@ cdef class Door:
             plain = False
             is_settled = self.literal and (value is None or isinstance(value, str))
             cell = [(column, value)] if is_settled else self.reader.pairs(column, value, x)
-            if isinstance(cell, Dated) and self.model.head.keeps_time:
+            if isinstance(cell, Dated) and self.model.timed is not None:
                 (<Dated>cell).add_to(&stamp)
             for pair in cell:
                 group, name, number = feature_of(pair)
                 self.add(group, name, number)
-        self.row.moment = moment_of(stamp)
-        cdef Py_ssize_t strangers = self.model.fill(self.terms, &UNLABELLED, self.row)
+        if self.model.timed is not None:
+            self.model.timed.moment = moment_of(stamp)
+        cdef Py_ssize_t unseen = self.model.fill(self.terms, &UNLABELLED, self.row)
         if plain and self.row.count == len(x):
             self.remember_keys(x)
-        return strangers
+        return unseen
 
     cdef int add(self, group, name, double value) except -1:
-        cdef Id column = id_of_column(group) if self.model.step_count else 0
+        cdef Id column = id_of_column(group) if self.model.n_transformers else 0
         if not isnan(value):
             if self.columns is not None:
                 self.columns.append(group)
@@ -235,7 +236,7 @@ cdef class Door:
         cdef PyObject* value
         cdef PyObject* expected
         cdef Py_ssize_t cursor = 0, i = 0
-        cdef double number, max_value = self.model.head.max_value
+        cdef double number, max_value = self.model.solver.max_value
         cdef int overflow
         if type(x) is not dict or not 0 < len(<dict>x) == len(self.recent_keys):
             return False
@@ -255,6 +256,8 @@ cdef class Door:
                 return False
             self.row.entries[self.recent_places.entries[i].slot].value = number
             i += 1
+        if self.model.timed is not None:
+            self.model.timed.moment = moment_of(unstamped())
         return True
 
 

@@ -3,7 +3,7 @@ from libc.math cimport fabs, isnan
 
 from streamlearn._compiler cimport prefetch
 from streamlearn._kernel.names cimport Id
-from streamlearn._kernel.row cimport Entry, Row
+from streamlearn._kernel.solver cimport Entry, Row
 from streamlearn._kernel.terms cimport Term, Terms
 from streamlearn._kernel.vocabulary cimport Vocabulary
 

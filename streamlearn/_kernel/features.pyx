@@ -6,7 +6,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from streamlearn._kernel.names cimport feature_of, id_of, id_of_column
-from streamlearn._kernel.row cimport grown
+from streamlearn._kernel.solver cimport checked_realloc
 
 import numpy as np
 
@@ -34,7 +34,7 @@ cdef class Features:
         # In order of name, rows come out nearly sorted.
         pairs = sorted(zip(columns, numbers), key=lambda pair: registration_order(pair[0]))
         self.arrays, self.width = [each for _, each in pairs], len(pairs)
-        self.columns = <Column*>grown(NULL, (self.width + 1) * sizeof(Column))
+        self.columns = <Column*>checked_realloc(NULL, (self.width + 1) * sizeof(Column))
         for j, array in enumerate(self.arrays):
             self.columns[j] = Column(<const char*>&array[0], array.strides[0])
         self.is_matrix = all([
@@ -51,7 +51,7 @@ cdef class Features:
                 features.append(feature_of(pair))
             spans.append(len(features))
         self.names, self.spans = [name for _, name, _ in features], np.array(spans, np.intp)
-        self.features = <Feature*>grown(NULL, (len(features) + 1) * sizeof(Feature))
+        self.features = <Feature*>checked_realloc(NULL, (len(features) + 1) * sizeof(Feature))
         groups = {group: id_of_column(group) for group in {each[0] for each in features}}
         for j, (group, name, value) in enumerate(features):
             self.features[j] = Feature(id_of(name), groups[group], value, group is name)

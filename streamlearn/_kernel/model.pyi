@@ -1,18 +1,25 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Self
 
-from streamlearn._kernel.head import Head
-from streamlearn._kernel.terms import Step
+from streamlearn._kernel.solver import Solver
+from streamlearn._kernel.terms import Transformer
 from streamlearn._storage import State
+
+class TimedSolver(Solver): ...
 
 class Model:
     def __init__(
-        self, head: Head, steps: Sequence[Step], number: Callable[[list[int], int], int] | None
+        self,
+        solver: Solver,
+        steps: Sequence[Transformer],
+        number: Callable[[list[int], int], int] | None,
     ) -> None: ...
     @property
-    def head(self) -> Head: ...
+    def solver(self) -> Solver: ...
     @property
-    def steps(self) -> tuple[Step, ...]: ...
+    def timed(self) -> TimedSolver | None: ...
+    @property
+    def steps(self) -> tuple[Transformer, ...]: ...
     @property
     def names(self) -> list[Hashable]: ...
     @property

@@ -10,15 +10,15 @@ from libc.math cimport NAN, isinf, isnan
 from libc.stdlib cimport free
 
 from streamlearn._kernel.names cimport id_of
-from streamlearn._kernel.row cimport grown
-from streamlearn._kernel.terms cimport Step, Term
+from streamlearn._kernel.solver cimport checked_realloc
+from streamlearn._kernel.terms cimport Transformer, Term
 
 from functools import partial
 
 from streamlearn._errors import DivergenceError, EventError, PastLimit
-from streamlearn._kernel.head import MAX_VALUE
+from streamlearn._kernel.solver import MAX_VALUE
 from streamlearn._kernel.names import registration_order
-from streamlearn._kernel.part import MAX_FEATURES
+from streamlearn._kernel.solver import MAX_FEATURES
 from streamlearn._settings import as_hashable
 
 MAX_WEIGHT = MAX_VALUE
@@ -28,12 +28,20 @@ cdef extern from "Python.h" nogil:
     PyObject* item_of "PyTuple_GET_ITEM"(PyObject* sequence, Py_ssize_t index)
 
 
+cdef class TimedSolver(Solver):
+    """A solver that is told of each event of a stream, and of its time."""
+
+    cdef int arrive(self, Row row) except -1 nogil:
+        return 0
+
+
 @cython.final
 cdef class Model:
     """`number(met, code)` gives the class for a new label, after those that were met before."""
 
-    def __init__(self, Head head not None, steps, number):
-        self.head, self.steps, self.step_count = head, tuple(steps), len(steps)
+    def __init__(self, Solver solver not None, steps, number):
+        self.solver, self.steps, self.n_transformers = solver, tuple(steps), len(steps)
+        self.timed = solver if isinstance(solver, TimedSolver) else None
         self.vocabulary, self.number, self.met = Vocabulary(), number, []
 
     def __dealloc__(self):
@@ -53,20 +61,20 @@ cdef class Model:
     cdef int refuse(self, const Event* event) except -1:
         if isnan(event.y):
             raise EventError("the target is missing, so there is nothing to learn")
-        if fabs(event.y) > self.head.max_value:
+        if fabs(event.y) > self.solver.max_value:
             raise EventError(too_large("the target", event.y))
-        raise EventError(f"an event's weight must be from 0 to {MAX_WEIGHT:g}, not {event.w}")
+        raise EventError(f"an event's weight must be from 0 to {MAX_WEIGHT:g}, not {event.sample_weight}")
 
     # From terms to a row
 
     cdef Py_ssize_t fill(self, Terms terms, const Event* event, Row row) except -1 nogil:
         """Take terms through the steps, and into a row. Return how many have no slot."""
         cdef const Term* term
-        cdef Py_ssize_t i, slot, strangers = 0
-        cdef double max_value = self.head.max_value
+        cdef Py_ssize_t i, slot, unseen = 0
+        cdef double max_value = self.solver.max_value
         terms.aside.count = 0
-        for i in range(self.step_count):
-            (<Step>item_of(<PyObject*>self.steps, i)).expand(terms, event)
+        for i in range(self.n_transformers):
+            (<Transformer>item_of(<PyObject*>self.steps, i)).expand(terms, event)
         row.reserve(terms.count)
         row.count = 0
         for i in range(terms.count):
@@ -78,11 +86,11 @@ cdef class Model:
             if slot >= 0:
                 row.push(slot, term.value)
             else:
-                strangers += 1
+                unseen += 1
         self.in_order = row.sort()
-        return strangers
+        return unseen
 
-    cdef list strangers(self, Terms terms):
+    cdef list unseen(self, Terms terms):
         """Return the name and the value of each term that `fill` found no slot for."""
         return [
             (terms.name(terms.items + i), terms.items[i].value)
@@ -90,11 +98,11 @@ cdef class Model:
             if self.vocabulary.find(terms.items[i].id).slot < 0
         ]
 
-    cdef int enrol(self, list strangers, Row row) except -1:
+    cdef int add_features(self, list unseen, Row row) except -1:
         """Give strangers slots, and add them to their row. Only learning does this."""
-        slots = self.slots_for([name for name, _ in strangers])
-        row.reserve(row.count + len(strangers))
-        for slot, (_, value) in zip(slots, strangers):
+        slots = self.slots_for([name for name, _ in unseen])
+        row.reserve(row.count + len(unseen))
+        for slot, (_, value) in zip(slots, unseen):
             row.push(slot, value)
         row.sort()
         return 0
@@ -103,36 +111,36 @@ cdef class Model:
         """Return each name's slot. New ones get theirs in sorted order, whatever the input's."""
         new = {name for name in names if self.vocabulary.find(id_of(name)).slot < 0}
         new = sorted(new, key=registration_order)
-        if self.head.size + len(new) > self.head.max_features:
+        if self.solver.n_features + len(new) > self.solver.max_features:
             raise PastLimit(
                 f"{self.spoken(new[len(new) - 1])!r:.80} is past this solver's limit of "
-                f"{self.head.max_features:,} features; drop columns of ids or free text, "
-                f"or start again with --hash {self.head.max_features.bit_length() - 1} or less"
-                + (", or use the auto solver" if self.head.max_features < MAX_FEATURES else "")
+                f"{self.solver.max_features:,} features; drop columns of ids or free text, "
+                f"or start again with --hash {self.solver.max_features.bit_length() - 1} or less"
+                + (", or use the auto solver" if self.solver.max_features < MAX_FEATURES else "")
             )
-        self.head.resize(self.head.size + len(new))
+        self.solver.resize(self.solver.n_features + len(new))
         self.vocabulary.extend(new)
         return [self.vocabulary.find(id_of(name)).slot for name in names]
 
     def truncate(self, size):
         """Forget the newest features, of which the head must hold nothing."""
-        if size < self.head.size:
-            self.head.resize(size)
+        if size < self.solver.n_features:
+            self.solver.resize(size)
             self.vocabulary.truncate(size)
 
     cdef int abandon(self, Py_ssize_t size) except -1:
         """Take back the features of an event that the head refused, and say why."""
-        self.head.diverged = False
+        self.solver.diverged = False
         self.truncate(size)
         raise DivergenceError(
-            f"the weights diverged at event {self.head.events + 1:,}; "
+            f"the weights diverged at event {self.solver.events + 1:,}; "
             "use the auto solver, lower the learning rate, or scale the features"
         )
 
     cdef int tell_steps(self, const Event* event) except -1 nogil:
         cdef Py_ssize_t i
-        for i in range(self.step_count):
-            (<Step>item_of(<PyObject*>self.steps, i)).observe(event)
+        for i in range(self.n_transformers):
+            (<Transformer>item_of(<PyObject*>self.steps, i)).observe(event)
         return 0
 
     # Labels
@@ -140,9 +148,9 @@ cdef class Model:
     cdef int meet(self, Py_ssize_t code) except -1:
         cdef int own = self.number(self.met, code)
         cdef Py_ssize_t unmet
-        self.head.take_labels(own + 1)
+        self.solver.grow_classes(own + 1)
         if code >= self.code_count:
-            self.classes = <int*>grown(self.classes, (code + 1) * sizeof(int))
+            self.classes = <int*>checked_realloc(self.classes, (code + 1) * sizeof(int))
             for unmet in range(self.code_count, code):
                 self.classes[unmet] = -1
             self.code_count = code + 1
@@ -159,8 +167,8 @@ cdef class Model:
         cdef Py_ssize_t i, own
         for i in range(count):
             own = i if self.number is None else <Py_ssize_t>self.own(i)
-            if 0 <= own < self.head.output_count:
-                outputs[i] = self.head.outputs[own]
+            if 0 <= own < self.solver.n_outputs:
+                outputs[i] = self.solver.outputs[own]
             else:
                 outputs[i] = NAN if own < 0 or self.number is None else own == (z >= 0)
 
@@ -171,7 +179,7 @@ cdef class Model:
             "features": self.names,
             "met": self.met,
             "steps": [step.state() for step in self.steps],
-            "head": self.head.state(),
+            "head": self.solver.state(),
         }
 
     def restore(self, state):
@@ -180,9 +188,9 @@ cdef class Model:
             if not (code >= 0 and self.is_new(code)):
                 raise ValueError(f"the model cannot have met label {code}")
             self.meet(code)
-        self.head.resize(len(state["features"]))
+        self.solver.resize(len(state["features"]))
         self.vocabulary.extend([as_hashable(name) for name in state["features"]])
-        for part, own in zip([*self.steps, self.head], [*state["steps"], state["head"]], strict=True):
+        for part, own in zip([*self.steps, self.solver], [*state["steps"], state["head"]], strict=True):
             part.restore(own)
         return self
 

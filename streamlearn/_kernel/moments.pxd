@@ -1,7 +1,11 @@
 cimport cython
 from libc.math cimport NAN
 
-from streamlearn._kernel.row cimport Moment
+
+cdef struct Moment:
+    double time  # In seconds since 1970, or NaN.
+    double offset  # Of the wall clock, from UTC.
+    double zoned  # Whether that was given.
 
 
 cdef struct Stamp:  # An event's date and time of day may come in two cells.

@@ -5,7 +5,7 @@ from streamlearn._errors import StreamlearnError
 from streamlearn._kernel.baselines import Baselines
 from streamlearn._kernel.features import Features
 from streamlearn._kernel.model import Model
-from streamlearn._kernel.waiting import Waiting
+from streamlearn._kernel.waiting import PendingLabels
 
 def terms_at(model: Model, features: Features, r: int) -> list[tuple[Hashable, float, str]]: ...
 
@@ -17,7 +17,7 @@ class Effects:
     not_learned: int
     moved: float
 
-class Replay:
+class BatchLoop:
     def __init__(
         self,
         features: Features,
@@ -39,10 +39,10 @@ class Replay:
         self, baselines: Baselines | None, outputs: int, events: int, learning: bool
     ) -> None: ...
     def tell_times(self) -> None: ...
-    def hold_labels_for(self, waiting: Waiting, seconds: float) -> None: ...
+    def hold_labels_for(self, waiting: PendingLabels, seconds: float) -> None: ...
     def forgive_after(self, events: int, errors: tuple[type[Exception], ...]) -> None: ...
     def hold_labels(
-        self, waiting: Waiting, delay: int, id_of: Callable[[int], Hashable] | None
+        self, waiting: PendingLabels, delay: int, id_of: Callable[[int], Hashable] | None
     ) -> None: ...
     def learn_all(self) -> None: ...
     def rehearse(self) -> tuple[list[int], int]: ...

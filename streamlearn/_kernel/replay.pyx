@@ -8,10 +8,11 @@ from libc.string cimport memcpy
 from streamlearn._kernel.baselines cimport Baselines
 from streamlearn._kernel.features cimport Features
 from streamlearn._kernel.model cimport Model
-from streamlearn._kernel.row cimport Moment, Row
+from streamlearn._kernel.solver cimport Row
+from streamlearn._kernel.moments cimport Moment
 from streamlearn._kernel.said cimport Line, after, line_width
 from streamlearn._kernel.terms cimport Event, Terms
-from streamlearn._kernel.waiting cimport Held, Waiting, line_of
+from streamlearn._kernel.waiting cimport Held, PendingLabels, line_of
 
 import numpy as np
 
@@ -51,7 +52,7 @@ cdef class Effects:
 
 
 @cython.final
-cdef class Replay:
+cdef class BatchLoop:
     """Event i is row `rows[i]` of the features. Its model is `models[keys[i]]` or, if that key is
     −1, at the index that `find_key(i)` gives. It is scored, and learned unless its `y` is NaN.
 
@@ -64,6 +65,7 @@ cdef class Replay:
     cdef const double[:] y, weights
     cdef const int[:] keys
     cdef const double[:, ::1] moments
+    cdef Moment moment
     cdef bint timed
     cdef list models
     cdef object find_key
@@ -81,13 +83,14 @@ cdef class Replay:
     cdef readonly object lines
     cdef Py_ssize_t answer_count
 
-    cdef Waiting waiting
+    cdef PendingLabels waiting
     cdef long long delay
     cdef double lateness
     cdef object id_of
 
     cdef Terms terms
     cdef Row row, before
+    cdef Py_ssize_t moved_class
     cdef PyObject* same_slots  # The model for which `row` holds each column in turn, and no more.
 
     def __init__(self, Features features, rows, y, weights, keys, models, find_key, effects):
@@ -116,12 +119,12 @@ cdef class Replay:
         """From then on, an event that raises one of these errors goes to `refusals`."""
         self.forgiving_after, self.forgiven = events, errors
 
-    def hold_labels(self, Waiting waiting, delay, id_of):
+    def hold_labels(self, PendingLabels waiting, delay, id_of):
         """Hold each label back for `delay` events, or without one join labels by `id_of(i)`."""
         self.waiting, self.delay, self.id_of = waiting, delay, id_of
         self.answered = np.empty_like(self.lines[: 0 if delay else None])
 
-    def hold_labels_for(self, Waiting waiting, seconds):
+    def hold_labels_for(self, PendingLabels waiting, seconds):
         self.hold_labels(waiting, 2**62, None)
         self.lateness = seconds
         self.tell_times()
@@ -160,8 +163,8 @@ cdef class Replay:
         with nogil:
             while done < count:
                 rows, tile = min(most, count - done), NULL
-                if model.head.takes_dense and self.same_slots and model.head.size == width:
-                    tile = self.features.tile(done, rows, &room[0], model.head.max_value)
+                if model.solver.accepts_dense and self.same_slots and model.solver.n_features == width:
+                    tile = self.features.tile(done, rows, &room[0], model.solver.max_value)
                 for i in range(done, done + rows):
                     if i + rows < count:
                         self.features.expect(i + rows)
@@ -176,7 +179,7 @@ cdef class Replay:
         cdef double z
         model.check(&event)
         self.row.dense = values
-        model.learn(self.row, &event, model.head.size, &z)
+        model.learn(self.row, &event, model.solver.n_features, &z, NULL)
         self.row.dense = NULL
         return 0
 
@@ -185,24 +188,24 @@ cdef class Replay:
         events use, and how many of their terms have none.
         """
         cdef Model model = self.models[0]
-        cdef Py_ssize_t i, j, strangers = 0
+        cdef Py_ssize_t i, j, unseen = 0
         cdef Event event
         slots = set()
         for i in range(self.rows.shape[0]):
             event = Event(self.y[i], self.weights[i], 0)
             model.check(&event)
-            strangers += self.fill(self.rows[i], model, &event)
+            unseen += self.fill(self.rows[i], model, &event)
             slots.update([self.row.entries[j].slot for j in range(self.row.count)])
-        return list(slots), strangers
+        return list(slots), unseen
 
     cdef inline int take(self, Py_ssize_t i) except -1 nogil:
         cdef Event event = Event(self.y[i], self.weights[i], self.keys[i])
         cdef Line* line = <Line*>&self.table[i, 0]
         line.event = NAN
         if self.timed:
-            self.row.moment = (<Moment*>&self.moments[i, 0])[0]
+            self.moment = (<Moment*>&self.moments[i, 0])[0]
             if self.lateness:
-                self.learn_due(self.row.moment.time)
+                self.learn_due(self.moment.time)
         if self.waiting is not None and not self.delay and not isnan(event.y):
             with gil:
                 if self.is_label(i):
@@ -218,48 +221,50 @@ cdef class Replay:
         cdef bint labelled = not isnan(event.y)
         if labelled and (self.learning or model.number is not None):
             model.check(event)
-        cdef Py_ssize_t strangers = self.fill(self.rows[i], model, event)
-        line[0] = Line(i, self.events + 1, self.events + 1, event.key, event.w, event.y, event.y, 0)
+        cdef Py_ssize_t unseen = self.fill(self.rows[i], model, event)
+        line[0] = Line(i, self.events + 1, self.events + 1, event.key, event.sample_weight, event.y, event.y, 0)
         if self.baselines is not None:
             self.baselines.guess(event, after(line))
-        model.head.clipped = False
+        model.solver.clipped = False
+        if model.timed is not None:
+            model.timed.moment = self.moment
         if labelled and self.learning and not self.delay:
-            self.learn_now(model, event, line, strangers)
+            self.learn_now(model, event, line, unseen)
         else:
             if self.learning:
-                model.arrive(self.row, model.head.size)
-            line.z = model.head.score(self.row)
+                model.arrive(self.row, model.solver.n_features)
+            line.z = model.solver.score(self.row)
             self.say(model, line)
-        self.effects.clipped += model.head.clipped
+        self.effects.clipped += model.solver.clipped
         if self.delay:
-            return self.wait_a_while(model, event, line, strangers)
+            return self.wait_a_while(model, event, line, unseen)
         if labelled:
             self.tell_baselines(event)
             line.own_y = own_or_code(model, event.y)
         if self.waiting is not None:
             with gil:
-                self.wait_for_id(i, model, line, strangers)
+                self.wait_for_id(i, model, line, unseen)
         return 0
 
     cdef inline Py_ssize_t fill(self, Py_ssize_t r, Model model, Event* event) except -1 nogil:
         """Fill `row`, and return how many of `terms` have no slot."""
         if self.same_slots == <PyObject*>model:
-            if self.features.refill(r, self.row, model.head.max_value):
+            if self.features.refill(r, self.row, model.solver.max_value):
                 return 0
         self.same_slots = NULL
         self.features.gather(r, self.terms)
         self.features.expect_slots(r + 2, model.vocabulary)
-        cdef Py_ssize_t strangers = model.fill(self.terms, event, self.row)
+        cdef Py_ssize_t unseen = model.fill(self.terms, event, self.row)
         if model.in_order and self.row.count == self.features.width:
-            if not (model.step_count or self.features.has_cells(r)):
+            if not (model.n_transformers or self.features.has_cells(r)):
                 self.same_slots = <PyObject*>model
-        return strangers
+        return unseen
 
     cdef inline void say(self, Model model, Line* line) noexcept nogil:
         if self.outputs:
             model.say(line.z, after(line) + self.guesses, self.outputs)
-        if model.head.guesses:
-            memcpy(after(line), model.head.guesses, self.guesses * sizeof(double))
+        if model.timed is not None and model.timed.guesses:
+            memcpy(after(line), model.timed.guesses, self.guesses * sizeof(double))
 
     cdef inline int tell_baselines(self, const Event* event) except -1 nogil:
         return self.baselines.learn(event) if self.baselines is not None else 0
@@ -267,59 +272,59 @@ cdef class Replay:
     # A label that comes with its event
 
     cdef inline int learn_now(
-        self, Model model, Event* event, Line* line, Py_ssize_t strangers
+        self, Model model, Event* event, Line* line, Py_ssize_t unseen
     ) except -1 nogil:
-        cdef Py_ssize_t size = model.head.size
-        cdef double updates = model.head.counts.updates, z
+        cdef Py_ssize_t size = model.solver.n_features
+        cdef double updates = model.solver.counts.updates, z
         # Learning gives the score from before for nothing, but that must not know a new label.
         cdef bint said = model.is_new(event.y)
         if said:
-            line.z = model.head.score(self.row)
+            line.z = model.solver.score(self.row)
             self.say(model, line)
-        if strangers and event.w:
+        if unseen and event.sample_weight:
             with gil:
-                self.enrol(model)
+                self.add_features(model)
         if self.effects.measure_moves:
             self.note_weights(model, event.y)
-        model.learn(self.row, event, size, &z)
+        model.learn(self.row, event, size, &z, NULL)
         if not said:
             line.z = z
             self.say(model, line)
-        if self.effects.measure_moves and model.head.counts.updates > updates:
+        if self.effects.measure_moves and model.solver.counts.updates > updates:
             self.effects.moved += self.distance_moved(model)
         self.count_effects(model, size, updates)
         return 0
 
-    cdef int enrol(self, Model model) except -1:
-        return model.enrol(model.strangers(self.terms), self.row)
+    cdef int add_features(self, Model model) except -1:
+        return model.add_features(model.unseen(self.terms), self.row)
 
     cdef inline void count_effects(self, Model model, Py_ssize_t size, double updates) noexcept nogil:
-        self.effects.updates += <long long>(model.head.counts.updates - updates)
-        self.effects.features += model.head.size - size
-        self.effects.not_learned += model.head.not_learned
-        model.head.not_learned = False
+        self.effects.updates += <long long>(model.solver.counts.updates - updates)
+        self.effects.features += model.solver.n_features - size
+        self.effects.not_learned += model.solver.not_learned
+        model.solver.not_learned = False
 
     cdef int note_weights(self, Model model, double y) except -1 nogil:
         cdef Py_ssize_t i
-        model.head.label = <Py_ssize_t>max(0, model.own(y)) if model.head.labels > 2 else 0
+        self.moved_class = <Py_ssize_t>max(0, model.own(y)) if model.solver.n_classes > 2 else 0
         self.before.reserve(self.row.count + 1)
         for i in range(self.row.count):
-            self.before.entries[i].value = model.head.weight(self.row.entries[i].slot)
-        self.before.entries[self.row.count].value = model.head.bias()
+            self.before.entries[i].value = model.solver.weight(self.row.entries[i].slot, self.moved_class)
+        self.before.entries[self.row.count].value = model.solver.bias(self.moved_class)
         return 0
 
     cdef double distance_moved(self, Model model) noexcept nogil:
         """By the intercept and the row's own weights."""
-        cdef double squares = (model.head.bias() - self.before.entries[self.row.count].value) ** 2
+        cdef double squares = (model.solver.bias(self.moved_class) - self.before.entries[self.row.count].value) ** 2
         cdef Py_ssize_t i
         for i in range(self.row.count):
-            squares += (model.head.weight(self.row.entries[i].slot) - self.before.entries[i].value) ** 2
+            squares += (model.solver.weight(self.row.entries[i].slot, self.moved_class) - self.before.entries[i].value) ** 2
         return sqrt(squares)
 
     # A label that comes late
 
     cdef int wait_a_while(
-        self, Model model, const Event* event, Line* line, Py_ssize_t strangers
+        self, Model model, const Event* event, Line* line, Py_ssize_t unseen
     ) except -1 nogil:
         """Keep an event that has just been scored, and learn the one that is due."""
         cdef Held* due = self.waiting.oldest
@@ -328,7 +333,7 @@ cdef class Replay:
         if not isnan(event.y):
             held = self.waiting.hold(model, self.row, line, self.width)
         try:
-            if held and strangers:
+            if held and unseen:
                 with gil:
                     self.name_strangers(held, model)
             if due and line_of(due).event + self.delay <= line.event:
@@ -338,10 +343,10 @@ cdef class Replay:
             if held and not settled:  # The row will be read again.
                 self.waiting.release(held, False)
         if self.lateness:
-            self.waiting.tick(self.row.moment.time, held)
+            self.waiting.tick(self.moment.time, held)
         if held:
             # Without probabilities, meeting a label early changes only how predictions are spelled.
-            if model.is_new(event.y) and not model.head.output_count:
+            if model.is_new(event.y) and not model.solver.n_outputs:
                 with gil:
                     model.meet(<Py_ssize_t>event.y)
             line.own_y = own_or_code(model, event.y)
@@ -357,16 +362,16 @@ cdef class Replay:
         return 0
 
     cdef int name_strangers(self, Held* held, Model model) except -1:
-        return self.waiting.note(held, None, model.strangers(self.terms))
+        return self.waiting.note(held, None, model.unseen(self.terms))
 
-    cdef int wait_for_id(self, Py_ssize_t i, Model model, Line* line, bint strangers) except -1:
+    cdef int wait_for_id(self, Py_ssize_t i, Model model, Line* line, bint unseen) except -1:
         cdef Held* held
         if not isnan(line.y):  # It brought its own label.
             self.answered[self.answer_count, :] = self.table[i, :]
             self.answer_count += 1
         elif id := self.id_of(i):
             held = self.waiting.hold(model, self.row, line, self.width)
-            self.waiting.note(held, (id,), model.strangers(self.terms) if strangers else None)
+            self.waiting.note(held, (id,), model.unseen(self.terms) if unseen else None)
         return self.waiting.trim()
 
     cdef bint is_label(self, Py_ssize_t i) except -1:
@@ -385,10 +390,10 @@ cdef class Replay:
         return True
 
     cdef int learn_late(self, Held* held, double y, double* own_y) except -1 nogil:
-        cdef Event event = Event(y, line_of(held).w, <Py_ssize_t>line_of(held).key)
+        cdef Event event = Event(y, line_of(held).sample_weight, <Py_ssize_t>line_of(held).key)
         cdef PyObject* model = item_of(<PyObject*>self.models, event.key)
-        cdef Py_ssize_t size = (<Model>model).head.size
-        cdef double updates = (<Model>model).head.counts.updates
+        cdef Py_ssize_t size = (<Model>model).solver.n_features
+        cdef double updates = (<Model>model).solver.counts.updates
         (<Model>model).check(&event)
         self.waiting.teach(held, <Model>model, &event)
         self.count_effects(<Model>model, size, updates)

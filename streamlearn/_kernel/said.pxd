@@ -5,7 +5,7 @@ cdef struct Line:
     double event  # Its number.
     double answered  # How many events had come when its label did.
     double key
-    double w
+    double sample_weight
     double y  # Or NaN.
     double own_y  # As the key's head knows it.
     double z

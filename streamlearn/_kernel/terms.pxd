@@ -2,8 +2,8 @@ cimport cython
 from cpython.object cimport PyObject
 
 from streamlearn._kernel.names cimport Id
-from streamlearn._kernel.part cimport Part
-from streamlearn._kernel.row cimport grown
+from streamlearn._kernel.solver cimport Stateful
+from streamlearn._kernel.solver cimport checked_realloc
 
 
 cdef enum:
@@ -12,7 +12,7 @@ cdef enum:
 
 cdef struct Event:
     double y  # A number or a label's code, or NaN.
-    double w
+    double sample_weight
     Py_ssize_t key
 
 
@@ -37,7 +37,7 @@ cdef class Terms:
 
     cdef inline int reserve(self, Py_ssize_t capacity) except -1 nogil:
         if capacity > self.capacity:
-            self.items = <Term*>grown(self.items, 2 * capacity * sizeof(Term))
+            self.items = <Term*>checked_realloc(self.items, 2 * capacity * sizeof(Term))
             self.capacity = 2 * capacity
         return 0
 
@@ -46,7 +46,7 @@ cdef class Terms:
         self.count += 1
 
 
-cdef class Step(Part):
+cdef class Transformer(Stateful):
     cdef int expand(self, Terms terms, const Event* event) except -1 nogil
     cdef int observe(self, const Event* event) except -1 nogil
     cdef object name(self, Terms terms, const Term* term)

@@ -1,8 +1,8 @@
 from collections.abc import Callable, Hashable
 
-from streamlearn._kernel.part import Part
+from streamlearn._kernel.solver import Stateful
 
-class Step(Part):
+class Transformer(Stateful):
     def spoken(
         self, name: tuple[Hashable, ...], speak: Callable[[Hashable], Hashable]
     ) -> str | None: ...

@@ -22,7 +22,7 @@ cdef class Terms:
 
     cdef object name(self, const Term* term):
         """Names are made only for terms that a model has not met, as they are slow to make."""
-        return (<Step>term.maker).name(self, term) if term.maker else self.names[term.left]
+        return (<Transformer>term.maker).name(self, term) if term.maker else self.names[term.left]
 
     def described(self, speak):
         """Return each term's name, its value, and text that says what it stands for here."""
@@ -31,7 +31,7 @@ cdef class Terms:
         for i in range(self.count):
             term = self.items + <Py_ssize_t>i
             name = self.name(term)
-            origins = (<Step>term.maker).origins(self, term) if term.maker else []
+            origins = (<Transformer>term.maker).origins(self, term) if term.maker else []
             text = " + ".join([str(speak(each)) for each in origins or [name]])
             described.append((name, term.value, text))
         return described
@@ -42,7 +42,7 @@ cdef class Terms:
             qsort(self.items + first, self.count - first, sizeof(Term), by_id)
 
 
-cdef class Step(Part):
+cdef class Transformer(Stateful):
     cdef int expand(self, Terms terms, const Event* event) except -1 nogil:
         """Add, change or remove terms. Predicting does this too, so learn nothing."""
         return 0

@@ -5,7 +5,7 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from streamlearn._kernel.names cimport id_of
-from streamlearn._kernel.row cimport grown
+from streamlearn._kernel.solver cimport checked_realloc
 
 from sys import intern
 
@@ -42,7 +42,7 @@ cdef class Vocabulary:
         cdef Bucket* old = self.buckets
         cdef Py_ssize_t i, old_count = self.mask + 1 if old else 0, size = len(self.names)
         count = 1 << (<object>(count - 1)).bit_length()
-        self.buckets, self.mask = <Bucket*>grown(NULL, count * sizeof(Bucket)), count - 1
+        self.buckets, self.mask = <Bucket*>checked_realloc(NULL, count * sizeof(Bucket)), count - 1
         memset(self.buckets, -1, count * sizeof(Bucket))
         for i in range(old_count):
             if 0 <= old[i].slot < size:

@@ -1,7 +1,7 @@
 cimport cython
 
 from streamlearn._kernel.model cimport Model
-from streamlearn._kernel.row cimport Entry, Row
+from streamlearn._kernel.solver cimport Entry, Row
 from streamlearn._kernel.said cimport Line
 from streamlearn._kernel.terms cimport Event
 
@@ -19,7 +19,7 @@ cdef inline Line* line_of(Held* held) noexcept nogil:
 
 
 @cython.final
-cdef class Waiting:
+cdef class PendingLabels:
     cdef readonly Py_ssize_t most, pending
     cdef readonly long long expired, unmatched
     cdef public long long repeated
@@ -33,7 +33,7 @@ cdef class Waiting:
 
     cdef Held* hold(self, Model model, Row row, Line* line, Py_ssize_t width) except NULL nogil
     cdef Held* append(self, Row row, double* memo, Py_ssize_t, Line* line, Py_ssize_t) except NULL nogil
-    cdef int note(self, Held* held, object id, list strangers) except -1
+    cdef int note(self, Held* held, object id, list unseen) except -1
     cdef Held* find(self, object id) except? NULL
     cdef bint dismiss(self, object id, bint could_be_event) except -1
     cdef int teach(self, Held* held, Model model, const Event* event) except -1 nogil

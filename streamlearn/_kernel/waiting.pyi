@@ -5,7 +5,7 @@ from streamlearn._storage import State
 
 MAX_PENDING: int
 
-class Waiting:
+class PendingLabels:
     repeated: int
     def __init__(self, most: int) -> None: ...
     @property

@@ -8,8 +8,8 @@ cimport cython
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from streamlearn._kernel.part cimport is_count
-from streamlearn._kernel.row cimport grown
+from streamlearn._kernel.solver cimport is_count
+from streamlearn._kernel.solver cimport checked_realloc
 from streamlearn._kernel.said cimport line_width
 
 from collections import OrderedDict
@@ -36,7 +36,7 @@ cdef inline Entry* entries_of(Held* held) noexcept nogil:
 
 
 @cython.final
-cdef class Waiting:
+cdef class PendingLabels:
     """When more than `most` wait, the oldest expires. An id is held as a tuple of one."""
 
     tag = "waiting/1"
@@ -55,17 +55,17 @@ cdef class Waiting:
 
     cdef Held* hold(self, Model model, Row row, Line* line, Py_ssize_t width) except NULL nogil:
         """Keep an event that the model has just scored."""
-        return self.append(row, model.head.memo, model.head.memo_size, line, width)
+        return self.append(row, model.solver.expert_scores, model.solver.n_expert_scores, line, width)
 
     cdef Held* append(
-        self, Row row, double* memo, Py_ssize_t memo_size, Line* line, Py_ssize_t width
+        self, Row row, double* memo, Py_ssize_t n_expert_scores, Line* line, Py_ssize_t width
     ) except NULL nogil:
-        cdef Held* held = <Held*>grown(
-            NULL, sizeof(Held) + (width + memo_size) * sizeof(double) + row.count * sizeof(Entry)
+        cdef Held* held = <Held*>checked_realloc(
+            NULL, sizeof(Held) + (width + n_expert_scores) * sizeof(double) + row.count * sizeof(Entry)
         )
-        held[0] = Held(self.newest, NULL, False, row.count, memo_size, width, 0)
+        held[0] = Held(self.newest, NULL, False, row.count, n_expert_scores, width, 0)
         memcpy(line_of(held), line, width * sizeof(double))
-        memcpy(memo_of(held), memo, memo_size * sizeof(double))
+        memcpy(memo_of(held), memo, n_expert_scores * sizeof(double))
         memcpy(entries_of(held), row.entries, row.count * sizeof(Entry))
         if self.newest:
             self.newest.newer = held
@@ -75,7 +75,7 @@ cdef class Waiting:
         self.pending += 1
         return held
 
-    cdef int note(self, Held* held, object id, list strangers) except -1:
+    cdef int note(self, Held* held, object id, list unseen) except -1:
         """Give the newest event its strangers, and its id unless None. It replaces a namesake."""
         if id is not None:
             if id in self.addresses:
@@ -83,7 +83,7 @@ cdef class Waiting:
                 self.repeated += 1
             self.gone.pop(id, None)
             self.addresses[id] = <size_t>held
-        self.notes[<size_t>held], held.noted = (id, strangers), True
+        self.notes[<size_t>held], held.noted = (id, unseen), True
         return 0
 
     cdef int trim(self) except -1:
@@ -118,27 +118,23 @@ cdef class Waiting:
 
     cdef int teach(self, Held* held, Model model, const Event* event) except -1 nogil:
         """Let the model learn a checked label for an event, which goes on waiting until released."""
-        cdef Py_ssize_t size_before = model.head.size
+        cdef Py_ssize_t size_before = model.solver.n_features
         cdef double z
         self.row.reserve(held.entries)
         memcpy(self.row.entries, entries_of(held), held.entries * sizeof(Entry))
         self.row.count = held.entries
-        if held.noted and event.w:
+        if held.noted and event.sample_weight:
             with gil:
-                self.enrol(<size_t>held, model)
+                self.add_features(<size_t>held, model)
         if model.is_new(event.y):  # Before the memo is judged, as a label may change its size.
             with gil:
                 model.meet(<Py_ssize_t>event.y)
-        if 0 < held.memo == model.head.memo_size:
-            model.head.memo_on_arrival = memo_of(held)
-        try:
-            return model.learn(self.row, event, size_before, &z)
-        finally:
-            model.head.memo_on_arrival = NULL
+        cdef bint fits = 0 < held.memo == model.solver.n_expert_scores
+        return model.learn(self.row, event, size_before, &z, memo_of(held) if fits else NULL)
 
-    def enrol(self, address, Model model):
-        if strangers := self.notes[address][1]:
-            model.enrol(strangers, self.row)
+    def add_features(self, address, Model model):
+        if unseen := self.notes[address][1]:
+            model.add_features(unseen, self.row)
 
     cdef int release(self, Held* held, bint answered) except -1 nogil:
         if held.noted:
@@ -185,14 +181,14 @@ cdef class Waiting:
         cdef Held* held = self.oldest
         cdef Py_ssize_t i
         while held:
-            id, strangers = self.notes.get(<size_t>held, (None, None))
+            id, unseen = self.notes.get(<size_t>held, (None, None))
             names = (<Model>models[<Py_ssize_t>line_of(held).key]).vocabulary.names
             known = [
                 (names[entries_of(held)[i].slot], entries_of(held)[i].value)
                 for i in range(held.entries)
             ]
             # In order of name, as which of them had slots depends on when the run was resumed.
-            features = sorted(known + (strangers or []), key=by_name)
+            features = sorted(known + (unseen or []), key=by_name)
             yield {
                 "id": id,
                 "time": held.time,
@@ -225,13 +221,13 @@ cdef class Waiting:
             model = models[<Py_ssize_t>line.key]
             if not (is_target(line.y) if id is None else isinstance(id, tuple) and len(id) == 1):
                 raise ValueError("a waiting event has neither a label nor an id")
-            if not (np.abs(event["values"]) <= model.head.max_value).all() or np.isnan(memo).any():
+            if not (np.abs(event["values"]) <= model.solver.max_value).all() or np.isnan(memo).any():
                 raise ValueError("a waiting event holds what it cannot")
-            label = Event(0 if id else line.y, line.w, 0)
+            label = Event(0 if id else line.y, line.sample_weight, 0)
             model.check(&label)
-            strangers = list(zip(as_hashable(event["names"]), event["values"].tolist(), strict=True))
-            hash(tuple(strangers))  # A name that cannot be one must fail now, and not when it is due.
+            unseen = list(zip(as_hashable(event["names"]), event["values"].tolist(), strict=True))
+            hash(tuple(unseen))  # A name that cannot be one must fail now, and not when it is due.
             held = self.append(self.row, <double*>&memo[0], memo.shape[0], line, floats.shape[0])
             held.time = event["time"]
-            self.note(held, id, strangers)
+            self.note(held, id, unseen)
         self.trim()

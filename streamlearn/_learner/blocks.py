@@ -8,9 +8,9 @@ from streamlearn import _memory
 from streamlearn._arrays import Codes, Floats, Indices, first_appearances
 from streamlearn._errors import EventError, StreamlearnError
 from streamlearn._kernel.baselines import Baselines
-from streamlearn._kernel.head import MAX_VALUE
-from streamlearn._kernel.replay import Effects, Replay
-from streamlearn._kernel.waiting import Waiting
+from streamlearn._kernel.replay import BatchLoop, Effects
+from streamlearn._kernel.solver import MAX_VALUE
+from streamlearn._kernel.waiting import PendingLabels
 from streamlearn._learner.keys import MAX_KEYS
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import ANSWERED, EVENT, PredictionBatch, Y
@@ -26,7 +26,7 @@ class Pass:
 
     baselines: Baselines
     learning: bool = True
-    waiting: Waiting | None = None  # With late labels, which without a `delay` are joined by id.
+    waiting: PendingLabels | None = None  # Without a `delay`, labels are joined by id.
     delay: Span = 0
     forgiving_after: int | None = None  # From this many events on, one that is refused is skipped.
     forgiven: tuple[type[Exception], ...] = ()
@@ -77,7 +77,7 @@ def replay(learner: Learner, block: Block, stream: Pass) -> Replayed:
 
 def _prepared(
     learner: Learner, block: Block, y: Floats, stream: Pass
-) -> tuple[Replay, Indices | None]:
+) -> tuple[BatchLoop, Indices | None]:
     """Return the loop over the block, and an order for its events if they may leave their own."""
     names, ids, models, order = block.keys, block.ids, learner.keys.models, None
     keys = learner.keys.locate(names[: len(y)]) if names else np.zeros(len(y), np.intc)
@@ -92,9 +92,9 @@ def _prepared(
         order = np.argsort(keys.astype(np.uint16), kind="stable")
     find_key = (lambda i: learner.find_key(names.at(i))) if names else None
     rows, weights = block.rows[: len(y)], block.weights
-    kernel = Replay(block.features, rows, y, weights, keys, models, find_key, stream.effects)
+    kernel = BatchLoop(block.features, rows, y, weights, keys, models, find_key, stream.effects)
     kernel.record(stream.baselines, learner.task.outputs, stream.events, stream.learning)
-    if learner.model.head.keeps_time:
+    if learner.model.timed:
         kernel.tell_times()
     if stream.waiting is not None and isinstance(stream.delay, str):
         kernel.hold_labels_for(stream.waiting, seconds_in(stream.delay))
@@ -114,17 +114,17 @@ def _cannot_be_refused(learner: Learner, block: Block, y: Floats, keys: Codes) -
     known = [learner.keys.models[key] for key in np.unique(keys[keys >= 0]).tolist()]
     new = len(np.unique(block.keys.codes[: len(y)][keys < 0]))
     widest = max(known, key=lambda model: len(model.names), default=learner.model)
-    head, features = widest.head, len(widest.names) + len(block.features.names)
+    head, features = widest.solver, len(widest.names) + len(block.features.names)
     return (
         len(learner.keys.models) + new <= MAX_KEYS
         and features <= head.max_features
         and not (np.abs(y) > head.max_value).any()
         and (head.max_value > MAX_VALUE or block.features.are_within(block.rows, head.max_value))
-        and _memory.has_room(2 * (len(known) + new) * head.footprint(features))
+        and _memory.has_room(2 * (len(known) + new) * head.memory_usage(features))
     )
 
 
-def _key_by_key(kernel: Replay, order: Indices) -> tuple[int, StreamlearnError | None]:
+def _key_by_key(kernel: BatchLoop, order: Indices) -> tuple[int, StreamlearnError | None]:
     """Return how many events come before the first that fails, and its error."""
     used, failure = len(order), None
     while len(order):

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from streamlearn._errors import SettingsError
-from streamlearn._kernel.head import Head
 from streamlearn._kernel.heads import auto_linear, auto_logistic, auto_perceptron, exact, sgd
 from streamlearn._kernel.heads.banded import Banded
 from streamlearn._kernel.series.forecast import Forecast
+from streamlearn._kernel.solver import Solver
 from streamlearn._kernel.steps import cross, hashing, words
-from streamlearn._kernel.terms import Step
+from streamlearn._kernel.terms import Transformer
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.numbers import task_for
 from streamlearn._learner.plan import plan_for
@@ -22,19 +22,19 @@ from streamlearn._spans import seconds_in
 
 
 @dataclass(frozen=True)
-class Solver:
-    head: Callable[[ModelConfig], Head]
+class SolverSpec:
+    build: Callable[[ModelConfig], Solver]
     takes: Collection[str] = ()  # The settings that it uses, of those that some solvers do not.
     has_long_run: bool = False
     steps_each_pass: bool = False
 
 
 @dataclass(frozen=True)
-class Kind:
+class ModelSpec:
     title: str
     task: Callable[[ModelConfig], Task]
     default_solver: str  # In Python. Files come with no scaler in front, so there it is auto.
-    solvers: dict[str, Solver]
+    solvers: dict[str, SolverSpec]
     takes: Collection[str] = ()  # The settings that it uses with any solver.
 
 
@@ -49,69 +49,69 @@ def _mistakes(config: ModelConfig) -> tuple[float, float | None]:
 _DESCENT, _MISTAKES = ("learning_rate", "l2"), ("learning_rate", "margin")
 
 MODELS = {
-    "linear": Kind(
+    "linear": ModelSpec(
         "Linear regression",
         task_for,
         "auto",
         {
-            "auto": Solver(
+            "auto": SolverSpec(
                 lambda r: auto_linear.AutoLinear(r.nonlinear), ["nonlinear"], has_long_run=True
             ),
-            "sgd": Solver(lambda r: sgd.Regression(*_descent(r)), _DESCENT),
-            "minibatch": Solver(
+            "sgd": SolverSpec(lambda r: sgd.Regression(*_descent(r)), _DESCENT),
+            "minibatch": SolverSpec(
                 lambda r: sgd.BatchRegression(*_descent(r), r.batch_size or 32),
                 (*_DESCENT, "batch_size"),
             ),
-            "batch": Solver(
+            "batch": SolverSpec(
                 lambda r: sgd.BatchRegression(*_descent(r), 0), _DESCENT, steps_each_pass=True
             ),
-            "exact": Solver(lambda r: exact.Exact(r.l2 or 0.0), ["l2"]),
+            "exact": SolverSpec(lambda r: exact.Exact(r.l2 or 0.0), ["l2"]),
         },
         takes=["on_divergence", "interval", "horizon", "step", "cycle"],
     ),
-    "perceptron": Kind(
+    "perceptron": ModelSpec(
         "Perceptron",
         lambda r: BinaryClassification(r.positive),
         "sgd",
         {
-            "auto": Solver(lambda _: auto_perceptron.AutoPerceptron(), has_long_run=True),
-            "sgd": Solver(lambda r: sgd.Perceptron(*_mistakes(r)), _MISTAKES),
-            "averaged": Solver(lambda r: sgd.AveragedPerceptron(*_mistakes(r)), _MISTAKES),
+            "auto": SolverSpec(lambda _: auto_perceptron.AutoPerceptron(), has_long_run=True),
+            "sgd": SolverSpec(lambda r: sgd.Perceptron(*_mistakes(r)), _MISTAKES),
+            "averaged": SolverSpec(lambda r: sgd.AveragedPerceptron(*_mistakes(r)), _MISTAKES),
         },
         takes=["positive"],
     ),
-    "logistic": Kind(
+    "logistic": ModelSpec(
         "Logistic regression",
         Probabilistic,
         "auto",
         {
-            "auto": Solver(
+            "auto": SolverSpec(
                 lambda r: auto_logistic.AutoLogistic(r.nonlinear), ["nonlinear"], has_long_run=True
             ),
-            "sgd": Solver(lambda r: sgd.Logistic(*_descent(r)), _DESCENT),
+            "sgd": SolverSpec(lambda r: sgd.Logistic(*_descent(r)), _DESCENT),
         },
         takes=["positive", "threshold"],
     ),
 }
 
 # In the order that they run. Each gives the steps that a recipe asks for, for one key's model.
-STEPS: list[Callable[[ModelConfig], list[Step]]] = [
+TRANSFORMERS: list[Callable[[ModelConfig], list[Transformer]]] = [
     lambda r: [words.Words(column) for column in r.text],
     lambda r: [cross.Cross(columns) for columns in crosses_in(r.cross)],
     lambda r: [hashing.Hashing(r.hash)] if r.hash else [],
 ]
 
 
-def head_for(solver: Solver, config: ModelConfig, timed: bool) -> Head:
+def build_solver(solver: SolverSpec, config: ModelConfig, timed: bool) -> Solver:
     """Return a solver's head, inside whichever other the settings ask for."""
     if config.horizon:
-        new_head, planner = partial(solver.head, config), partial(plan_for, config)
+        new_head, planner = partial(solver.build, config), partial(plan_for, config)
         return Forecast(new_head, config.interval or 0.9, planner, timed, seconds_in(config.step))
-    head = solver.head(config)
+    head = solver.build(config)
     return Banded(head, config.interval) if config.interval else head
 
 
-def settings_of(kind: Kind) -> set[str]:
+def settings_of(kind: ModelSpec) -> set[str]:
     return {*kind.takes, *(name for solver in kind.solvers.values() for name in solver.takes)}
 
 

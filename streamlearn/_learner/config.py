@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from streamlearn._errors import SettingsError
-from streamlearn._kernel.head import MAX_VALUE
+from streamlearn._kernel.solver import MAX_VALUE
 from streamlearn._settings import Settings, fixed, setting
 from streamlearn._sources.cells.crosses import as_typed
 from streamlearn._sources.cells.interpret import label_of

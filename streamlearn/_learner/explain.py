@@ -29,7 +29,7 @@ class Parts:
     """Those of one model, which must not learn meanwhile."""
 
     def __init__(self, model: Model) -> None:
-        self.model, habits = model, model.head.habits()
+        self.model, habits = model, model.solver.feature_stats()
         names = list(map(model.spoken, model.names))
         self.habits = {name: Habit(*each) for name, each in zip(names, habits, strict=False)}
         self.typical = {name: habit.mean for name, habit in self.habits.items()}

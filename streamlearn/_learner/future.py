@@ -35,7 +35,7 @@ class Future:
     """Of one key's model. With no other columns, it needs no rows."""
 
     def __init__(self, learner: Learner, model: Model) -> None:
-        self._learner, self._model, self._head = learner, model, cast(Forecast, model.head)
+        self._learner, self._model, self._head = learner, model, cast(Forecast, model.solver)
         self._rows: dict[int, tuple[Features, int]] = {}  # By step.
         self.horizon: int = self._head.plan.horizon if self._head.plan else 0
         self.in_days = bool(self.horizon) and (self._head.plan.step or 0) >= DAY

@@ -9,12 +9,13 @@ from typing import Self
 
 from streamlearn import _memory
 from streamlearn._errors import CheckpointError, SettingsError
-from streamlearn._kernel.door import Door
+from streamlearn._kernel.door import DictAdapter
 from streamlearn._kernel.heads.exact import Exact
 from streamlearn._kernel.model import Model
-from streamlearn._kernel.replay import Replay
+from streamlearn._kernel.replay import BatchLoop
+from streamlearn._kernel.series.forecast import Forecast
 from streamlearn._learner.bends import Bend, Factor
-from streamlearn._learner.catalogue import MODELS, STEPS, choose_solver, head_for
+from streamlearn._learner.catalogue import MODELS, TRANSFORMERS, build_solver, choose_solver
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.keys import Keys
 from streamlearn._learner.tasks import Task
@@ -44,7 +45,7 @@ class Fit:
 class Learner:
     """What the columns mean, a task, and a model for each key.
 
-    `door` takes dicts to `model`, and `blocks.replay` takes blocks. With keys, `model` learns
+    `adapter` takes dicts to `model`, and `blocks.replay` takes blocks. With keys, `model` learns
     nothing, and speaks for the keys that have no model.
     """
 
@@ -56,18 +57,18 @@ class Learner:
         task: Task | None = None,
     ) -> None:
         self.config, self.solver_name = config, choose_solver(config)
-        self.kind = MODELS[config.model]
-        self.solver = self.kind.solvers[self.solver_name]
-        self.task = task or self.kind.task(config)
+        self.model_spec = MODELS[config.model]
+        self.solver_spec = self.model_spec.solvers[self.solver_name]
+        self.task = task or self.model_spec.task(config)
         self.keyed = schema.by is not None
         self.is_whole = True  # False once some keys have run ahead of another's error.
         self.schema = schema
-        self.model, self.keys, self.door = self._new_model(), Keys(), Door()
+        self.model, self.keys, self.adapter = self._new_model(), Keys(), DictAdapter()
         if not self.keyed:
             self.keys.add("", self.model)
         self.mean(schema, columns)
         if config.text or config.cross:
-            self.door.awaited = Awaited(self.schema, partial(warnings.warn, stacklevel=5))
+            self.adapter.awaited = Awaited(self.schema, partial(warnings.warn, stacklevel=5))
 
     @classmethod
     def for_files(cls, given: Given, task: Task | None = None) -> Self:
@@ -77,8 +78,8 @@ class Learner:
         return cls(config, replace(schema, parse_strings=True), task=task)
 
     def _new_model(self) -> Model:
-        steps = [step for make in STEPS for step in make(self.config)]
-        head = head_for(self.solver, self.config, timed=bool(self.schema.time))
+        steps = [step for make in TRANSFORMERS for step in make(self.config)]
+        head = build_solver(self.solver_spec, self.config, timed=bool(self.schema.time))
         return Model(head, steps, self.task.numbering)
 
     # What the columns mean
@@ -97,7 +98,7 @@ class Learner:
         self.reader = DictReader(schema, columns)
         self.schema = schema
         self.columns: list[str] = columns
-        self.door.open_on(self.model, self.reader, self.task.labels)
+        self.adapter.open_on(self.model, self.reader, self.task.labels)
 
     def adopt(self, columns: Columns) -> None:
         """Keep what a reader has found out: the default target, the columns and their kinds."""
@@ -144,7 +145,7 @@ class Learner:
 
     @property
     def events(self) -> int:
-        return sum(model.head.events for model in self.keys.models)
+        return sum(model.solver.events for model in self.keys.models)
 
     def model_of(self, key: str) -> Model:
         return self.keys.models[self.keys.index[key]] if key in self.keys.index else self.model
@@ -152,23 +153,24 @@ class Learner:
     def fits(self, key: str = "") -> list[Fit]:
         """Return a key's one fit or, with more than two labels, one for each."""
         model = self.model_of(key)
-        with self.door:
-            if model.head.labels <= 2 or not self.task.labels:
+        with self.adapter:
+            if model.solver.n_classes <= 2 or not self.task.labels:
                 return [self._fit(model, 0, None)]
             own = self.task.labels.among(model.met)
             return [self._fit(model, k, (label, own.texts[k])) for label, k in own.codes.items()]
 
     def _fit(self, model: Model, own: int, label: tuple[Hashable, str] | None) -> Fit:
-        (weights, intercept), spreads = model.head.coefficients(own), model.head.spreads()
+        (weights, intercept), spreads = model.solver.coefficients(own), model.solver.feature_stds()
         names = list(map(model.spoken, model.names))
         bends = []
-        for weight, spread, factors in model.head.bends():
+        for weight, spread, factors in model.solver.basis_terms():
             bends.append(Bend(tuple(Factor(names[slot], *rest) for slot, *rest in factors)))
             weights.append(weight)
             if spreads:
                 spreads.append(spread)
         names += [bend.name for bend in bends]
-        for name, weight, spread in model.head.own_terms(list(map(str, names))):
+        own_terms = model.solver.own_terms if isinstance(model.solver, Forecast) else lambda _: []
+        for name, weight, spread in own_terms(list(map(str, names))):
             names.append(f"({name})")
             weights.append(weight)
             spreads = None if spreads is None else [*spreads, spread]
@@ -178,27 +180,27 @@ class Learner:
             dict(zip(names, spreads, strict=True)) if spreads else None,
             label,
             bends,
-            {names[slot]: gap for slot, gap in model.head.gaps().items()},
+            {names[slot]: gap for slot, gap in model.solver.missing_effects().items()},
         )
 
     def end_epoch(self) -> int:
         """Mark the end of a pass, and return how many updates that made."""
-        with self.door:
-            heads = [model.head for model in self.keys.models]
+        with self.adapter:
+            heads = [model.solver for model in self.keys.models]
             before = sum(head.updates for head in heads)
             for head in heads:
                 head.end_epoch()
             return sum(head.updates for head in heads) - before
 
     def use_long_run(self) -> None:
-        if not self.solver.has_long_run:
+        if not self.solver_spec.has_long_run:
             raise SettingsError(f"--long-run is for the auto solver, not {self.solver_name}")
         for model in self.keys.models:
-            model.head.long_run = True
+            model.solver.long_run = True
 
     def retune(self, config: ModelConfig) -> None:
         """Go on from what the one model has learned, with other settings for the same solver."""
-        with self.door:
+        with self.adapter:
             self.config = config
             self.task.tune(config)
             self._rebuild(self.model.state())
@@ -209,27 +211,29 @@ class Learner:
 
     def merge(self, other: "Learner") -> None:
         twin = other.copy().model
-        ours, theirs = self.model.head, twin.head
+        ours, theirs = self.model.solver, twin.solver
         if not (isinstance(ours, Exact) and isinstance(theirs, Exact)):
             raise SettingsError("only models with the exact solver, and no band, can be merged")
         for name, value in self.config.state().items():
             if name != "solver" and value != (its := getattr(other.config, name)):
                 raise SettingsError(f"cannot merge models with {name} of {value} and {its}")
-        with self.door:
+        with self.adapter:
             ours.merge(theirs, self.model.slots_for(twin.names))
 
-    def undoing(self, replay: Replay, events: int, values: int) -> Callable[[], None]:
+    def undoing(self, replay: BatchLoop, events: int, values: int) -> Callable[[], None]:
         """Return what undoes a replay of so many values on the one model, should it fail.
 
         That takes a copy of the model, unless rehearsing the events is much less work.
         """
         model, labels, size = self.model, self.task.labels, len(self.model.names)
         if size > WIDE * values and len(model.met) == len(labels.codes if labels else ()):
-            slots, strangers = replay.rehearse()
-            growth = 2 * model.head.footprint(size + strangers) * bool(strangers)
-            fits = size + strangers <= model.head.max_features and _memory.has_room(growth)
-            if fits and (undo := model.head.undoing(slots, events)):
-                return partial(_undo_in_place, undo, model, size)
+            slots, unseen = replay.rehearse()
+            growth = 2 * model.solver.memory_usage(size + unseen) * bool(unseen)
+            fits = size + unseen <= model.solver.max_features and _memory.has_room(growth)
+            if fits and not model.solver.can_diverge:
+                return lambda: None
+            if fits and model.solver.has_sparse_updates(events):
+                return partial(_undo_in_place, model.solver.snapshot(slots), model, size)
         state = model.state()
         state |= {name: deepcopy(state[name]) for name in ("met", "steps", "head")}
         return partial(self._rebuild, state | {"features": list(model.names)})
@@ -252,7 +256,7 @@ class Learner:
 
     def copy(self, config: ModelConfig | None = None, schema: Schema | None = None) -> "Learner":
         """Return a learner that has learned the same, perhaps with other settings."""
-        with self.door:
+        with self.adapter:
             twin = Learner(config or self.config, schema or self.schema, self.columns)
             return twin._fill(self.state())
 
@@ -271,8 +275,8 @@ class Learner:
     def _fill(self, content: State) -> Self:
         if self.task.labels:
             self.task.labels.restore(content["model"]["labels"])
-        if self.model.restore(content["model"]).head.events:
-            self.door.awaited = None
+        if self.model.restore(content["model"]).solver.events:
+            self.adapter.awaited = None
         for key, state in content["keyed"] if self.keyed else ():
             self.keys.add(as_text(key), self._new_model().restore(state))
         return self

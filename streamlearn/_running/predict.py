@@ -61,7 +61,9 @@ def predict(model_file: Path, given: Given) -> None:
     with ExitStack() as stack:
         output = Scoring.of(given).predictions or "-"
         console = stack.enter_context(Console(output == "-"))
-        if Scoring.of(given).explain and not any(m.head.habits() for m in learner.keys.models):
+        if Scoring.of(given).explain and not any(
+            m.solver.feature_stats() for m in learner.keys.models
+        ):
             console.note(
                 f"the {learner.solver_name} solver keeps no means, so a typical row is all 0"
             )
@@ -98,8 +100,8 @@ def predict(model_file: Path, given: Given) -> None:
 class _LongRunHint(Callback):
     def __init__(self, validation: Validation, console: Console) -> None:
         self._validation, self._screen = validation, console
-        heads = [model.head for model in validation.learner.keys.models]
-        self._is_due = 2 * sum(head.leans_on_recent() for head in heads) > len(heads)
+        heads = [model.solver for model in validation.learner.keys.models]
+        self._is_due = 2 * sum(head.uses_recent_correction() for head in heads) > len(heads)
 
     def after(self, result: StepResult) -> None:
         if self._is_due and self._validation.events >= MANY_EVENTS:

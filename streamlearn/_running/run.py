@@ -41,7 +41,7 @@ def run(given: Given) -> None:
         )
         pipeline = Pipeline(intake, epochs, reader, console, stack, state.outputs.get("rejects"))
         watched = Trainer(state, given, console, pipeline.faults, pipeline.is_live, stack)
-        if learner.solver.steps_each_pass and not epochs:
+        if learner.solver_spec.steps_each_pass and not epochs:
             console.warn(
                 f"the {learner.solver_name} solver steps at the end of each pass; give --epochs"
             )

@@ -202,7 +202,7 @@ def _check_usage(given: Given, state: Checkpoint) -> None:
     check_usage(given, learner.schema, protocol)
     if protocol.join_labels and learner.schema.target is None:
         raise SettingsError("--join-labels needs --target, as the first events come without it")
-    if learner.solver.steps_each_pass:
+    if learner.solver_spec.steps_each_pass:
         raise SettingsError(
             f"the {learner.solver_name} solver steps at the end of a pass, which a server never "
             "reaches; use another, or give --read-only"

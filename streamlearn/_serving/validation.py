@@ -18,7 +18,7 @@ def check_targets(scorer: Scorer, block: Block) -> None:
         labels.restore(labels.state()[:known])
     if targets.error:
         raise RequestError(422, f"{block.where(len(targets.y))}: {targets.error}")
-    limit = learner.model.head.max_value
+    limit = learner.model.solver.max_value
     for i in np.flatnonzero(~(np.abs(targets.y) <= limit)).tolist():
         if np.isnan(targets.y[i]):
             reason = "there is no target to learn; /predict takes events without one"
@@ -31,7 +31,7 @@ def check_targets(scorer: Scorer, block: Block) -> None:
 
 def check_features(scorer: Scorer, block: Block) -> None:
     learner = scorer.learner
-    if not block.features.are_within(block.rows, learner.model.head.max_value):
+    if not block.features.are_within(block.rows, learner.model.solver.max_value):
         scorer.score(replace(block, y=np.full(len(block), np.nan), labels=None))
     if block.keys and len(learner.keys.index) + len(block) > MAX_KEYS:
         new = set(map(block.keys.at, np.flatnonzero(learner.keys.locate(block.keys) < 0).tolist()))

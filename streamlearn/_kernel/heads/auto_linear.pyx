@@ -12,7 +12,7 @@ cimport cython
 from libc.math cimport exp, fabs, log, sqrt
 from libc.string cimport memcpy, memset
 
-from streamlearn._kernel.head cimport clamp, larger, smaller
+from streamlearn._kernel.solver cimport clip, maximum, minimum
 from streamlearn._kernel.heads.basis cimport Basis
 from streamlearn._kernel.heads.blend cimport Blend, blended, fade, judge, trade, warn
 from streamlearn._kernel.heads.frames cimport KINDS, MEASUREMENT, Member
@@ -23,8 +23,8 @@ from streamlearn._kernel.heads.priors cimport loosen_measurements, loosen_sparse
 from streamlearn._kernel.heads.scaler cimport (
     STALE, TELLING, VAST, Gauge, alike, deviation_of, fenced, observe
 )
-from streamlearn._kernel.part cimport is_count
-from streamlearn._kernel.row cimport Entry, Row
+from streamlearn._kernel.solver cimport is_count
+from streamlearn._kernel.solver cimport Entry, Row
 
 
 cdef enum:  # The filters. The first three are votes too.
@@ -106,7 +106,7 @@ cdef struct Era:  # All that starts again when the target's gauge does.
     double calm, unrest  # The long run's usual miss, and the share of far ones of late.
     double spike, spike_at
     double awake, until  # How many drifting filters are, and the age at which to think again.
-    Blend votes, bends
+    Blend votes, basis_terms
 
 
 @cython.final
@@ -123,7 +123,7 @@ cdef class AutoLinear(Basis):
 
     def __init__(self, nonlinear=False):
         cdef Py_ssize_t k
-        self.memo, self.memo_size = self.votes, MEMO
+        self.expert_scores, self.n_expert_scores = self.votes, MEMO
         self.members, self.member_count = self.own, FILTERS if nonlinear else BENT
         for k in range(FILTERS):
             self.own[k].widest, self.own[k].priors = DESIGNS[k].widest, DESIGNS[k].priors
@@ -131,30 +131,30 @@ cdef class AutoLinear(Basis):
             self.own[STRAIGHT].widest = DESIGNS[BENT].widest
         super().__init__(nonlinear)
 
-    cdef dict sizes(self, Py_ssize_t features):
+    cdef dict array_sizes(self, Py_ssize_t features):
         cdef Py_ssize_t k
-        sizes = Basis.sizes(self, features) | {
+        array_sizes = Basis.array_sizes(self, features) | {
             "era": sizeof(Era) // sizeof(double),
             "target": sizeof(Gauge) // sizeof(double),
             "traces": self.term_room(features) * sizeof(Trace) // sizeof(double),
             "breadth": 1,
         }
         for k in range(self.member_count):
-            sizes |= self.member_sizes("filter", k, self.own[k].widest, features)
-        return sizes
+            array_sizes |= self.member_sizes("filter", k, self.own[k].widest, features)
+        return array_sizes
 
-    cdef int bind(self) except -1:
+    cdef int bind_arrays(self) except -1:
         cdef Py_ssize_t k
         self.era, self.target = <Era*>self.array("era"), <Gauge*>self.array("target")
         self.traces, self.breadth = <Trace*>self.array("traces"), self.array("breadth")
         for k in range(self.member_count):
             self.bind_member(self.own + k, "filter", k)
-        return Basis.bind(self)
+        return Basis.bind_arrays(self)
 
-    cdef bint is_sound(self) except -1:
+    cdef bint is_valid(self) except -1:
         cdef const Era* era = self.era
         counts = is_count(era.age, self.counts.events) and is_count(era.awake, STRAIGHT)
-        return counts and Basis.is_sound(self)
+        return counts and Basis.is_valid(self)
 
     # Predicting
 
@@ -181,7 +181,7 @@ cdef class AutoLinear(Basis):
         """Blend the filters' scores for terms whose intercept is `one`, and fill in the votes."""
         cdef const Era* era = self.era
         votes[VOTES], votes[VOTES + 1] = scores[STRAIGHT], scores[BENT] if self.nonlinear else 0
-        cdef double long_run = blended(&era.bends, votes + VOTES, 2), z
+        cdef double long_run = blended(&era.basis_terms, votes + VOTES, 2), z
         votes[SLOW] = long_run + scores[SLOW] if era.awake else long_run
         votes[QUICK] = long_run + scores[QUICK] if era.awake else long_run
         votes[AGILE] = scores[AGILE] if self.is_awake(AGILE) else 0
@@ -208,29 +208,29 @@ cdef class AutoLinear(Basis):
         """The size of a weight whose variance in the long run is 1."""
         return deviation_of(self.target) / sqrt(self.breadth[0])
 
-    def leans_on_recent(self):
+    def uses_recent_correction(self):
         return not self.long_run and self.era.age > YOUTH and self.gain() > 0.1
 
     cdef double gain(self) noexcept nogil:
         """The share of the error that following the recent events saves."""
         cdef const Blend* blend = &self.era.votes
-        return 1 - blend.loss / smaller(blend.products[LONG_RUN][LONG_RUN], blend.products[MEAN][MEAN])
+        return 1 - blend.loss / minimum(blend.products[LONG_RUN][LONG_RUN], blend.products[MEAN][MEAN])
 
     # Learning
 
-    cdef double learn(self, Row row, double y, double w) noexcept nogil:
+    cdef double learn(self, Row row, double y, double sample_weight) noexcept nogil:
         cdef double said = self.score(row), z = said, r, v
         cdef Gain[1] gain
         cdef double[MEMO] cast
         memcpy(cast, self.memo_on_arrival if self.memo_on_arrival else self.votes, sizeof(cast))
-        y = clamp(y, -VAST, VAST)
+        y = clip(y, -VAST, VAST)
         if self.stretched and self.deviations(y - z, 0) > ODD:  # So it was no honest extreme.
             self.suspect = True
         if self.holds_off(row):
             return said
         if self.take_in(row):
             z = self.vote()
-        w, r = self.relative(w), self.reweigh(self.pace(row.count + 1))
+        sample_weight, r = self.relative(sample_weight), self.reweigh(self.pace(row.count + 1))
         v = self.look(STRAIGHT, r, gain)
         cdef bint odd = self.deviations(y - z, v / r) > ODD
         if odd and not self.has_cause(y - z, r, gain) and self.is_spike(y, z, v / r):
@@ -244,8 +244,8 @@ cdef class AutoLinear(Basis):
             v = self.spread_of(STRAIGHT, gain)
         else:
             self.measure(y, z, v / r)
-            self.reblend(y, cast, w)
-        self.teach(y, w, r, v, gain, odd)
+            self.reblend(y, cast, sample_weight)
+        self.teach(y, sample_weight, r, v, gain, odd)
         self.counts.updates += y != said
         return said
 
@@ -256,15 +256,15 @@ cdef class AutoLinear(Basis):
         cdef Py_ssize_t i
         for i in range(self.linear_count if self.era.awake else 0):
             trace = self.traces + self.terms.entries[i].slot
-            trace.pace = smaller(1 + IDLE_PACE * (now - trace.seen_at - 1), MOST_PACE)
+            trace.pace = minimum(1 + IDLE_PACE * (now - trace.seen_at - 1), MOST_PACE)
             trace.pace, trace.seen_at = trace.pace if trace.seen_at else 0, now
-        self.breadth[0] += (breadth - self.breadth[0]) / smaller(now, BREADTH_MEMORY)
+        self.breadth[0] += (breadth - self.breadth[0]) / minimum(now, BREADTH_MEMORY)
         if self.era.age < SETTLING * self.term_count:
-            noise = smaller(noise, 2 * self.era.votes.recent)
+            noise = minimum(noise, 2 * self.era.votes.recent)
             fade(&self.era.votes, 10 * self.era.votes.recent)
-            fade(&self.era.bends, 10 * self.era.bends.recent)
+            fade(&self.era.basis_terms, 10 * self.era.basis_terms.recent)
         if 0 < noise < self.target.variance:
-            unexplained = larger(noise / self.target.variance, LEAST_NOISE)
+            unexplained = maximum(noise / self.target.variance, LEAST_NOISE)
         return self.breadth[0] * unexplained
 
     cdef double reweigh(self, double r) noexcept nogil:
@@ -275,7 +275,7 @@ cdef class AutoLinear(Basis):
         if era.age < 2 * self.term_count:  # So few events would fit, whatever their noise.
             era.log_r += (log(r) - era.log_r) / (era.age + 1)
             return r
-        cdef double revision = clamp(era.log_r - log(r), -MOST_REVISION, MOST_REVISION)
+        cdef double revision = clip(era.log_r - log(r), -MOST_REVISION, MOST_REVISION)
         if fabs(revision) > LEAST_REVISION:
             trust_past(self, STRAIGHT, exp(revision))
             era.log_r -= revision
@@ -309,21 +309,21 @@ cdef class AutoLinear(Basis):
         return v
 
     cdef void teach(
-        self, double y, double w, double r, double v, Gain* gain, bint odd
+        self, double y, double sample_weight, double r, double v, Gain* gain, bint odd
     ) noexcept nogil:
         """Teach each filter. `v` and `gain` are already STRAIGHT's."""
         cdef Era* era = self.era
-        cdef double missed = self.update(STRAIGHT, y, r / w, v, gain)
+        cdef double missed = self.update(STRAIGHT, y, r / sample_weight, v, gain)
         cdef Py_ssize_t k
         if self.nonlinear:
             v = self.look(BENT, r, gain)
-            missed += era.bends.shares[1] * (self.update(BENT, y, r / w, v, gain) - missed)
+            missed += era.basis_terms.shares[1] * (self.update(BENT, y, r / sample_weight, v, gain) - missed)
         era.age += 1
         if self.loosens(odd):
             self.vote()
             missed = y - self.votes[LONG_RUN]
         for k in range(<Py_ssize_t>era.awake):
-            self.update(k, y if k == AGILE else missed, 1 / w, self.look(k, 1, gain), gain)
+            self.update(k, y if k == AGILE else missed, 1 / sample_weight, self.look(k, 1, gain), gain)
         era.last, era.echo = y, missed
         if self.is_awake(AGILE):
             if era.age >= era.until:
@@ -354,20 +354,20 @@ cdef class AutoLinear(Basis):
     cdef void measure(self, double y, double z, double leverage) noexcept nogil:
         """Keep the noise, and watch for a change that the long run would be slow to follow."""
         cdef Era* era = self.era
-        cdef double miss = fabs(y - self.votes[LONG_RUN]), memory = larger(era.age / 4, 1)
+        cdef double miss = fabs(y - self.votes[LONG_RUN]), memory = maximum(era.age / 4, 1)
         cdef double noise = ((y - z) * self.target.zoom) ** 2 + TINY * TINY
-        noise *= larger(1 / (1 + leverage), LEAST_BLAME)
+        noise *= maximum(1 / (1 + leverage), LEAST_BLAME)
         if era.age >= YOUTH:
-            noise = smaller(noise, SPIKE * SPIKE * self.least_noise())
-        era.noise += (noise - era.noise) / smaller(memory, NOISE_MEMORY)
+            noise = minimum(noise, SPIKE * SPIKE * self.least_noise())
+        era.noise += (noise - era.noise) / minimum(memory, NOISE_MEMORY)
         cdef bint far = era.age >= YOUTH and miss > FAR * era.calm > 0
         if far:
             era.calm *= 1 + HASTE
         elif era.unrest < 2 / RUN:  # Amid a change, the near misses are only luck.
-            era.calm += (miss + TINY / self.target.zoom - era.calm) / smaller(memory, CALM_MEMORY)
+            era.calm += (miss + TINY / self.target.zoom - era.calm) / minimum(memory, CALM_MEMORY)
         era.unrest += (far + TINY - era.unrest) / RUN
 
-    cdef void reblend(self, double y, const double* votes, double w) noexcept nogil:
+    cdef void reblend(self, double y, const double* votes, double sample_weight) noexcept nogil:
         """Judge the votes as they were cast, and let one of them trade, or after news all."""
         cdef Era* era = self.era
         cdef double[MEMO] errors
@@ -376,8 +376,8 @@ cdef class AutoLinear(Basis):
         if not era.awake and era.age > AGED and <long long>era.age % SAMPLE:
             return
         for k in range(MEMO):
-            errors[k] = clamp((y - votes[k]) * self.target.zoom, -1 / TINY, 1 / TINY) + TINY
-        cdef bint news = judge(&era.votes, errors, VOTES, w)
+            errors[k] = clip((y - votes[k]) * self.target.zoom, -1 / TINY, 1 / TINY) + TINY
+        cdef bint news = judge(&era.votes, errors, VOTES, sample_weight)
         for k in range(0 if news else turn, VOTES if news else turn + 1):
             if self.is_awake(k):
                 trade(&era.votes, VOTES, k)
@@ -385,8 +385,8 @@ cdef class AutoLinear(Basis):
             # Each is judged in the long run's place, as what the other votes mend does not count.
             mended = blended(&era.votes, errors, VOTES) - errors[LONG_RUN]
             errors[VOTES], errors[VOTES + 1] = errors[VOTES] + mended, errors[VOTES + 1] + mended
-            judge(&era.bends, errors + VOTES, 2, w)
-            trade(&era.bends, 2, era.bends.shares[1] <= era.bends.shares[0])
+            judge(&era.basis_terms, errors + VOTES, 2, sample_weight)
+            trade(&era.basis_terms, 2, era.basis_terms.shares[1] <= era.basis_terms.shares[0])
 
     cdef bint starts_afresh(self, double y) noexcept nogil:
         """Count a label in its gauge. If that shows the old scale to be void, begin again."""
@@ -403,7 +403,7 @@ cdef class AutoLinear(Basis):
         for k in range(self.member_count):
             self.begin(self.own + k)
             belief_of(&self.own[k].filter, 0).weight = y if k >= AGILE else 0
-        self.era.votes.shares[LAST] = self.era.bends.shares[0] = 1
+        self.era.votes.shares[LAST] = self.era.basis_terms.shares[0] = 1
         self.era.awake, self.era.until = <int>AGILE, FIRST_NAP
         return True
 
@@ -439,14 +439,14 @@ cdef class AutoLinear(Basis):
             era.awake = 0
         elif shares[AGILE] < SAY:
             era.awake = <int>AGILE
-        era.until = era.age + (TRIAL if self.is_awake(AGILE) else clamp(era.age / 8, NAP, 8 * NAP))
+        era.until = era.age + (TRIAL if self.is_awake(AGILE) else clip(era.age / 8, NAP, 8 * NAP))
         for k in range(<Py_ssize_t>era.awake, STRAIGHT):
             shares[LONG_RUN], shares[k] = shares[LONG_RUN] + shares[k], 0
 
     # Spikes in the label
 
     cdef inline double least_noise(self) noexcept nogil:
-        return larger(self.era.noise, LEAST_NOISE * self.target.variance)
+        return maximum(self.era.noise, LEAST_NOISE * self.target.variance)
 
     cdef inline double deviations(self, double error, double leverage) noexcept nogil:
         return fabs(error) * self.target.zoom / sqrt(self.least_noise() * (1 + leverage))
@@ -506,7 +506,7 @@ cdef class AutoLinear(Basis):
                 found |= alike(error, self.traces[entry.slot].spike)
                 self.traces[entry.slot].spike = error
         if found:  # The votes that do not build on the long run will miss it next time too.
-            error = clamp(error * self.target.zoom, -1 / TINY, 1 / TINY)
+            error = clip(error * self.target.zoom, -1 / TINY, 1 / TINY)
             for i in range(VOTES):
                 errors[i] = error if i == AGILE or i >= LAST else 0
             warn(&self.era.votes, errors, VOTES)

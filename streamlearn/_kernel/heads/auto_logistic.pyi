@@ -1,4 +1,4 @@
-from streamlearn._kernel.head import Head
+from streamlearn._kernel.solver import Solver
 
-class AutoLogistic(Head):
+class AutoLogistic(Solver):
     def __init__(self, nonlinear: bool = False) -> None: ...

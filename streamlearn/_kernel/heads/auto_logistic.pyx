@@ -11,7 +11,7 @@ from libc.math cimport INFINITY, fabs
 from libc.stdlib cimport free
 
 from streamlearn._compiler cimport prefetch
-from streamlearn._kernel.head cimport clamp, larger, sigmoid, smaller, softmax
+from streamlearn._kernel.solver cimport clip, maximum, sigmoid, minimum, softmax
 from streamlearn._kernel.heads.basis cimport Basis
 from streamlearn._kernel.heads.bayes cimport Census, count_in, evidence_of, likelihood
 from streamlearn._kernel.heads.benches cimport Benches, Temper
@@ -22,7 +22,7 @@ from streamlearn._kernel.heads.kalman cimport (
 from streamlearn._kernel.heads.odds cimport Lesson, lesson_of, log_odds, sureness, weighed
 from streamlearn._kernel.heads.scaler cimport Gauge
 from streamlearn._kernel.heads.stack cimport Stack, Votes, admit, judge, tally
-from streamlearn._kernel.row cimport Entry, Row, grown
+from streamlearn._kernel.solver cimport Entry, Row, checked_realloc
 
 
 cdef enum:
@@ -89,23 +89,23 @@ cdef class AutoLogistic(Benches):
     def __dealloc__(self):
         free(self.outputs)
 
-    cdef dict sizes(self, Py_ssize_t features):
-        return Benches.sizes(self, features) | {"panel": sizeof(Panel) // sizeof(double)}
+    cdef dict array_sizes(self, Py_ssize_t features):
+        return Benches.array_sizes(self, features) | {"panel": sizeof(Panel) // sizeof(double)}
 
-    cdef int bind(self) except -1:
+    cdef int bind_arrays(self) except -1:
         cdef Py_ssize_t room = self.label_room(), votes = room * (OTHERS + self.temper_count)
-        self.outputs = <double*>grown(self.outputs, 2 * (room + votes) * sizeof(double))
-        self.chances, self.memo = self.outputs + room, self.outputs + 2 * room
-        self.scores, self.panel = self.memo + votes, <Panel*>self.array("panel")
+        self.outputs = <double*>checked_realloc(self.outputs, 2 * (room + votes) * sizeof(double))
+        self.chances, self.expert_scores = self.outputs + room, self.outputs + 2 * room
+        self.scores, self.panel = self.expert_scores + votes, <Panel*>self.array("panel")
         self.spare.reserve(self.term_room(self.capacity))
-        return Benches.bind(self)
+        return Benches.bind_arrays(self)
 
     cdef int bind_labels(self, Py_ssize_t start) except -1:
-        self.output_count, self.memo_size = self.labels, self.labels * (OTHERS + self.temper_count)
+        self.n_outputs, self.n_expert_scores = self.n_classes, self.n_classes * (OTHERS + self.temper_count)
         return Benches.bind_labels(self, start)
 
     cdef inline Votes votes(self, double* scores) noexcept nogil:
-        return Votes(scores, OTHERS + self.temper_count, self.labels)
+        return Votes(scores, OTHERS + self.temper_count, self.n_classes)
 
     cdef inline Stack* stack(self) noexcept nogil:
         return &self.panel.long_run if self.long_run else &self.panel.present
@@ -113,7 +113,7 @@ cdef class AutoLogistic(Benches):
     cdef inline Terms sparse(self) noexcept nogil:
         return Terms(self.spare.entries, self.spare.count)
 
-    def leans_on_recent(self):
+    def uses_recent_correction(self):
         cdef const Stack* stack = &self.panel.present
         drifting = [OTHERS + m for m in range(self.temper_count) if TEMPERS[m].drift]
         return sum([stack.shares[voter].weight for voter in [LAST, *drifting]]) > 0.75
@@ -124,11 +124,11 @@ cdef class AutoLogistic(Benches):
         cdef Entry term
         cdef double furthest = 0
         cdef Py_ssize_t i
-        if self.size > CACHED:
+        if self.n_features > CACHED:
             self.fetch_ahead(row)
         Basis.expand(self, row)
         for i in range(self.linear_count):
-            furthest = larger(furthest, fabs(self.terms.entries[i].value))
+            furthest = maximum(furthest, fabs(self.terms.entries[i].value))
         if furthest > REACH:
             self.rein_in(row)
         self.spare.count = 0
@@ -164,9 +164,9 @@ cdef class AutoLogistic(Benches):
             gauge, frame = self.gauges + slot, self.frames + slot
             if frame.term:
                 reach = REACH / frame.unit
-                low = smaller(gauge.low, frame.origin - reach)
-                high = larger(gauge.high, frame.origin + reach)
-                self.spare.push(slot, clamp(row.entries[i].value, low, high))
+                low = minimum(gauge.low, frame.origin - reach)
+                high = maximum(gauge.high, frame.origin + reach)
+                self.spare.push(slot, clip(row.entries[i].value, low, high))
         Basis.expand(self, self.spare)
         self.suspect, self.stretched = suspect, stretched
 
@@ -175,28 +175,28 @@ cdef class AutoLogistic(Benches):
         cdef double[MEMBERS] own
         cdef Py_ssize_t k, m
         for m in range(self.temper_count):
-            self.scores[m * self.labels] = 0
-        for k in range(self.first, self.labels):
+            self.scores[m * self.n_classes] = 0
+        for k in range(self.first, self.n_classes):
             self.expect_all(self.member(k, 0), own)
             for m in range(self.temper_count):
-                self.scores[m * self.labels + k] = own[m]
+                self.scores[m * self.n_classes + k] = own[m]
 
     cdef double score(self, Row row) noexcept nogil:
         cdef const Census* census
-        cdef Py_ssize_t k, m, labels = self.labels
+        cdef Py_ssize_t k, m, labels = self.n_classes
         self.expand(row)
         self.poll()
         for m in range(self.temper_count):
             for k in range(m * labels, (m + 1) * labels):
-                self.memo[OTHERS * labels + k] = self.panel.sureness[m] * self.scores[k]
+                self.expert_scores[OTHERS * labels + k] = self.panel.sureness[m] * self.scores[k]
         for k in range(labels):
             census = self.benches[k].census
-            self.memo[LAST * labels + k] = k == self.panel.last
-            self.memo[BAYES * labels + k] = likelihood(census, self.sparse(), self.term_count)
-        return tally(self.stack(), self.votes(self.memo), self.outputs)
+            self.expert_scores[LAST * labels + k] = k == self.panel.last
+            self.expert_scores[BAYES * labels + k] = likelihood(census, self.sparse(), self.term_count)
+        return tally(self.stack(), self.votes(self.expert_scores), self.outputs)
 
     cdef double term_weight(self, Py_ssize_t term) noexcept nogil:
-        if self.labels == 2:
+        if self.n_classes == 2:
             return self.label_weight(1, term) - self.label_weight(0, term)
         return self.label_weight(self.label, term)
 
@@ -222,27 +222,27 @@ cdef class AutoLogistic(Benches):
 
     # Learning
 
-    cdef double learn(self, Row row, double y, double w) noexcept nogil:
+    cdef double learn(self, Row row, double y, double sample_weight) noexcept nogil:
         cdef double z = self.score(row)
         cdef Py_ssize_t m, label = <Py_ssize_t>y
         if self.holds_off(row):
             return z
         if self.take_in(row):
             self.poll()
-        w = self.relative(w)
+        sample_weight = self.relative(sample_weight)
         if self.benches[label].census.events:  # Nobody could have known of a new label.
-            self.judge_votes(&self.panel.present, label, w)
+            self.judge_votes(&self.panel.present, label, sample_weight)
             if self.counts.events < SETTLED or <long long>self.counts.events % SAMPLE == 0:
-                self.judge_votes(&self.panel.long_run, label, w)
-        count_in(self.benches[label].census, self.sparse(), w)
-        self.slight = clamp(self.counts.events / (PLENTY * self.term_count), SLIGHT, 1)
+                self.judge_votes(&self.panel.long_run, label, sample_weight)
+        count_in(self.benches[label].census, self.sparse(), sample_weight)
+        self.slight = clip(self.counts.events / (PLENTY * self.term_count), SLIGHT, 1)
         for m in range(self.temper_count):
             if self.idles(m):
                 continue
-            if self.labels == 2:
-                self.teach_two(m, label, w)
+            if self.n_classes == 2:
+                self.teach_two(m, label, sample_weight)
             else:
-                self.teach_many(m, label, w)
+                self.teach_many(m, label, sample_weight)
         self.panel.last = y
         self.counts.updates += 1
         return z
@@ -254,32 +254,32 @@ cdef class AutoLogistic(Benches):
         cdef double say = fabs(self.panel.present.shares[OTHERS + m].weight)
         return say < SAY and <long long>self.counts.events % SAMPLE
 
-    cdef void judge_votes(self, Stack* stack, Py_ssize_t y, double w) noexcept nogil:
+    cdef void judge_votes(self, Stack* stack, Py_ssize_t y, double sample_weight) noexcept nogil:
         """A late label judges the votes that were cast when its event arrived."""
-        cdef Votes votes = self.votes(self.memo_on_arrival if self.memo_on_arrival else self.memo)
+        cdef Votes votes = self.votes(self.memo_on_arrival if self.memo_on_arrival else self.expert_scores)
         if self.memo_on_arrival or stack != self.stack():
             tally(stack, votes, self.chances)
-            judge(stack, votes, self.chances, y, w)
+            judge(stack, votes, self.chances, y, sample_weight)
         else:
-            judge(stack, votes, self.outputs, y, w)
+            judge(stack, votes, self.outputs, y, sample_weight)
 
-    cdef void teach_two(self, Py_ssize_t m, Py_ssize_t y, double w) noexcept nogil:
+    cdef void teach_two(self, Py_ssize_t m, Py_ssize_t y, double sample_weight) noexcept nogil:
         cdef double z = self.scores[2 * m + 1], error = INFINITY
         if self.counts.events >= SETTLED and not TEMPERS[m].drift:
             error = sigmoid(-z if y else z)
-        if self.is_due(1, m, w * error):
-            self.note(m, self.teach(1, m, z, y == 1, w, error))
+        if self.is_due(1, m, sample_weight * error):
+            self.note(m, self.teach(1, m, z, y == 1, sample_weight, error))
 
-    cdef void teach_many(self, Py_ssize_t m, Py_ssize_t y, double w) noexcept nogil:
+    cdef void teach_many(self, Py_ssize_t m, Py_ssize_t y, double sample_weight) noexcept nogil:
         """Each filter learns whether it was its label. Errors add up to under 2, so few are due."""
-        cdef double* chances = self.scores + m * self.labels
+        cdef double* chances = self.scores + m * self.n_classes
         cdef double error, v
         cdef Py_ssize_t k
-        softmax(chances, self.labels)
-        for k in range(self.labels):
+        softmax(chances, self.n_classes)
+        for k in range(self.n_classes):
             error = fabs((k == y) - chances[k])
-            if self.is_due(k, m, w * error):
-                v = self.teach(k, m, log_odds(chances, self.labels, k), k == y, w, error)
+            if self.is_due(k, m, sample_weight * error):
+                v = self.teach(k, m, log_odds(chances, self.n_classes, k), k == y, sample_weight, error)
                 if k == y:
                     self.note(m, v)
 
@@ -294,19 +294,19 @@ cdef class AutoLogistic(Benches):
         return True
 
     cdef double teach(
-        self, Py_ssize_t label, Py_ssize_t m, double z, bint happened, double w, double error
+        self, Py_ssize_t label, Py_ssize_t m, double z, bint happened, double sample_weight, double error
     ) noexcept nogil:
         """Give one filter a lesson, and return the variance that its score had."""
         cdef Filter* filter = &self.member(label, m).filter
         cdef Terms x = self.seen_by(self.member(label, m))
         cdef Gain gain
-        cdef double v = larger(spread(filter, x, &gain), 0), drift = TEMPERS[m].drift
+        cdef double v = maximum(spread(filter, x, &gain), 0), drift = TEMPERS[m].drift
         cdef Lesson lesson = lesson_of(z if happened else -z, v)
         cdef Py_ssize_t i
-        if w * error < self.slight:  # It stands in for those that were passed over.
-            w = larger(w, self.slight / larger(error, lesson.step))
+        if sample_weight * error < self.slight:  # It stands in for those that were passed over.
+            sample_weight = maximum(sample_weight, self.slight / maximum(error, lesson.step))
         if lesson.step:
-            lesson = weighed(lesson, v, w)
+            lesson = weighed(lesson, v, sample_weight)
             correct(filter, x, &gain, lesson.step if happened else -lesson.step, lesson.shrink)
         if drift:
             variance_of(filter, 0)[0] += TEMPERS[m].level_drift

@@ -9,9 +9,9 @@ cimport cython
 from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
-from streamlearn._kernel.head cimport larger, smaller
+from streamlearn._kernel.solver cimport maximum, minimum
 from streamlearn._kernel.heads.scaler cimport USUAL, Gauge, Scaled, observe, sparse_scale
-from streamlearn._kernel.row cimport Entry, Row
+from streamlearn._kernel.solver cimport Entry, Row
 
 
 cdef enum:
@@ -75,19 +75,19 @@ cdef class AutoPerceptron(Scaled):
     cdef Term* table
 
     def __init__(self):
-        self.memo, self.memo_size = self.votes, MEMBERS
+        self.expert_scores, self.n_expert_scores = self.votes, MEMBERS
         super().__init__()
 
-    cdef dict sizes(self, Py_ssize_t features):
-        return Scaled.sizes(self, features) | {
+    cdef dict array_sizes(self, Py_ssize_t features):
+        return Scaled.array_sizes(self, features) | {
             "panel": sizeof(Panel) // sizeof(double),
             "terms": 2 * features * sizeof(Term) // sizeof(double),
         }
 
-    cdef int bind(self) except -1:
+    cdef int bind_arrays(self) except -1:
         self.panel, self.table = <Panel*>self.array("panel"), <Term*>self.array("terms")
         self.terms.reserve(2 * self.capacity)
-        return Scaled.bind(self)
+        return Scaled.bind_arrays(self)
 
     cdef Py_ssize_t leader(self) noexcept nogil:
         cdef Py_ssize_t k, best = LEARNERS if self.long_run else 0
@@ -100,7 +100,7 @@ cdef class AutoPerceptron(Scaled):
         cdef Py_ssize_t k = member % LEARNERS
         if member < LEARNERS:
             return term.weights[k]
-        return term.weights[k] - term.lags[k] / larger(1, clock(self.panel.ages[k]))
+        return term.weights[k] - term.lags[k] / maximum(1, clock(self.panel.ages[k]))
 
     cdef void expand(self, Row row) noexcept nogil:
         cdef const Gauge* gauge
@@ -141,26 +141,26 @@ cdef class AutoPerceptron(Scaled):
     cdef double term_weight(self, Py_ssize_t term) noexcept nogil:
         return self.read(self.table + term, self.leader())
 
-    cdef double weight(self, Py_ssize_t slot) noexcept nogil:
+    cdef double weight(self, Py_ssize_t slot, Py_ssize_t class_index) noexcept nogil:
         cdef Gauge* gauge = self.gauges + slot
         return gauge.unit * self.term_weight(
             centred_term(slot) if gauge.centred else plain_term(slot)
         )
 
-    cdef double bias(self) noexcept nogil:
+    cdef double bias(self, Py_ssize_t class_index) noexcept nogil:
         cdef double offset = 0
         cdef Py_ssize_t slot
-        for slot in range(self.size):
+        for slot in range(self.n_features):
             if self.gauges[slot].centred:
                 offset += self.term_weight(plain_term(slot))
-                offset -= self.weight(slot) * self.gauges[slot].mean
+                offset -= self.weight(slot, class_index) * self.gauges[slot].mean
         return self.read(&self.panel.intercept, self.leader()) + offset
 
-    def gaps(self):
-        centred = [slot for slot in range(self.size) if self.gauges[<Py_ssize_t>slot].centred]
+    def missing_effects(self):
+        centred = [slot for slot in range(self.n_features) if self.gauges[<Py_ssize_t>slot].centred]
         return {slot: -self.term_weight(plain_term(slot)) for slot in centred}
 
-    cdef double learn(self, Row row, double y, double w) noexcept nogil:
+    cdef double learn(self, Row row, double y, double sample_weight) noexcept nogil:
         cdef Panel* panel = self.panel
         cdef double z = self.score(row), side = 2 * y - 1, age
         cdef Py_ssize_t i, k, leading = self.leader() % LEARNERS
@@ -168,29 +168,29 @@ cdef class AutoPerceptron(Scaled):
         if self.holds_off(row):
             return z
         self.observe_row(row)
-        w = self.relative(w)
+        sample_weight = self.relative(sample_weight)
         for k in range(LEARNERS):
             age = panel.ages[k]
             panel.ages[k] += 1
             if side * self.votes[k] <= 1:
-                nudge(&panel.intercept, k, w * side, INTERCEPT_RATES[k], age)
+                nudge(&panel.intercept, k, sample_weight * side, INTERCEPT_RATES[k], age)
                 for i in range(self.terms.count):
                     entry = self.terms.entries[i]
-                    nudge(self.table + entry.slot, k, w * side * entry.value, RATES[k], age)
+                    nudge(self.table + entry.slot, k, sample_weight * side * entry.value, RATES[k], age)
                 self.counts.updates += k == leading
-        self.judge(y, w)
+        self.judge(y, sample_weight)
         return z
 
-    cdef void judge(self, double y, double w) noexcept nogil:
+    cdef void judge(self, double y, double sample_weight) noexcept nogil:
         cdef Panel* panel = self.panel
         cdef double* votes = self.memo_on_arrival if self.memo_on_arrival else self.votes
         cdef double fewest
         cdef Py_ssize_t k
         for k in range(MEMBERS):
             # The tiny term keeps a flawless member's count from fading into subnormal floats.
-            panel.mistakes[k] += w * ((votes[k] >= 0) != y) + 1e-200 - panel.mistakes[k] / RECENT
+            panel.mistakes[k] += sample_weight * ((votes[k] >= 0) != y) + 1e-200 - panel.mistakes[k] / RECENT
         fewest = panel.mistakes[self.leader()]
-        panel.usual += (fewest - panel.usual) / smaller(1 + self.counts.events / 8, 4 * RECENT)
+        panel.usual += (fewest - panel.usual) / minimum(1 + self.counts.events / 8, 4 * RECENT)
         if fewest > 2 * panel.usual + 20:
             # The stream has changed, and large weights would be slow to turn. Half the learners
             # begin again, and the others stay, in case the old weights are still worth more.
@@ -200,7 +200,7 @@ cdef class AutoPerceptron(Scaled):
 
     cdef void restart(self, Py_ssize_t k, double mistakes) noexcept nogil:
         cdef Py_ssize_t i
-        for i in range(2 * self.size):
+        for i in range(2 * self.n_features):
             wipe(self.table + i, k)
         wipe(&self.panel.intercept, k)
         self.panel.ages[k] = 0

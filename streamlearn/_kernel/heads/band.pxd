@@ -1,7 +1,7 @@
 cimport cython
 
 from streamlearn._kernel.heads.kalman cimport LANES, Belief, Filter
-from streamlearn._kernel.part cimport Part
+from streamlearn._kernel.solver cimport Stateful
 
 
 cdef enum:
@@ -30,7 +30,7 @@ cdef struct Record:
 
 
 @cython.final
-cdef class Band(Part):
+cdef class Band(Stateful):
     cdef Record* record
     cdef Filter filter
     cdef double outside

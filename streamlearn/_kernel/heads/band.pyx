@@ -8,9 +8,9 @@ many and inwards while they are too few (Gibbs and Candès, 2021).
 cimport cython
 from libc.math cimport asinh, exp, fabs, floor, log, sinh
 
-from streamlearn._kernel.head cimport clamp, larger, smaller
+from streamlearn._kernel.solver cimport clip, maximum, minimum
 from streamlearn._kernel.heads.kalman cimport Gain, Terms, correct, spread, variance_of
-from streamlearn._kernel.row cimport Entry
+from streamlearn._kernel.solver cimport Entry
 
 cdef double[3] SIZE_RATES = [0.4, 0.04, 0.001]
 cdef double PRIOR = 0.003, DRIFT = 1e-7  # Of the hints' weights.
@@ -26,21 +26,21 @@ cdef inline double error_at(double place) noexcept nogil:
 
 
 cdef inline int bin_of(double error) noexcept nogil:
-    return <int>clamp(floor(10 * asinh(2 * error) + BINS // 2), 0, BINS - 1)
+    return <int>clip(floor(10 * asinh(2 * error) + BINS // 2), 0, BINS - 1)
 
 
 @cython.final
-cdef class Band(Part):
+cdef class Band(Stateful):
     tag = "band/1"
 
     def __init__(self, share):
         self.outside = 1 - share
         super().__init__()
 
-    cdef dict sizes(self, Py_ssize_t features):
+    cdef dict array_sizes(self, Py_ssize_t features):
         return {"record": sizeof(Record) // sizeof(double)}
 
-    cdef int bind(self) except -1:
+    cdef int bind_arrays(self) except -1:
         self.record = <Record*>self.array("record")
         cdef Record* record = self.record
         self.filter = Filter(&record.beliefs[0], 1, &record.covariance[0], &record.owed, LANES, True)
@@ -51,8 +51,8 @@ cdef class Band(Part):
         cdef const Record* record = self.record
         cdef double usual = record.sizes[2], height = 0
         if record.reach:
-            height = clamp(asinh((z - record.centre) / record.reach), -2, 2)
-        guess.hints[:] = [1, 0, 0, height, fabs(height) - 0.8, larger(-height - 0.8, 0)]
+            height = clip(asinh((z - record.centre) / record.reach), -2, 2)
+        guess.hints[:] = [1, 0, 0, height, fabs(height) - 0.8, maximum(-height - 0.8, 0)]
         if usual:
             guess.hints[1] = log(0.05 + 0.95 * record.sizes[0] / usual)
             guess.hints[2] = log(0.05 + 0.95 * record.sizes[1] / usual)
@@ -64,28 +64,28 @@ cdef class Band(Part):
         cdef int i
         for i in range(HINTS):
             total += self.record.beliefs[i].weight * guess.hints[i]
-        return clamp(total, -2, 2)
+        return clip(total, -2, 2)
 
     cdef void learn(self, const Guess* guess, double y, bint late) noexcept nogil:
         cdef Record* record = self.record
-        cdef double error = clamp(y - guess.z, -1e300, 1e300), due = self.outside * PATIENCE, share
+        cdef double error = clip(y - guess.z, -1e300, 1e300), due = self.outside * PATIENCE, share
         if not record.count:
             self.begin()
         self.measure(guess, error)
         if guess.scale:
             self.fit_scale(guess, error, late)
-            record.weight /= 1 - larger(0.5 / (record.count + 3), 1 / MEMORY)
+            record.weight /= 1 - maximum(0.5 / (record.count + 3), 1 / MEMORY)
             record.bins[bin_of(error / guess.scale)] += record.weight
             record.total += record.weight
             record.credit += self.outside - (not guess.lower <= y <= guess.upper)
-            record.credit = clamp(record.credit, -1.5 * due, due)
+            record.credit = clip(record.credit, -1.5 * due, due)
         if record.weight > 1e100:
             for i in range(BINS):
                 record.bins[i] /= record.weight
             record.total, record.weight = record.total / record.weight, 1
         if record.count < 200 or <long long>record.count % 8 == 0:  # By then they move slowly.
-            share = smaller(self.outside * exp(record.credit / due), 1) / 2
-            record.low, record.high = smaller(self.end(share, -1), 0), larger(self.end(share, 1), 0)
+            share = minimum(self.outside * exp(record.credit / due), 1) / 2
+            record.low, record.high = minimum(self.end(share, -1), 0), maximum(self.end(share, 1), 0)
 
     cdef void begin(self) noexcept nogil:
         """Suppose errors with Laplace's distribution, and somewhat larger than their scale."""
@@ -105,12 +105,12 @@ cdef class Band(Part):
         cdef double size = fabs(error), rate, distance = guess.z - record.centre
         cdef int i
         record.count += 1
-        rate = larger(2 / (record.count + 1), SIZE_RATES[2])
+        rate = maximum(2 / (record.count + 1), SIZE_RATES[2])
         if record.count > 10 and record.sizes[2]:  # One wild error must not widen the band for long.
-            size = smaller(size, 10 * larger(record.sizes[0], record.sizes[2]))
+            size = minimum(size, 10 * maximum(record.sizes[0], record.sizes[2]))
         for i in range(3):
-            record.sizes[i] += (size - record.sizes[i]) * larger(SIZE_RATES[i], rate)
-        record.sizes[2] = clamp(record.sizes[2], record.sizes[1] / STALE, record.sizes[1] * STALE)
+            record.sizes[i] += (size - record.sizes[i]) * maximum(SIZE_RATES[i], rate)
+        record.sizes[2] = clip(record.sizes[2], record.sizes[1] / STALE, record.sizes[1] * STALE)
         record.centre += distance * rate
         record.reach += (fabs(distance) - record.reach) * rate
         record.streak += ((1 if (error > 0) == (record.last > 0) else -1) - record.streak) * rate
@@ -121,9 +121,9 @@ cdef class Band(Part):
         cdef Entry[HINTS] entries
         cdef Terms hints = Terms(&entries[0], HINTS)
         cdef Gain gain
-        cdef double streak = clamp(self.record.streak, 0, 0.9) if late else 0
+        cdef double streak = clip(self.record.streak, 0, 0.9) if late else 0
         cdef double noise = 1 + 3 * (streak / (1 - streak)) ** 2
-        cdef double miss = smaller(fabs(error) / guess.usual / exp(self.log_scale(guess)), 5) - 1
+        cdef double miss = minimum(fabs(error) / guess.usual / exp(self.log_scale(guess)), 5) - 1
         cdef int i
         for i in range(HINTS):
             entries[i] = Entry(i, guess.hints[i])
@@ -139,5 +139,5 @@ cdef class Band(Part):
         while bins[i] < beyond and 0 <= i - side < BINS:
             beyond -= bins[i]
             i -= side
-        beyond = smaller(beyond / bins[i], 1) if bins[i] else 0
+        beyond = minimum(beyond / bins[i], 1) if bins[i] else 0
         return error_at(i + 1 - beyond if side > 0 else i + beyond)

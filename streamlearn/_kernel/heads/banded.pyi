@@ -1,4 +1,4 @@
-from streamlearn._kernel.head import Head
+from streamlearn._kernel.solver import Solver
 
-class Banded(Head):
-    def __init__(self, inner: Head, share: float) -> None: ...
+class Banded(Solver):
+    def __init__(self, inner: Solver, share: float) -> None: ...

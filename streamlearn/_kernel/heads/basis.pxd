@@ -1,6 +1,6 @@
 from streamlearn._kernel.heads.frames cimport HINGE, PRODUCT, Framed, Member
 from streamlearn._kernel.heads.kalman cimport TEAM, Terms, expect, expect_team
-from streamlearn._kernel.row cimport Row
+from streamlearn._kernel.solver cimport Row
 
 
 cdef struct Curve:

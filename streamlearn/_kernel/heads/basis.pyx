@@ -6,11 +6,11 @@ where its bends are. Unlike a frame, it cannot move without their being learned 
 
 from libc.math cimport INFINITY
 
-from streamlearn._kernel.head cimport clamp
+from streamlearn._kernel.solver cimport clip
 from streamlearn._kernel.heads.frames cimport has_strayed
 from streamlearn._kernel.heads.kalman cimport change_prior, forget
 from streamlearn._kernel.heads.scaler cimport Gauge, fenced
-from streamlearn._kernel.part cimport is_count
+from streamlearn._kernel.solver cimport is_count
 
 
 cdef enum:
@@ -35,29 +35,29 @@ cdef class Basis(Framed):
         self.nonlinear = nonlinear
         super().__init__()
 
-    cdef dict sizes(self, Py_ssize_t features):
+    cdef dict array_sizes(self, Py_ssize_t features):
         own = {
             "curves": min(features, MAX_CURVES) * sizeof(Curve) // sizeof(double),
             "curve count": 1,
             "places": features,
         }
-        return Framed.sizes(self, features) | (own if self.nonlinear else {})
+        return Framed.array_sizes(self, features) | (own if self.nonlinear else {})
 
-    cdef int bind(self) except -1:
+    cdef int bind_arrays(self) except -1:
         if self.nonlinear:
             self.curves, self.curve_count = <Curve*>self.array("curves"), self.array("curve count")
             self.places = self.array("places")
-        return Framed.bind(self)
+        return Framed.bind_arrays(self)
 
-    cdef bint is_sound(self) except -1:
-        cdef Py_ssize_t j, slot, most = min(self.size, MAX_CURVES)
+    cdef bint is_valid(self) except -1:
+        cdef Py_ssize_t j, slot, most = min(self.n_features, MAX_CURVES)
         if self.nonlinear and not (
             is_count(self.curve_count[0], most)
-            and all([is_count(self.curves[j].slot, self.size - 1) for j in range(most)])
-            and all([is_count(self.places[slot], self.curve_count[0]) for slot in range(self.size)])
+            and all([is_count(self.curves[j].slot, self.n_features - 1) for j in range(most)])
+            and all([is_count(self.places[slot], self.curve_count[0]) for slot in range(self.n_features)])
         ):
             return False
-        return Framed.is_sound(self)
+        return Framed.is_valid(self)
 
     cdef list terms_in_use(self):
         cdef const Curve* curve
@@ -69,24 +69,24 @@ cdef class Basis(Framed):
             terms += [curve.products + k for k in range(j if curve.products else 0)]
         return terms
 
-    def bends(self):
+    def basis_terms(self):
         cdef const Curve* curve
         cdef Py_ssize_t j, k
         cdef double unit
-        bends = []
+        basis_terms = []
         for j in range(<Py_ssize_t>self.curve_count[0] if self.nonlinear else 0):
             curve = self.curves + j
             for k in range(KNOTS if curve.hinges else 0):
                 hinge = self.factor(curve, KNOT_AT[k], facing(k), 0, INFINITY)
                 weight = self.term_weight(<Py_ssize_t>curve.hinges + k)
-                bends.append((weight * curve.unit, HINGE_SPREADS[k] / curve.unit, [hinge]))
+                basis_terms.append((weight * curve.unit, HINGE_SPREADS[k] / curve.unit, [hinge]))
             for k in range(j if curve.products else 0):
                 left = self.factor(self.curves + k, 0, 1, -REACH, REACH)
                 right = self.factor(curve, 0, 1, -REACH, REACH)
                 weight = self.term_weight(<Py_ssize_t>curve.products + k)
                 unit = curve.unit * self.curves[k].unit
-                bends.append((weight * unit, 1 / unit, [left, right]))
-        return bends
+                basis_terms.append((weight * unit, 1 / unit, [left, right]))
+        return basis_terms
 
     cdef tuple factor(self, const Curve* curve, double at, double sign, double low, double high):
         cdef double deviation = 1 / curve.unit
@@ -118,7 +118,7 @@ cdef class Basis(Framed):
                 past = facing(k) * (values[j] - KNOT_AT[k])
                 if past > 0:
                     self.terms.push(<Py_ssize_t>curve.hinges + k, past)
-            values[j] = clamp(values[j], -REACH, REACH)
+            values[j] = clip(values[j], -REACH, REACH)
             for k in range(j if curve.products else 0):
                 self.terms.push(<Py_ssize_t>curve.products + k, values[j] * values[k])
 

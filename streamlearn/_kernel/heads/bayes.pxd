@@ -6,7 +6,7 @@ cdef struct Census:  # Of one label. Its `evidence`, by term, follows it.
     double mass  # The sum of its sparse terms' values.
 
 
-cdef void count_in(Census* census, Terms sparse, double w) noexcept nogil
+cdef void count_in(Census* census, Terms sparse, double sample_weight) noexcept nogil
 cdef double likelihood(const Census* census, Terms sparse, Py_ssize_t terms) noexcept nogil
 
 

@@ -10,14 +10,14 @@ cdef double SMOOTHING = 0.1  # The count that each label is given of every term 
 cdef double TRUST = 0.15  # Words are far from independent, so the odds come out much too bold.
 
 
-cdef void count_in(Census* census, Terms sparse, double w) noexcept nogil:
+cdef void count_in(Census* census, Terms sparse, double sample_weight) noexcept nogil:
     cdef double* evidence = evidence_of(census)
     cdef double count
     cdef Py_ssize_t i, term
-    census.events += w
+    census.events += sample_weight
     census.level = log(1 + census.events)
     for i in range(sparse.count):
-        term, count = sparse.entries[i].slot, w * sparse.entries[i].value
+        term, count = sparse.entries[i].slot, sample_weight * sparse.entries[i].value
         if count > 0:
             census.mass += count
             evidence[term] = log(exp(evidence[term]) + count / SMOOTHING)

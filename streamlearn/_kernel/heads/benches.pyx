@@ -8,10 +8,10 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from streamlearn._kernel.heads.kalman cimport Filter, belief_of
-from streamlearn._kernel.row cimport grown
+from streamlearn._kernel.solver cimport checked_realloc
 
 from streamlearn._errors import PastLimit
-from streamlearn._kernel.part import MAX_FEATURES
+from streamlearn._kernel.solver import MAX_FEATURES
 
 # These keep a model under 1 GB.
 MAX_WEIGHTS = 10_000_000  # Labels times features.
@@ -34,38 +34,38 @@ cdef class Benches(Basis):
     cdef Py_ssize_t label_room(self) noexcept:
         """Rounded up by an eighth at most, so that the arrays do not move for each new label."""
         cdef Py_ssize_t step = 1
-        while 16 * step <= self.labels:
+        while 16 * step <= self.n_classes:
             step *= 2
-        return (self.labels + step - 1) // step * step
+        return (self.n_classes + step - 1) // step * step
 
     cdef Py_ssize_t widest(self, Py_ssize_t label, Py_ssize_t m) noexcept:
         cdef Py_ssize_t widest = self.tempers[m].widest
         return widest if label < WIDE_LABELS else min(widest, NARROW)
 
-    cdef dict sizes(self, Py_ssize_t features):
+    cdef dict array_sizes(self, Py_ssize_t features):
         cdef Py_ssize_t k, m, room = self.label_room()
-        sizes = Basis.sizes(self, features) | {"owed": room * self.temper_count}
+        array_sizes = Basis.array_sizes(self, features) | {"owed": room * self.temper_count}
         for k in range(room):
-            sizes[f"bayes {k}"] = sizeof(Census) // sizeof(double) + self.term_room(features)
+            array_sizes[f"bayes {k}"] = sizeof(Census) // sizeof(double) + self.term_room(features)
             for m in range(self.temper_count if k or room > 2 else 0):
-                sizes |= self.member_sizes(f"label {k}", m, self.widest(k, m), features)
-        return sizes
+                array_sizes |= self.member_sizes(f"label {k}", m, self.widest(k, m), features)
+        return array_sizes
 
-    cdef int bind(self) except -1:
+    cdef int bind_arrays(self) except -1:
         cdef Py_ssize_t room = self.label_room()
-        self.benches = <Bench*>grown(self.benches, room * sizeof(Bench))
-        self.seats = <Member*>grown(self.seats, room * self.temper_count * sizeof(Member))
+        self.benches = <Bench*>checked_realloc(self.benches, room * sizeof(Bench))
+        self.seats = <Member*>checked_realloc(self.seats, room * self.temper_count * sizeof(Member))
         self.bind_labels(0)
-        return Basis.bind(self)
+        return Basis.bind_arrays(self)
 
     cdef int bind_labels(self, Py_ssize_t start) except -1:
         cdef Member* member
         cdef Py_ssize_t k, m
-        self.first = self.labels == 2
+        self.first = self.n_classes == 2
         self.members = self.member(self.first, 0)
-        self.member_count = (self.labels - self.first) * self.temper_count
-        self.max_features = min(MAX_FEATURES, MAX_WEIGHTS // self.labels)
-        for k in range(start, self.labels):
+        self.member_count = (self.n_classes - self.first) * self.temper_count
+        self.max_features = min(MAX_FEATURES, MAX_WEIGHTS // self.n_classes)
+        for k in range(start, self.n_classes):
             self.benches[k].census = <Census*>self.array(f"bayes {k}")
             self.benches[k].owed = self.array("owed") + k * self.temper_count
             for m in range(self.temper_count if k >= self.first else 0):
@@ -74,21 +74,21 @@ cdef class Benches(Basis):
                 self.bind_member(member, f"label {k}", m)
         return 0
 
-    cdef int take_labels(self, Py_ssize_t count) except -1:
-        cdef Py_ssize_t k, m, before = self.labels, room = self.label_room()
+    cdef int grow_classes(self, Py_ssize_t count) except -1:
+        cdef Py_ssize_t k, m, before = self.n_classes, room = self.label_room()
         if count <= before:
             return 0
-        if count * self.size > MAX_WEIGHTS:
+        if count * self.n_features > MAX_WEIGHTS:
             raise PastLimit(
-                f"{count:,} labels times {self.size:,} features is past the auto solver's limit "
+                f"{count:,} labels times {self.n_features:,} features is past the auto solver's limit "
                 f"of {MAX_WEIGHTS:,} weights; drop columns of ids, or give --hash"
             )
-        self.labels = count
+        self.n_classes = count
         try:
             if count > room:
-                self.lay_out(min(self.capacity, MAX_WEIGHTS // count))
+                self.allocate(min(self.capacity, MAX_WEIGHTS // count))
         except BaseException:
-            self.labels = before
+            self.n_classes = before
             raise
         self.bind_labels(before)
         for m in range(self.temper_count):

@@ -10,7 +10,7 @@ cdef struct Blend:
     double age
 
 
-cdef bint judge(Blend* blend, const double* errors, int count, double w) noexcept nogil
+cdef bint judge(Blend* blend, const double* errors, int count, double sample_weight) noexcept nogil
 cdef void fade(Blend* blend, double most) noexcept nogil
 cdef void warn(Blend* blend, const double* errors, int count) noexcept nogil
 cdef void trade(Blend* blend, int count, int k) noexcept nogil

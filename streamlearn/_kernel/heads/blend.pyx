@@ -7,7 +7,7 @@ step down that bowl. A predictor that is poor alone still gets a share if it err
 
 from libc.math cimport INFINITY, copysign, sqrt
 
-from streamlearn._kernel.head cimport clamp, larger, smaller
+from streamlearn._kernel.solver cimport clip, maximum, minimum
 
 cdef double MEMORY = 1000  # Events. Fitting the shares costs about one part in this many.
 cdef double LATELY = 25  # The events that `recent` remembers.
@@ -15,7 +15,7 @@ cdef double FAR = 5  # In deviations.
 cdef double NEWS = 0.01  # An event that makes up this much of the loss may move every share.
 
 
-cdef bint judge(Blend* blend, const double* errors, int count, double w) noexcept nogil:
+cdef bint judge(Blend* blend, const double* errors, int count, double sample_weight) noexcept nogil:
     """Take in an event's errors, none of which may be 0. Return whether they are news.
 
     An outlier must not settle the shares for long. So what all the predictors missed counts only up
@@ -27,19 +27,19 @@ cdef bint judge(Blend* blend, const double* errors, int count, double w) noexcep
     if blend.age > LATELY:
         limit = FAR * FAR * blend.loss
     for k in range(count):
-        least, most = smaller(least, errors[k]), larger(most, errors[k])
-    shared = clamp(0, least, most)
+        least, most = minimum(least, errors[k]), maximum(most, errors[k])
+    shared = clip(0, least, most)
     shared = shared - copysign(sqrt(limit), shared) if shared * shared > limit else 0
     for k in range(MOST_VOTES):
         told[k] = errors[k] - shared if k < count else 0
-    miss, limit = blended(blend, told, count) ** 2, larger(limit, FAR * blend.worst)
+    miss, limit = blended(blend, told, count) ** 2, maximum(limit, FAR * blend.worst)
     if miss > limit > 0:
         say = limit / miss
-    blend.worst = larger(miss, blend.worst * (1 - 1 / MEMORY))
+    blend.worst = maximum(miss, blend.worst * (1 - 1 / MEMORY))
     blend.age += 1
-    blend.recent += (say * miss - blend.recent) / clamp(blend.age / 4, 1, LATELY)
+    blend.recent += (say * miss - blend.recent) / clip(blend.age / 4, 1, LATELY)
     # The first errors say least about later ones, so they fade faster than in a plain mean.
-    rate = smaller(w / smaller((blend.age + 1) / 2, MEMORY), 1)
+    rate = minimum(sample_weight / minimum((blend.age + 1) / 2, MEMORY), 1)
     blend.loss += rate * (say * miss - blend.loss)
     record(blend, told, count, 1 - rate, rate * say)
     return rate * say * miss > NEWS * blend.loss
@@ -57,7 +57,7 @@ cdef void fade(Blend* blend, double most) noexcept nogil:
 
 cdef void warn(Blend* blend, const double* errors, int count) noexcept nogil:
     """Take in the errors of an event that is expected to come again, however large they are."""
-    record(blend, errors, count, 1, 1 / clamp(blend.age, 1, MEMORY))
+    record(blend, errors, count, 1, 1 / clip(blend.age, 1, MEMORY))
 
 
 cdef inline void record(
@@ -85,6 +85,6 @@ cdef void trade(Blend* blend, int count, int k) noexcept nogil:
         slope += (leaders[j] - its[j]) * blend.shares[j]
     curvature = its[k] - 2 * its[leader] + leaders[leader]
     if curvature > 1e-12 * its[k]:  # Or it is only rounding that tells the two apart.
-        amount = clamp(slope / curvature, -blend.shares[k], blend.shares[leader])
+        amount = clip(slope / curvature, -blend.shares[k], blend.shares[leader])
         blend.shares[k] += amount
         blend.shares[leader] -= amount

@@ -1,5 +1,5 @@
-from streamlearn._kernel.head import Head
+from streamlearn._kernel.solver import Solver
 
-class Exact(Head):
+class Exact(Solver):
     def __init__(self, l2: float) -> None: ...
     def merge(self, other: Exact, slots: list[int]) -> None: ...

@@ -1,5 +1,5 @@
 from streamlearn._kernel.heads.kalman cimport Filter
-from streamlearn._kernel.row cimport Row
+from streamlearn._kernel.solver cimport Row
 from streamlearn._kernel.heads.scaler cimport Gauge, Scaled
 
 

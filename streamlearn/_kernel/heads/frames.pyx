@@ -9,13 +9,13 @@ gaps also gives a term 1 when it is present.
 from libc.math cimport fabs
 from libc.string cimport memset
 
-from streamlearn._kernel.head cimport larger, smaller
+from streamlearn._kernel.solver cimport maximum, minimum
 from streamlearn._kernel.heads.kalman cimport (
     LANES, TEAM, Belief, change_prior, forget, scale, shift, variance_of, widen
 )
 from streamlearn._kernel.heads.scaler cimport STALE, is_within, observe
-from streamlearn._kernel.part cimport is_count
-from streamlearn._kernel.row cimport Entry
+from streamlearn._kernel.solver cimport is_count
+from streamlearn._kernel.solver cimport Entry
 
 from streamlearn._errors import StreamlearnError
 
@@ -56,8 +56,8 @@ cdef class Framed(Scaled):
             step *= 2
         return (terms + step - 1) // step * step
 
-    cdef dict sizes(self, Py_ssize_t features):
-        return Scaled.sizes(self, features) | {
+    cdef dict array_sizes(self, Py_ssize_t features):
+        return Scaled.array_sizes(self, features) | {
             "term count": 1,
             "frames": features * sizeof(Frame) // sizeof(double),
             "kinds": self.term_room(features),
@@ -67,15 +67,15 @@ cdef class Framed(Scaled):
     cdef dict member_sizes(self, str team, Py_ssize_t k, Py_ssize_t widest, Py_ssize_t features):
         """The first TEAM members share an array of beliefs."""
         cdef Py_ssize_t terms = self.term_room(features), width = width_for(terms, widest)
-        sizes = {team: terms * 2 * TEAM} if k < TEAM else {f"{team}.{k}": terms * 2}
+        array_sizes = {team: terms * 2 * TEAM} if k < TEAM else {f"{team}.{k}": terms * 2}
         joint = {f"{team}.{k} covariance": width * width, f"{team}.{k} owed": 1}
-        return sizes | joint if widest else sizes
+        return array_sizes | joint if widest else array_sizes
 
-    cdef int bind(self) except -1:
+    cdef int bind_arrays(self) except -1:
         self.saved_term_count, self.kinds = self.array("term count"), self.array("kinds")
         self.frames, self.leeway = <Frame*>self.array("frames"), self.array("leeway")
         self.terms.reserve(self.term_room(self.capacity))
-        return Scaled.bind(self)
+        return Scaled.bind_arrays(self)
 
     cdef int bind_member(self, Member* member, str team, Py_ssize_t k) except -1:
         """Point a member, whose `widest` is set, at its arrays."""
@@ -97,22 +97,22 @@ cdef class Framed(Scaled):
         room = self.term_room(self.capacity)
         self.term_count = int(count)
         if self.term_room(self.capacity) > room:
-            self.lay_out(self.capacity)
+            self.allocate(self.capacity)
         super().restore(state)
 
-    cdef bint is_sound(self) except -1:
+    cdef bint is_valid(self) except -1:
         cdef Py_ssize_t term
         terms = self.terms_in_use()
         return (
             len(set(terms)) == len(terms)
             and all([is_count(each - 1, self.term_count - 2) for each in terms])
             and all([is_count(self.kinds[term], <int>KINDS - 1) for term in range(self.term_count)])
-            and Scaled.is_sound(self)
+            and Scaled.is_valid(self)
         )
 
     cdef list terms_in_use(self):
         cdef Py_ssize_t slot
-        pairs = [(self.frames[slot].term, self.frames[slot].presence) for slot in range(self.size)]
+        pairs = [(self.frames[slot].term, self.frames[slot].presence) for slot in range(self.n_features)]
         return [term for pair in pairs for term in pair if term]
 
     cdef void begin(self, Member* member) noexcept nogil:
@@ -150,7 +150,7 @@ cdef class Framed(Scaled):
             value = entries[i].value
             term[0] = Entry(<Py_ssize_t>frame.term, (value - frame.origin) * frame.unit)
             if is_within(gauge, value):
-                usual += smaller(gauge.count, gauge.seen - gauge.spike_seen) * gauge.centred > WELL_KNOWN
+                usual += minimum(gauge.count, gauge.seen - gauge.spike_seen) * gauge.centred > WELL_KNOWN
             elif not gauge.floor <= value <= gauge.ceiling:
                 self.stretched = True
                 if not self.extrapolates(term.slot, term.value):
@@ -171,30 +171,32 @@ cdef class Framed(Scaled):
         """The weight that the head gives a term, from those of its members."""
         return 0
 
-    cdef double weight(self, Py_ssize_t slot) noexcept nogil:
+    cdef double weight(self, Py_ssize_t slot, Py_ssize_t class_index) noexcept nogil:
         cdef const Frame* frame = self.frames + slot
+        self.label = class_index
         return self.term_weight(<Py_ssize_t>frame.term) * frame.unit if frame.term else 0
 
-    cdef double bias(self) noexcept nogil:
+    cdef double bias(self, Py_ssize_t class_index) noexcept nogil:
+        self.label = class_index
         cdef double total = self.term_weight(0)
         cdef Py_ssize_t slot
-        for slot in range(self.size):
+        for slot in range(self.n_features):
             if self.frames[slot].presence:
                 total += self.term_weight(<Py_ssize_t>self.frames[slot].presence)
             if self.frames[slot].origin:
-                total -= self.weight(slot) * self.frames[slot].origin
+                total -= self.weight(slot, class_index) * self.frames[slot].origin
         return total
 
-    def gaps(self):
+    def missing_effects(self):
         cdef const Frame* frame
         cdef Py_ssize_t slot
-        gaps = {}
-        for slot in range(self.size):
+        missing_effects = {}
+        for slot in range(self.n_features):
             frame = self.frames + slot
             if self.gauges[slot].centred:
-                gaps[slot] = self.weight(slot) * (frame.origin - self.gauges[slot].mean)
-                gaps[slot] -= self.term_weight(<Py_ssize_t>frame.presence) if frame.presence else 0
-        return gaps
+                missing_effects[slot] = self.weight(slot, self.label) * (frame.origin - self.gauges[slot].mean)
+                missing_effects[slot] -= self.term_weight(<Py_ssize_t>frame.presence) if frame.presence else 0
+        return missing_effects
 
     # Following the gauges
 
@@ -223,7 +225,7 @@ cdef class Framed(Scaled):
         """Give a feature the terms and the frame that its gauge calls for. Return if any is new."""
         cdef Gauge gauge = self.gauges[slot]  # Copies, as new terms may move the arrays.
         cdef Frame frame = self.frames[slot]
-        cdef double share = (gauge.seen - 1) / larger(self.counts.events, 1)  # Of earlier events.
+        cdef double share = (gauge.seen - 1) / maximum(self.counts.events, 1)  # Of earlier events.
         cdef bint has_gaps = gauge.seen <= self.counts.events, moved = False
         cdef Py_ssize_t before = self.term_count
         if not gauge.unit or not (gauge.centred or has_gaps):
@@ -303,7 +305,7 @@ cdef class Framed(Scaled):
         if terms > room:
             with gil:
                 try:
-                    self.lay_out(self.capacity)
+                    self.allocate(self.capacity)
                 except (MemoryError, StreamlearnError):
                     self.term_count = before
         self.saved_term_count[0] = self.term_count

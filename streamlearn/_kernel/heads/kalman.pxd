@@ -1,4 +1,4 @@
-from streamlearn._kernel.row cimport Entry
+from streamlearn._kernel.solver cimport Entry
 
 
 cdef enum:

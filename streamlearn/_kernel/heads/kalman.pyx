@@ -15,7 +15,7 @@ from libc.math cimport copysign, fabs, sqrt
 from libc.string cimport memmove, memset
 
 cimport streamlearn._compiler  # For WIDEST.
-from streamlearn._kernel.head cimport dot_entries
+from streamlearn._kernel.solver cimport dot_entries
 
 cdef double SLIGHT = 0.03  # An event that settles a smaller share of the variance may be put off,
 cdef double MOST_OWED = 0.2  # until such shares add up to this.

@@ -1,6 +1,6 @@
 from libc.math cimport log
 
-from streamlearn._kernel.head cimport larger
+from streamlearn._kernel.solver cimport maximum
 
 
 cdef struct Lesson:
@@ -9,7 +9,7 @@ cdef struct Lesson:
 
 cdef double sureness(double v) noexcept nogil
 cdef Lesson lesson_of(double margin, double v) noexcept nogil
-cdef Lesson weighed(Lesson lesson, double v, double w) noexcept nogil
+cdef Lesson weighed(Lesson lesson, double v, double sample_weight) noexcept nogil
 
 
 cdef inline double rivals(const double* chances, Py_ssize_t labels, Py_ssize_t k) noexcept nogil:
@@ -24,4 +24,4 @@ cdef inline double rivals(const double* chances, Py_ssize_t labels, Py_ssize_t k
 
 
 cdef inline double log_odds(const double* chances, Py_ssize_t labels, Py_ssize_t k) noexcept nogil:
-    return log(larger(chances[k], 1e-300) / rivals(chances, labels, k))
+    return log(maximum(chances[k], 1e-300) / rivals(chances, labels, k))

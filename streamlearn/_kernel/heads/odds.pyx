@@ -12,7 +12,7 @@ The normal belief with the true posterior's mean and variance then takes
 
 from libc.math cimport M_PI, M_SQRT1_2, erfc, exp, sqrt
 
-from streamlearn._kernel.head cimport smaller
+from streamlearn._kernel.solver cimport minimum
 
 cdef double NOISE = 2  # Normal noise of about this variance gives the odds of the logistic curve.
 cdef double LONGEST_STEP = 0.9  # Like y − σ(z), it stays below 1, so a wrong label does little.
@@ -35,9 +35,9 @@ cdef Lesson lesson_of(double margin, double v) noexcept nogil:
     return Lesson(hazard * unit, hazard * (hazard + u) * unit * unit)
 
 
-cdef Lesson weighed(Lesson lesson, double v, double w) noexcept nogil:
+cdef Lesson weighed(Lesson lesson, double v, double sample_weight) noexcept nogil:
     """What w such events teach, each finding less left to learn, within the longest step."""
-    cdef double factor = 1 if w == 1 else w / (1 + (w - 1) * smaller(lesson.shrink * v, 1))
-    if factor * lesson.step > w * LONGEST_STEP:
-        return Lesson(w * LONGEST_STEP, 0)
+    cdef double factor = 1 if sample_weight == 1 else sample_weight / (1 + (sample_weight - 1) * minimum(lesson.shrink * v, 1))
+    if factor * lesson.step > sample_weight * LONGEST_STEP:
+        return Lesson(sample_weight * LONGEST_STEP, 0)
     return Lesson(factor * lesson.step, factor * lesson.shrink)

@@ -1,7 +1,7 @@
 from libc.math cimport fabs, sqrt
 
-from streamlearn._kernel.head cimport Head, clamp, larger, smaller
-from streamlearn._kernel.row cimport Row
+from streamlearn._kernel.solver cimport Solver, clip, maximum, minimum
+from streamlearn._kernel.solver cimport Row
 
 cdef double VAST, TELLING
 
@@ -36,15 +36,17 @@ cdef struct Intake:
     double held_off  # 1 if the last event was.
 
 
-cdef class Scaled(Head):
+cdef class Scaled(Solver):
     cdef Gauge* gauges
     cdef Intake* intake
     cdef Row terms
+    cdef Py_ssize_t label
+    cdef double* memo_on_arrival
     cdef bint suspect  # Whether the last row had a value beyond its fence that was not believed.
 
     cdef double clip(self, const Gauge* gauge, double value) noexcept nogil
     cdef bint holds_off(self, Row row) noexcept nogil
-    cdef double relative(self, double w) noexcept nogil
+    cdef double relative(self, double sample_weight) noexcept nogil
 
     cdef inline bint takes_in(self, Gauge* gauge, double value) noexcept nogil:
         """Count a routine value, or a sparse feature's spike. Any other is for `observe`."""
@@ -68,8 +70,8 @@ cdef inline void accumulate(Gauge* gauge, double value) noexcept nogil:
     gauge.mean += rate * deviation
     deviation *= gauge.zoom
     gauge.variance = (1 - rate) * (gauge.variance + rate * deviation * deviation)
-    gauge.window_low = smaller(gauge.window_low, value)
-    gauge.window_high = larger(gauge.window_high, value)
+    gauge.window_low = minimum(gauge.window_low, value)
+    gauge.window_high = maximum(gauge.window_high, value)
     gauge.window_count += 1
 
 
@@ -88,11 +90,11 @@ cdef inline bint is_routine(const Gauge* gauge, double value) noexcept nogil:
 
 cdef inline double sparse_scale(double size, double count) noexcept nogil:
     """A first few values may be small by chance, so lean towards 1 until there are more."""
-    return size + (clamp(1, size, 30 * size) - size) / count
+    return size + (clip(1, size, 30 * size) - size) / count
 
 
 cdef inline double fenced(const Gauge* gauge, double value) noexcept nogil:
-    return clamp(value, gauge.floor, gauge.ceiling)
+    return clip(value, gauge.floor, gauge.ceiling)
 
 
 cdef inline bint alike(double a, double b) noexcept nogil:

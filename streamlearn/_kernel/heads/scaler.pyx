@@ -23,7 +23,7 @@ cdef void start(Gauge* gauge, double value) noexcept nogil:
 
 cdef void refocus(Gauge* gauge) noexcept nogil:
     """Zoom by a power of two, if it takes that for the squares of the values to fit in a float."""
-    cdef double size = larger(fabs(gauge.low), fabs(gauge.high)), zoom = 1
+    cdef double size = maximum(fabs(gauge.low), fabs(gauge.high)), zoom = 1
     if size and not 2.0**-256 < size < 2.0**256:
         zoom = ldexp(1, -256 * max(ilogb(size) // 256, -3))
     if gauge.variance and zoom != gauge.zoom:
@@ -35,13 +35,13 @@ cdef void rescale(Gauge* gauge) noexcept nogil:
     cdef double span = gauge.high - gauge.low, mean = gauge.mean * gauge.zoom, scale
     if gauge.centred:
         # The floor keeps a rare flag, or a column that has gone quiet, from looking enormous.
-        scale = larger(deviation_of(gauge), span / 10)
+        scale = maximum(deviation_of(gauge), span / 10)
     else:
         scale = sparse_scale(sqrt(gauge.variance + mean * mean) / gauge.zoom, gauge.count)
-        span = larger(scale, larger(fabs(gauge.low), fabs(gauge.high)))
+        span = maximum(scale, maximum(fabs(gauge.low), fabs(gauge.high)))
     gauge.unit = 1 / scale if scale > 1 / VAST else 0
-    gauge.floor = larger(gauge.low - FENCE * span, -VAST)
-    gauge.ceiling = smaller(gauge.high + FENCE * span, VAST)
+    gauge.floor = maximum(gauge.low - FENCE * span, -VAST)
+    gauge.ceiling = minimum(gauge.high + FENCE * span, VAST)
 
 
 cdef Verdict review(Gauge* gauge, double value, double events) noexcept nogil:
@@ -49,7 +49,7 @@ cdef Verdict review(Gauge* gauge, double value, double events) noexcept nogil:
     cdef double span = gauge.window_high - gauge.window_low
     cdef double presence = gauge.window_count / (events + 1 - gauge.window_start)
     gauge.window_count = 0
-    if span > 0 and deviation_of(gauge) > span * smaller(gauge.count / 4, 1000):
+    if span > 0 and deviation_of(gauge) > span * minimum(gauge.count / 4, 1000):
         # The variance comes from an early spike, or from a level that is gone.
         start(gauge, value)
         gauge.low, gauge.high = gauge.window_low, gauge.window_high
@@ -64,7 +64,7 @@ cdef Verdict review(Gauge* gauge, double value, double events) noexcept nogil:
 
 cdef bint is_spike(Gauge* gauge, double value) noexcept nogil:
     """Whether a value is beyond the fence, and unlike any that was of late. It is remembered."""
-    cdef double deviation = clamp(value, -VAST, VAST) - gauge.mean
+    cdef double deviation = clip(value, -VAST, VAST) - gauge.mean
     if gauge.floor <= value <= gauge.ceiling or gauge.unit == 0:
         return False
     if gauge.count < (TELLING if gauge.centred else 2):  # A review will undo any harm.
@@ -81,17 +81,17 @@ cdef Verdict observe(Gauge* gauge, double value, double events) noexcept nogil:
     if is_routine(gauge, value):
         accumulate(gauge, value)
         return USUAL
-    value = clamp(value, -VAST, VAST)
+    value = clip(value, -VAST, VAST)
     if gauge.count == 0:
         start(gauge, value)
     if value != gauge.low and gauge.seen == events and not gauge.centred:
         gauge.centred, verdict = 1, CENTRED
-    gauge.low, gauge.high = smaller(gauge.low, value), larger(gauge.high, value)
+    gauge.low, gauge.high = minimum(gauge.low, value), maximum(gauge.high, value)
     refocus(gauge)
     if gauge.window_count == 0:
         gauge.window_low = gauge.window_high = value
-        gauge.window_start, gauge.window_length = events, clamp(gauge.count, 8, 64)
-    gauge.rate = 1 / smaller(gauge.count + 1, HORIZON)
+        gauge.window_start, gauge.window_length = events, clip(gauge.count, 8, 64)
+    gauge.rate = 1 / minimum(gauge.count + 1, HORIZON)
     accumulate(gauge, value)
     if gauge.window_count >= gauge.window_length:
         verdict = max(verdict, review(gauge, value, events))
@@ -99,22 +99,22 @@ cdef Verdict observe(Gauge* gauge, double value, double events) noexcept nogil:
     return verdict
 
 
-cdef class Scaled(Head):
+cdef class Scaled(Solver):
     """A head with a gauge for each slot, by which it turns a row into `terms`."""
 
     def __init__(self):
         self.terms, self.max_value = Row(), DBL_MAX
         super().__init__()
 
-    cdef dict sizes(self, Py_ssize_t features):
-        return Head.sizes(self, features) | {
+    cdef dict array_sizes(self, Py_ssize_t features):
+        return Solver.array_sizes(self, features) | {
             "gauges": features * sizeof(Gauge) // sizeof(double),
             "intake": sizeof(Intake) // sizeof(double),
         }
 
-    cdef int bind(self) except -1:
+    cdef int bind_arrays(self) except -1:
         self.gauges, self.intake = <Gauge*>self.array("gauges"), <Intake*>self.array("intake")
-        return Head.bind(self)
+        return Solver.bind_arrays(self)
 
     cdef double clip(self, const Gauge* gauge, double value) noexcept nogil:
         """Return what a value beyond its fence is taken for."""
@@ -134,29 +134,37 @@ cdef class Scaled(Head):
         self.intake.held_off = self.not_learned = spiked and not self.intake.held_off
         return self.not_learned
 
-    cdef double relative(self, double w) noexcept nogil:
+    cdef double relative(self, double sample_weight) noexcept nogil:
         """Return an event's weight against the recent ones, so that weights need no unit either."""
         cdef Intake* intake = self.intake
-        intake.mean_weight += (w - intake.mean_weight) / smaller(self.counts.events, 1000)
-        return clamp(w / intake.mean_weight, 1e-12, 1000)
+        intake.mean_weight += (sample_weight - intake.mean_weight) / minimum(self.counts.events, 1000)
+        return clip(sample_weight / intake.mean_weight, 1e-12, 1000)
 
-    def spreads(self):
+    cdef double learn_delayed(
+        self, Row row, double y, double sample_weight, const double* expert_scores
+    ) noexcept nogil:
+        self.memo_on_arrival = <double*>expert_scores
+        cdef double z = self.learn(row, y, sample_weight)
+        self.memo_on_arrival = NULL
+        return z
+
+    def feature_stds(self):
         cdef Gauge* gauge
         cdef Py_ssize_t slot
-        spreads = []
-        for slot in range(self.size):
+        feature_stds = []
+        for slot in range(self.n_features):
             gauge = self.gauges + slot
             share = gauge.seen / self.counts.events
             absence = 0 if gauge.centred else (1 - share) * (gauge.mean * gauge.zoom) ** 2
-            spreads.append(sqrt(share * (gauge.variance + absence)) / (gauge.zoom or 1))
-        return spreads
+            feature_stds.append(sqrt(share * (gauge.variance + absence)) / (gauge.zoom or 1))
+        return feature_stds
 
-    def habits(self):
+    def feature_stats(self):
         cdef Gauge* gauge
         cdef Py_ssize_t slot
-        habits = []
-        for slot in range(self.size):
+        feature_stats = []
+        for slot in range(self.n_features):
             gauge = self.gauges + slot
             mean = gauge.mean if gauge.centred else gauge.mean * gauge.seen / self.counts.events
-            habits.append((mean, mean * gauge.centred, gauge.low, gauge.high))
-        return habits
+            feature_stats.append((mean, mean * gauge.centred, gauge.low, gauge.high))
+        return feature_stats

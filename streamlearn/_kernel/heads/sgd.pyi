@@ -1,12 +1,12 @@
-from streamlearn._kernel.head import Head
+from streamlearn._kernel.solver import Solver
 
-class Regression(Head):
+class Regression(Solver):
     def __init__(self, rate: float, l2: float) -> None: ...
 
 class BatchRegression(Regression):
     def __init__(self, rate: float, l2: float, batch_size: int) -> None: ...
 
-class Perceptron(Head):
+class Perceptron(Solver):
     def __init__(self, rate: float, margin: float | None) -> None: ...
 
 class AveragedPerceptron(Perceptron): ...

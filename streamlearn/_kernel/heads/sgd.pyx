@@ -2,8 +2,8 @@
 
 from libc.math cimport NAN, fabs, isnan
 
-from streamlearn._kernel.row cimport Row
-from streamlearn._kernel.head cimport Head, Plain, add_scaled, dot, larger, sigmoid, softmax
+from streamlearn._kernel.solver cimport Row
+from streamlearn._kernel.solver cimport Solver, LinearSolver, add_scaled, dot, maximum, sigmoid, softmax
 
 import numpy as np
 
@@ -33,38 +33,39 @@ cdef struct Descent:
     double shrinkage
 
 
-cdef class Regression(Plain):
+cdef class Regression(LinearSolver):
     tag = "sgd-regression/1"
 
     cdef double rate, l2
     cdef Descent* descent
 
     def __init__(self, rate, l2):
-        self.rate, self.l2, self.takes_dense = rate, l2, True
+        self.rate, self.l2, self.accepts_dense = rate, l2, True
+        self.can_diverge = True
         super().__init__()
 
-    cdef dict sizes(self, Py_ssize_t features):
-        return Plain.sizes(self, features) | {"descent": sizeof(Descent) // sizeof(double)}
+    cdef dict array_sizes(self, Py_ssize_t features):
+        return LinearSolver.array_sizes(self, features) | {"descent": sizeof(Descent) // sizeof(double)}
 
-    cdef int bind(self) except -1:
+    cdef int bind_arrays(self) except -1:
         self.descent = <Descent*>self.array("descent")
-        return Plain.bind(self)
+        return LinearSolver.bind_arrays(self)
 
     cdef double score(self, Row row) noexcept nogil:
         return dot(self.weights, row) * (1 - self.descent.shrinkage) + self.intercept[0]
 
-    cdef double weight(self, Py_ssize_t slot) noexcept nogil:
+    cdef double weight(self, Py_ssize_t slot, Py_ssize_t class_index) noexcept nogil:
         return self.weights[slot] * (1 - self.descent.shrinkage)
 
-    cdef double learn(self, Row row, double y, double w) noexcept nogil:
+    cdef double learn(self, Row row, double y, double sample_weight) noexcept nogil:
         cdef double z = self.score(row), error = regression_error(y, z)
-        cdef double largest = larger(self.descent.largest_target, fabs(y))
+        cdef double largest = maximum(self.descent.largest_target, fabs(y))
         if not fabs(error) <= RUNAWAY * largest:
             self.diverged = True
             return z
         self.descent.largest_target = largest
         self.counts.events += 1
-        self.follow(row, w * error)
+        self.follow(row, sample_weight * error)
         return z
 
     cdef void follow(self, Row row, double error) noexcept nogil:
@@ -77,7 +78,7 @@ cdef class Regression(Plain):
 
     cdef double shrink(self) noexcept nogil:
         """Multiply the weights by 1 − η·l2, and return the factor on the stored ones."""
-        cdef double factor = (1 - self.descent.shrinkage) * larger(0, 1 - self.rate * self.l2)
+        cdef double factor = (1 - self.descent.shrinkage) * maximum(0, 1 - self.rate * self.l2)
         if factor < 0.5:
             self.rescale(factor)
             factor = 1
@@ -86,22 +87,11 @@ cdef class Regression(Plain):
 
     cdef void rescale(self, double factor) noexcept nogil:
         cdef Py_ssize_t slot
-        for slot in range(self.size):
+        for slot in range(self.n_features):
             self.weights[slot] *= factor
 
-    def undoing(self, slots, events):
-        if (1 - self.descent.shrinkage) * larger(0, 1 - self.rate * self.l2) ** events < 0.51:
-            return None  # Every weight may be rescaled.
-        size, none, one = self.size, self.sizes(0), self.sizes(1)
-        places = {name: slots if none[name] < one[name] else ... for name in none}
-        kept = {name: self.view(name)[place].copy() for name, place in places.items()}
-
-        def undo():
-            for name, place in places.items():
-                self.view(name)[place] = kept[name]
-                self.view(name)[self.sizes(size)[name] :] = 0
-
-        return undo
+    def has_sparse_updates(self, n_events):
+        return (1 - self.descent.shrinkage) * maximum(0, 1 - self.rate * self.l2) ** n_events >= 0.51
 
 
 cdef struct Batch:
@@ -122,13 +112,13 @@ cdef class BatchRegression(Regression):
         self.batch_size = batch_size
         super().__init__(rate, l2)
 
-    cdef dict sizes(self, Py_ssize_t features):
+    cdef dict array_sizes(self, Py_ssize_t features):
         own = {"batch": sizeof(Batch) // sizeof(double), "gradient": features}
-        return Regression.sizes(self, features) | own
+        return Regression.array_sizes(self, features) | own
 
-    cdef int bind(self) except -1:
+    cdef int bind_arrays(self) except -1:
         self.batch, self.gradient = <Batch*>self.array("batch"), self.array("gradient")
-        return Regression.bind(self)
+        return Regression.bind_arrays(self)
 
     cdef void follow(self, Row row, double error) noexcept nogil:
         add_scaled(self.gradient, error, row)
@@ -140,23 +130,23 @@ cdef class BatchRegression(Regression):
     cdef void step(self) noexcept nogil:
         cdef double rate = self.rate / self.batch.events, factor = self.shrink()
         cdef Py_ssize_t slot
-        for slot in range(self.size):
+        for slot in range(self.n_features):
             self.weights[slot] += rate / factor * self.gradient[slot]
             self.gradient[slot] = 0
         self.intercept[0] += rate * self.batch.error
         self.batch[0] = Batch(0, 0)
         self.counts.updates += 1
 
-    def undoing(self, slots, events):
-        steps = 0 < self.batch_size <= self.batch.events + events
-        return None if steps else Regression.undoing(self, slots, events)
+    def has_sparse_updates(self, n_events):
+        steps = 0 < self.batch_size <= self.batch.events + n_events
+        return not steps and Regression.has_sparse_updates(self, n_events)
 
     def end_epoch(self):
         if self.batch.events:
             self.step()
 
 
-cdef class Perceptron(Plain):
+cdef class Perceptron(LinearSolver):
     tag = "perceptron/1"
 
     cdef double rate
@@ -167,22 +157,22 @@ cdef class Perceptron(Plain):
         self.rate, self.margin = rate, NAN if margin is None else margin
         super().__init__()
 
-    cdef dict sizes(self, Py_ssize_t features):
-        return Plain.sizes(self, features) | {"score_sum": 1}
+    cdef dict array_sizes(self, Py_ssize_t features):
+        return LinearSolver.array_sizes(self, features) | {"score_sum": 1}
 
-    cdef int bind(self) except -1:
+    cdef int bind_arrays(self) except -1:
         self.score_sum = self.array("score_sum")
-        return Plain.bind(self)
+        return LinearSolver.bind_arrays(self)
 
-    cdef double learn(self, Row row, double y, double w) noexcept nogil:
-        cdef double z = Plain.score(self, row), side = 2 * y - 1
+    cdef double learn(self, Row row, double y, double sample_weight) noexcept nogil:
+        cdef double z = LinearSolver.score(self, row), side = 2 * y - 1
         cdef double error = (
             perceptron_error(y, z) if isnan(self.margin) else side * (side * z <= self.margin)
         )
         if error:
-            self.move(row, self.rate * w * error)
+            self.move(row, self.rate * sample_weight * error)
             self.counts.updates += 1
-        self.score_sum[0] += fabs(Plain.score(self, row) if error else z)
+        self.score_sum[0] += fabs(LinearSolver.score(self, row) if error else z)
         self.counts.events += 1
         return z
 
@@ -190,8 +180,8 @@ cdef class Perceptron(Plain):
         add_scaled(self.weights, step, row)
         self.intercept[0] += step
 
-    def typical_score(self):
-        return self.score_sum[0] / larger(1, self.counts.events) if self.score_sum[0] > 0 else 1.0
+    def score_scale(self):
+        return self.score_sum[0] / maximum(1, self.counts.events) if self.score_sum[0] > 0 else 1.0
 
 
 cdef class AveragedPerceptron(Perceptron):
@@ -206,20 +196,20 @@ cdef class AveragedPerceptron(Perceptron):
     cdef double* lags
     cdef double* intercept_lag
 
-    cdef dict sizes(self, Py_ssize_t features):
-        return Perceptron.sizes(self, features) | {"lags": features, "intercept_lag": 1}
+    cdef dict array_sizes(self, Py_ssize_t features):
+        return Perceptron.array_sizes(self, features) | {"lags": features, "intercept_lag": 1}
 
-    cdef int bind(self) except -1:
+    cdef int bind_arrays(self) except -1:
         self.lags, self.intercept_lag = self.array("lags"), self.array("intercept_lag")
-        return Perceptron.bind(self)
+        return Perceptron.bind_arrays(self)
 
     cdef double score(self, Row row) noexcept nogil:
         cdef double lag = dot(self.lags, row) + self.intercept_lag[0]
-        return Plain.score(self, row) - lag / larger(1, self.counts.events)
+        return LinearSolver.score(self, row) - lag / maximum(1, self.counts.events)
 
-    cdef double learn(self, Row row, double y, double w) noexcept nogil:
+    cdef double learn(self, Row row, double y, double sample_weight) noexcept nogil:
         cdef double z = self.score(row)
-        Perceptron.learn(self, row, y, w)
+        Perceptron.learn(self, row, y, sample_weight)
         return z
 
     cdef void move(self, Row row, double step) noexcept nogil:
@@ -227,11 +217,11 @@ cdef class AveragedPerceptron(Perceptron):
         add_scaled(self.lags, self.counts.events * step, row)
         self.intercept_lag[0] += self.counts.events * step
 
-    cdef double weight(self, Py_ssize_t slot) noexcept nogil:
-        return self.weights[slot] - self.lags[slot] / larger(1, self.counts.events)
+    cdef double weight(self, Py_ssize_t slot, Py_ssize_t class_index) noexcept nogil:
+        return self.weights[slot] - self.lags[slot] / maximum(1, self.counts.events)
 
-    cdef double bias(self) noexcept nogil:
-        return self.intercept[0] - self.intercept_lag[0] / larger(1, self.counts.events)
+    cdef double bias(self, Py_ssize_t class_index) noexcept nogil:
+        return self.intercept[0] - self.intercept_lag[0] / maximum(1, self.counts.events)
 
 
 cdef class Logistic(Regression):
@@ -243,19 +233,19 @@ cdef class Logistic(Regression):
     cdef double* table  # Each score's weights, one after another.
 
     cdef inline Py_ssize_t scores(self) noexcept nogil:
-        return self.labels if self.labels > 2 else 1
+        return self.n_classes if self.n_classes > 2 else 1
 
-    cdef dict sizes(self, Py_ssize_t features):
-        sizes = Regression.sizes(self, features) | {"intercept": self.scores()}
-        del sizes["weights"]
-        return sizes | {f"weights{k}": features for k in range(self.scores())}
+    cdef dict array_sizes(self, Py_ssize_t features):
+        array_sizes = Regression.array_sizes(self, features) | {"intercept": self.scores()}
+        del array_sizes["weights"]
+        return array_sizes | {f"weights{k}": features for k in range(self.scores())}
 
-    cdef int bind(self) except -1:
-        self.chances = np.empty(self.labels)
-        self.outputs, self.output_count = &self.chances[0], self.labels
+    cdef int bind_arrays(self) except -1:
+        self.chances = np.empty(self.n_classes)
+        self.outputs, self.n_outputs = &self.chances[0], self.n_classes
         self.weights = self.table = self.array("weights0")
         self.intercept, self.descent = self.array("intercept"), <Descent*>self.array("descent")
-        return Head.bind(self)
+        return Solver.bind_arrays(self)
 
     cdef inline double* weights_of(self, Py_ssize_t k) noexcept nogil:
         return self.table + k * self.capacity
@@ -263,24 +253,24 @@ cdef class Logistic(Regression):
     cdef double score(self, Row row) noexcept nogil:
         cdef double z, factor = 1 - self.descent.shrinkage
         cdef Py_ssize_t k
-        if self.labels == 2:
+        if self.n_classes == 2:
             z = Regression.score(self, row)
             self.outputs[0], self.outputs[1] = sigmoid(-z), sigmoid(z)
             return z
-        for k in range(self.labels):
+        for k in range(self.n_classes):
             self.outputs[k] = dot(self.weights_of(k), row) * factor + self.intercept[k]
-        return softmax(self.outputs, self.labels)
+        return softmax(self.outputs, self.n_classes)
 
-    cdef double learn(self, Row row, double y, double w) noexcept nogil:
+    cdef double learn(self, Row row, double y, double sample_weight) noexcept nogil:
         cdef double z = self.score(row), factor, step
         cdef Py_ssize_t k
         self.counts.events += 1
-        if self.labels == 2:
-            self.follow(row, w * logistic_error(y, z))
+        if self.n_classes == 2:
+            self.follow(row, sample_weight * logistic_error(y, z))
             return z
         factor = self.shrink()
-        for k in range(self.labels):
-            step = self.rate * w * ((k == y) - self.outputs[k])
+        for k in range(self.n_classes):
+            step = self.rate * sample_weight * ((k == y) - self.outputs[k])
             self.intercept[k] += step
             add_scaled(self.weights_of(k), step / factor, row)
         self.counts.updates += self.outputs[<Py_ssize_t>y] != 1
@@ -291,15 +281,15 @@ cdef class Logistic(Regression):
         for i in range(self.scores() * self.capacity):
             self.table[i] *= factor
 
-    cdef int take_labels(self, Py_ssize_t count) except -1:
-        cdef Py_ssize_t before = self.labels
+    cdef int grow_classes(self, Py_ssize_t count) except -1:
+        cdef Py_ssize_t before = self.n_classes
         if count <= before:
             return 0
-        self.labels = count
+        self.n_classes = count
         try:
-            self.lay_out(self.capacity)
+            self.allocate(self.capacity)
         except BaseException:
-            self.labels = before
+            self.n_classes = before
             raise
         if before == 2:  # σ(z) is the softmax of −z/2 and z/2.
             self.view("weights1")[:] = self.view("weights0") / 2
@@ -307,8 +297,8 @@ cdef class Logistic(Regression):
             self.intercept[0], self.intercept[1] = -self.intercept[0] / 2, self.intercept[0] / 2
         return 0
 
-    cdef double weight(self, Py_ssize_t slot) noexcept nogil:
-        return self.weights_of(self.label % self.scores())[slot] * (1 - self.descent.shrinkage)
+    cdef double weight(self, Py_ssize_t slot, Py_ssize_t class_index) noexcept nogil:
+        return self.weights_of(class_index % self.scores())[slot] * (1 - self.descent.shrinkage)
 
-    cdef double bias(self) noexcept nogil:
-        return self.intercept[self.label % self.scores()]
+    cdef double bias(self, Py_ssize_t class_index) noexcept nogil:
+        return self.intercept[class_index % self.scores()]

@@ -15,5 +15,5 @@ cdef struct Votes:
 cdef void admit(Stack* stack, Py_ssize_t voter, double share) noexcept nogil
 cdef double tally(const Stack* stack, Votes votes, double* chances) noexcept nogil
 cdef void judge(
-    Stack* stack, Votes votes, const double* chances, Py_ssize_t y, double w
+    Stack* stack, Votes votes, const double* chances, Py_ssize_t y, double sample_weight
 ) noexcept nogil

@@ -4,10 +4,10 @@ Each voter has one share for all labels. The shares need not add up to 1, so the
 the probabilities are, and that is what keeps them calibrated.
 """
 
-from streamlearn._kernel.head cimport larger, sigmoid, softmax
+from streamlearn._kernel.solver cimport maximum, sigmoid, softmax
 from streamlearn._kernel.heads.kalman cimport Filter, Gain, Terms, correct, spread
 from streamlearn._kernel.heads.odds cimport rivals
-from streamlearn._kernel.row cimport Entry
+from streamlearn._kernel.solver cimport Entry
 
 cdef double PRIOR = 0.2  # The variance of a share at first: any voter may turn out to be the one.
 cdef double DRIFT = 1e-5  # Added to it on each event. The shares remember some thousands.
@@ -36,7 +36,7 @@ cdef double tally(const Stack* stack, Votes votes, double* chances) noexcept nog
 
 
 cdef void judge(
-    Stack* stack, Votes votes, const double* chances, Py_ssize_t y, double w
+    Stack* stack, Votes votes, const double* chances, Py_ssize_t y, double sample_weight
 ) noexcept nogil:
     """Take a Newton step on the log loss of the chances that `tally` gave."""
     cdef Filter filter = Filter(&stack.shares[0], 1, &stack.covariance[0], &stack.owed, LANES, True)
@@ -44,7 +44,7 @@ cdef void judge(
     cdef Terms x = Terms(&leads[0], votes.voters)
     cdef Gain gain
     cdef double lead, damper, error = rivals(chances, votes.labels, y)
-    cdef double curvature = w * error * larger(1 - error, DAMPING * error)
+    cdef double curvature = sample_weight * error * maximum(1 - error, DAMPING * error)
     cdef const double* scores
     cdef double* variance
     cdef Py_ssize_t voter, k
@@ -57,4 +57,4 @@ cdef void judge(
         if 0 < variance[0] < PRIOR:
             variance[0] += DRIFT
     damper = 1 + curvature * spread(&filter, x, &gain)
-    correct(&filter, x, &gain, w * error / damper, curvature / damper)
+    correct(&filter, x, &gain, sample_weight * error / damper, curvature / damper)

@@ -1,7 +1,7 @@
 cimport cython
 
-from streamlearn._kernel.part cimport Part
-from streamlearn._kernel.row cimport Moment
+from streamlearn._kernel.solver cimport Stateful
+from streamlearn._kernel.moments cimport Moment
 
 
 cdef enum:
@@ -27,7 +27,7 @@ cdef struct Dial:
 
 
 @cython.final
-cdef class Clock(Part):
+cdef class Clock(Stateful):
     cdef Dial* dial
     cdef Reading* opening
     cdef double given_step

@@ -6,7 +6,7 @@ A month is a step of its mean length. No date strays half a month from that, so 
 cimport cython
 from libc.math cimport fabs, floor, isnan, round
 
-from streamlearn._kernel.part cimport is_count
+from streamlearn._kernel.solver cimport is_count
 
 from streamlearn._spans import HOUR, MINUTE, MONTH, WEEK
 
@@ -32,25 +32,25 @@ def step_of(times):
 
 
 @cython.final
-cdef class Clock(Part):
+cdef class Clock(Stateful):
     tag = "clock/1"
 
     def __init__(self, step):
         self.given_step = step
         super().__init__()
 
-    cdef dict sizes(self, Py_ssize_t features):
+    cdef dict array_sizes(self, Py_ssize_t features):
         opening = 1 if self.given_step else OPENING
         return {
             "dial": sizeof(Dial) // sizeof(double),
             "opening": opening * sizeof(Reading) // sizeof(double),
         }
 
-    cdef int bind(self) except -1:
+    cdef int bind_arrays(self) except -1:
         self.dial, self.opening = <Dial*>self.array("dial"), <Reading*>self.array("opening")
         return 0
 
-    cdef bint is_sound(self) except -1:
+    cdef bint is_valid(self) except -1:
         cdef Dial* dial = self.dial
         return is_count(dial.opened, 1 if self.given_step else OPENING) and 0 <= dial.step < 1e13
 

@@ -8,10 +8,11 @@ cimport cython
 from libc.math cimport NAN, isnan, log, sqrt
 
 from streamlearn._kernel.features cimport Features
-from streamlearn._kernel.head cimport larger
+from streamlearn._kernel.solver cimport maximum
 from streamlearn._kernel.heads.band cimport Guess
 from streamlearn._kernel.model cimport Model
-from streamlearn._kernel.row cimport Moment, Row
+from streamlearn._kernel.moments cimport Moment
+from streamlearn._kernel.solver cimport Row
 from streamlearn._kernel.series.forecast cimport Forecast
 from streamlearn._kernel.series.history cimport History, Slot
 from streamlearn._kernel.series.lead cimport Lead
@@ -25,28 +26,28 @@ cdef class Draft:
     """The model must not learn while this is in use."""
 
     cdef Model model
-    cdef Forecast head
+    cdef Forecast solver
     cdef History history
     cdef list said  # For each step so far: the forecast, and the band's ends.
 
     def __init__(self, Model model not None):
-        self.model, self.head, self.said = model, <Forecast?>model.head, []
-        if self.head.leads:
-            self.history = self.head.history.twin()
+        self.model, self.solver, self.said = model, <Forecast?>model.solver, []
+        if self.solver.leads:
+            self.history = self.solver.history.twin()
 
     def of_row(self, Row row not None):
         """Return the forecast for a row's time or, if it has none, for the next step."""
-        steps = self.head.steps_until(row.moment.time, row.moment.offset)
+        steps = self.solver.steps_until(self.solver.moment.time, self.solver.moment.offset)
         return self.of_step(row, len(self.said) + 1 if steps is None else steps)
 
     cdef tuple of_step(self, Row row, steps):
         if self.history is None:  # One time gives no step, and no more than its own target.
-            opening = self.head.clock.opening[0]
+            opening = self.solver.clock.opening[0]
             return (opening.total / (opening.count or 1),) * 3
-        if not 0 < steps <= self.head.furthest.steps + FURTHEST:
-            return self.head.score(row), self.head.ends[0], self.head.ends[1]
-        if isnan(row.moment.time):
-            row.moment.offset = self.history.at(self.history.now).offset
+        if not 0 < steps <= self.solver.furthest.steps + FURTHEST:
+            return self.solver.score(row), self.solver.ends[0], self.solver.ends[1]
+        if isnan(self.solver.moment.time):
+            self.solver.moment.offset = self.history.at(self.history.now).offset
         while len(self.said) < steps:
             self.extend(row)
         return self.said[steps - 1]
@@ -58,18 +59,18 @@ cdef class Draft:
         terms.names = features.names
         features.gather(r, terms)
         self.model.fill(terms, &event, row)
-        row.moment = Moment(NAN, 0, 0)
+        self.solver.moment = Moment(NAN, 0, 0)
         return self.of_step(row, steps)
 
     cdef int extend(self, Row row) except -1:
         cdef Slot steps = len(self.said) + 1, slot = self.history.now + 1
         cdef Lead lead = None, far = None
-        for each in self.head.leads:
+        for each in self.solver.leads:
             if (<Lead>each).steps <= steps and (lead is None or (<Lead>each).band.record.count):
                 lead = each
             elif far is None and (<Lead>each).band.record.count:
                 far = each
-        cdef double z = lead.forecast(self.history, slot, row), floor = lead.outlook.floor
+        cdef double z = lead.forecast(self.history, slot, row, self.solver.moment.offset), floor = lead.outlook.floor
         cdef Guess own, other
         cdef double growth = sqrt(<double>steps / lead.steps), share
         lead.band.guess(z, &own)
@@ -80,7 +81,7 @@ cdef class Draft:
             share = log(<double>steps / lead.steps) / log(<double>far.steps / lead.steps)
             lower = own.lower + share * (other.lower - own.lower)
             upper = own.upper + share * (other.upper - own.upper)
-        self.history.advance(slot, row.moment.offset)
+        self.history.advance(slot, self.solver.moment.offset)
         self.history.write(slot, z, 1, row)
-        self.said.append((z, larger(lower, floor), upper))
+        self.said.append((z, maximum(lower, floor), upper))
         return 0

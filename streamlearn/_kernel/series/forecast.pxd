@@ -1,15 +1,16 @@
 cimport cython
 
-from streamlearn._kernel.head cimport Head
-from streamlearn._kernel.row cimport Moment, Row
+from streamlearn._kernel.model cimport TimedSolver
+from streamlearn._kernel.moments cimport Moment
+from streamlearn._kernel.solver cimport Row
 from streamlearn._kernel.series.clock cimport Clock
 from streamlearn._kernel.series.history cimport History, Slot
 from streamlearn._kernel.series.lead cimport Lead
 
 
 @cython.final
-cdef class Forecast(Head):
-    cdef object new_head, share, planner
+cdef class Forecast(TimedSolver):
+    cdef object new_solver, share, planner
     cdef readonly object plan
     cdef readonly bint timed
     cdef readonly Clock clock

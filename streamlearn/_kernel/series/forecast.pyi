@@ -1,13 +1,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from streamlearn._kernel.head import Head
+from streamlearn._kernel.model import TimedSolver
 from streamlearn._kernel.series.clock import Clock
+from streamlearn._kernel.solver import Solver
 
-class Forecast(Head):
+class Forecast(TimedSolver):
     def __init__(
         self,
-        new_head: Callable[[], Head],
+        new_solver: Callable[[], Solver],
         share: float,
         planner: Callable[[float | None], Any],
         timed: bool,
@@ -19,4 +20,5 @@ class Forecast(Head):
     def timed(self) -> bool: ...
     @property
     def clock(self) -> Clock: ...
+    def own_terms(self, features: list[str]) -> list[tuple[str, float, float]]: ...
     def steps_until(self, time: float, offset: float) -> int | None: ...

@@ -4,7 +4,7 @@ cimport cython
 from cpython.object cimport PyObject
 from libc.math cimport ceil, fabs, floor, isnan
 
-from streamlearn._kernel.part cimport Part
+from streamlearn._kernel.solver cimport Solver, Stateful
 from streamlearn._kernel.series.clock cimport DAY, PATIENCE, Dial, Reading
 from streamlearn._kernel.series.lags cimport LAGS
 
@@ -19,7 +19,7 @@ cdef double MOST_REPEATS = 8  # Of a slot's events, those that become lessons.
 
 
 @cython.final
-cdef class Forecast(Head):
+cdef class Forecast(TimedSolver):
     """`planner(step)` gives the leads and the cycles, in steps. Unless it is `timed`, a step is a row.
 
     Its outputs are the band's ends, and its guesses the mean, the last and the seasonal target.
@@ -27,26 +27,26 @@ cdef class Forecast(Head):
 
     tag = "forecast/1"
 
-    def __init__(self, new_head, share, planner, timed, step):
-        cdef Head sample = new_head()
-        self.new_head, self.share, self.planner, self.timed = new_head, share, planner, timed
+    def __init__(self, new_solver, share, planner, timed, step):
+        cdef Solver sample = new_solver()
+        self.new_solver, self.share, self.planner, self.timed = new_solver, share, planner, timed
         self.clock, self.leads = Clock(step if timed else 1), []
         # A term is a difference of a few values, and must not overflow.
         self.max_value, self.max_features = min(sample.max_value, 1e300), sample.max_features - LAGS
-        self.keeps_time, self.outputs, self.output_count = True, self.ends, 2
+        self.outputs, self.n_outputs = self.ends, 2
         super().__init__()
 
     cdef int resize(self, Py_ssize_t features) except -1:
         for part in [*self.leads, self.history] if self.leads else []:
-            (<Part>part).resize(features)
-        return Head.resize(self, features)
+            (<Stateful>part).resize(features)
+        return Solver.resize(self, features)
 
     cdef int follow_plan(self) except -1:
         plan = self.planner(self.clock.dial.step if self.timed else None)
-        leads = [Lead(steps, self.new_head(), self.share) for steps in plan.leads]
+        leads = [Lead(steps, self.new_solver(), self.share) for steps in plan.leads]
         self.history = History(self.clock.dial.step, plan.horizon, plan.cycles, plan.yearly)
         self.plan, self.leads, self.lead_count, self.furthest = plan, leads, len(leads), leads[len(leads) - 1]
-        return self.resize(self.size)
+        return self.resize(self.n_features)
 
     cdef int begin(self) except -1:
         """Start again with a new step, from the times and the targets of the opening."""
@@ -70,7 +70,7 @@ cdef class Forecast(Head):
     # Giving events their slots
 
     cdef inline Moment moment_of(self, Row row) noexcept nogil:
-        return row.moment if self.timed else Moment(self.clock.dial.events, 0, 0)
+        return self.moment if self.timed else Moment(self.clock.dial.events, 0, 0)
 
     cdef int arrive(self, Row row) except -1 nogil:
         cdef Moment moment = self.moment_of(row)
@@ -90,11 +90,11 @@ cdef class Forecast(Head):
         for i in range(self.lead_count if self.slot >= 0 else 0):
             lead = item_of(<PyObject*>self.leads, i)
             (<Lead>lead).make_room(row.count)
-            (<Lead>lead).head.not_learned = False
+            (<Lead>lead).solver.not_learned = False
             (<Lead>lead).catch_up(self.slot)
-            self.diverged |= (<Lead>lead).head.diverged
-            (<Lead>lead).head.diverged = False
-        self.not_learned = self.slot >= 0 and self.furthest.head.not_learned
+            self.diverged |= (<Lead>lead).solver.diverged
+            (<Lead>lead).solver.diverged = False
+        self.not_learned = self.slot >= 0 and self.furthest.solver.not_learned
         self.arrived = not self.diverged
         return 0
 
@@ -164,61 +164,61 @@ cdef class Forecast(Head):
             self.ends[0] = self.ends[1] = 0
             self.guesses = NULL
             return 0
-        self.furthest.head.long_run, self.furthest.head.clipped = self.long_run, False
+        self.furthest.solver.long_run, self.furthest.solver.clipped = self.long_run, False
         z = self.furthest.forecast(
-            self.history, self.slot if placed else self.within_reach(self.moment_of(row)), row
+            self.history, self.slot if placed else self.within_reach(self.moment_of(row)), row, self.moment.offset
         )
         self.ends[0], self.ends[1] = self.furthest.lesson.guess.lower, self.furthest.lesson.guess.upper
-        self.guesses, self.clipped = self.furthest.outlook.baselines, self.furthest.head.clipped
+        self.guesses, self.clipped = self.furthest.outlook.baselines, self.furthest.solver.clipped
         self.clipped &= row.count > 0  # Or else it was only a term of our own.
         return z
 
-    cdef double learn(self, Row row, double y, double w) noexcept nogil:
+    cdef double learn(self, Row row, double y, double sample_weight) noexcept nogil:
         """The event has arrived."""
         cdef double z = self.score(row)
         cdef PyObject* lead
         cdef Py_ssize_t i
         self.counts.events += 1
-        self.clock.note(row.moment if self.timed else Moment(self.clock.dial.previous, 0, 0), y)
+        self.clock.note(self.moment if self.timed else Moment(self.clock.dial.previous, 0, 0), y)
         if not self.lead_count or self.slot < 0:
             return z
-        self.counts.updates = max(self.counts.updates, self.furthest.head.counts.updates)
+        self.counts.updates = max(self.counts.updates, self.furthest.solver.counts.updates)
         for i in range(self.lead_count if self.history.at(self.slot).count < MOST_REPEATS else 0):
             lead = item_of(<PyObject*>self.leads, i)
             if i + 1 < self.lead_count:
-                (<Lead>lead).forecast(self.history, self.slot, row)
-            (<Lead>lead).keep(self.slot, y, w)
+                (<Lead>lead).forecast(self.history, self.slot, row, self.moment.offset)
+            (<Lead>lead).keep(self.slot, y, sample_weight)
         self.history.write(self.slot, y, 1, row)
         return z
 
-    cdef double weight(self, Py_ssize_t slot) noexcept nogil:
-        return self.furthest.head.weight(LAGS + slot) if self.lead_count else 0
+    cdef double weight(self, Py_ssize_t slot, Py_ssize_t class_index) noexcept nogil:
+        return self.furthest.solver.weight(LAGS + slot, 0) if self.lead_count else 0
 
-    cdef double bias(self) noexcept nogil:
-        return self.furthest.head.bias() if self.lead_count else 0
+    cdef double bias(self, Py_ssize_t class_index) noexcept nogil:
+        return self.furthest.solver.bias(0) if self.lead_count else 0
 
-    def spreads(self):
-        spreads = self.furthest.head.spreads() if self.leads else None
-        return spreads and spreads[LAGS:]
+    def feature_stds(self):
+        feature_stds = self.furthest.solver.feature_stds() if self.leads else None
+        return feature_stds and feature_stds[LAGS:]
 
     def own_terms(self, features):
         if not self.leads:
             return []
-        head = self.furthest.head
-        spreads = head.spreads() or [0.0] * LAGS
+        solver = self.furthest.solver
+        feature_stds = solver.feature_stds() or [0.0] * LAGS
         names = lag_names(self.plan.cycle_names, features)
-        terms = zip(names, head.coefficients()[0], spreads)
+        terms = zip(names, solver.coefficients()[0], feature_stds)
         return [(name, weight, spread) for name, weight, spread in terms if weight]
 
     def end_epoch(self):
         for lead in self.leads:
-            lead.head.end_epoch()
+            lead.solver.end_epoch()
 
     # State
 
-    def footprint(self, features):
-        heads = [lead.head.footprint(LAGS + features) for lead in self.leads]
-        return sum(heads) + self.history.footprint(features) if heads else 1 << 18
+    def memory_usage(self, features):
+        heads = [lead.solver.memory_usage(LAGS + features) for lead in self.leads]
+        return sum(heads) + self.history.memory_usage(features) if heads else 1 << 18
 
     def state(self):
         parts = [self.history, *self.leads] if self.leads else []

@@ -1,7 +1,7 @@
 cimport cython
 
-from streamlearn._kernel.part cimport Part
-from streamlearn._kernel.row cimport Row
+from streamlearn._kernel.solver cimport Stateful
+from streamlearn._kernel.solver cimport Row
 
 ctypedef long long Slot
 
@@ -38,7 +38,7 @@ cdef struct Extent:
 
 
 @cython.final
-cdef class History(Part):
+cdef class History(Stateful):
     cdef Extent* extent
     cdef Cell* cells
     cdef double* columns

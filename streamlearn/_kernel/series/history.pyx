@@ -8,8 +8,8 @@ cimport cython
 from libc.math cimport fabs, ldexp, round
 from libc.string cimport memcpy, memset
 
-from streamlearn._kernel.head cimport clamp, larger, smaller
-from streamlearn._kernel.part cimport is_count
+from streamlearn._kernel.solver cimport clip, maximum, minimum
+from streamlearn._kernel.solver cimport is_count
 from streamlearn._kernel.series.clock cimport DAY, PATIENCE
 
 cdef double[LEVELS] LEVEL_RATES = [0.3, 0.05, 0.005]
@@ -20,7 +20,7 @@ cdef Slot[HOLIDAYS][2] YEAR_AGO = [[365, 366], [364, 371]]
 
 
 @cython.final
-cdef class History(Part):
+cdef class History(Stateful):
     """It reaches far enough back to forecast `horizon` steps ahead. `cycles` are in steps."""
 
     tag = "history/1"
@@ -35,14 +35,14 @@ cdef class History(Part):
         super().__init__()
         self.extent.now = -1
 
-    cdef dict sizes(self, Py_ssize_t features):
+    cdef dict array_sizes(self, Py_ssize_t features):
         return {
             "extent": sizeof(Extent) // sizeof(double),
             "cells": self.room * sizeof(Cell) // sizeof(double),
             "columns": self.room * COLUMNS if features else 0,
         }
 
-    cdef int bind(self) except -1:
+    cdef int bind_arrays(self) except -1:
         self.extent, self.cells = <Extent*>self.array("extent"), <Cell*>self.array("cells")
         self.columns = self.array("columns")
         return 0
@@ -55,7 +55,7 @@ cdef class History(Part):
             raise ValueError("a history has lost cells")
         self.room = int(room)
         self.reach(int(now))
-        self.lay_out(self.capacity)
+        self.allocate(self.capacity)
         super().restore(state)
 
     cdef History twin(self):
@@ -63,8 +63,8 @@ cdef class History(Part):
         cdef History twin = History(self.step, 0, cycles, self.yearly)
         twin.length, twin.room = self.length, self.room
         twin.reach(self.now)
-        twin.day_zero, twin.size = self.day_zero, self.size
-        twin.lay_out(self.capacity)
+        twin.day_zero, twin.n_features = self.day_zero, self.n_features
+        twin.allocate(self.capacity)
         twin.buffer[:] = self.buffer
         return twin
 
@@ -75,13 +75,13 @@ cdef class History(Part):
         if self.room <= slot and self.room < self.length:
             with gil:
                 self.room = min(slot * 3 // 2 + 16, self.length)
-                self.lay_out(self.capacity)
+                self.allocate(self.capacity)
         while self.now < slot:
             self.reach(self.now + 1)
             self.at(self.now)[0] = self.blank
             self.at(self.now).offset = offset
             self.derive(self.now)
-            if self.size and self.now:
+            if self.n_features and self.now:
                 memcpy(self.columns_at(self.now), self.columns_at(self.now - 1), COLUMNS * sizeof(double))
         self.extent[0] = Extent(self.now, self.room)
         return 0
@@ -91,7 +91,7 @@ cdef class History(Part):
         cdef Py_ssize_t i
         self.at(slot).total += total
         self.at(slot).count += count
-        if self.size and row is not None:
+        if self.n_features and row is not None:
             memset(self.columns_at(slot), 0, COLUMNS * sizeof(double))
             for i in range(min(row.count, COLUMNS)):
                 if row.entries[i].slot < COLUMNS:
@@ -123,17 +123,17 @@ cdef class History(Part):
         y = total / count
         cell.seen += 1
         cell.mean += (y - cell.mean) / cell.seen
-        cell.last, cell.lowest = y, smaller(cell.lowest, y)
+        cell.last, cell.lowest = y, minimum(cell.lowest, y)
         cell.value = self.tamed(slot, y)
         for k in range(LEVELS):
-            cell.levels[k] += (cell.value - cell.levels[k]) * larger(LEVEL_RATES[k], 1 / cell.seen)
+            cell.levels[k] += (cell.value - cell.levels[k]) * maximum(LEVEL_RATES[k], 1 / cell.seen)
         for k in range(self.cycle_count):
             profile = cell.profiles + k
             miss = cell.value - profile.level - profile.shape
-            rise = miss * larger(smaller(0.2, 1.0 / self.cycles[k]), 1 / cell.seen)
+            rise = miss * maximum(minimum(0.2, 1.0 / self.cycles[k]), 1 / cell.seen)
             profile.laps += 1
             profile.level += rise
-            profile.shape += (miss - rise) * larger(SHAPE_RATE, 1 / profile.laps)
+            profile.shape += (miss - rise) * maximum(SHAPE_RATE, 1 / profile.laps)
             profile.echo = y
         for k in range(HOLIDAYS if self.has_holidays and cell.profiles[0].laps > 2 else 0):
             cell.holidays[k] += (y - usual - cell.holidays[k]) * HOLIDAY_RATE
@@ -141,17 +141,17 @@ cdef class History(Part):
     cdef double tamed(self, Slot slot, double y) noexcept nogil:
         """Return a target without its spike. What lasts, or came a cycle ago too, is no spike."""
         cdef Cell* cell = self.at(slot)
-        cdef double expected = cell.value, reach = ldexp(SPIKE * cell.scale, <int>clamp(cell.run, 0, 99))
+        cdef double expected = cell.value, reach = ldexp(SPIKE * cell.scale, <int>clip(cell.run, 0, 99))
         cdef double low = expected - reach, high = expected + reach, value = y
         cdef int k
         for k in range(self.cycle_count):
             if cell.profiles[k].laps:
-                low, high = smaller(low, cell.profiles[k].echo), larger(high, cell.profiles[k].echo)
+                low, high = minimum(low, cell.profiles[k].echo), maximum(high, cell.profiles[k].echo)
         if cell.seen > 20 and cell.scale:
-            value = clamp(y, low, high)
+            value = clip(y, low, high)
         cell.run = cell.run + 1 if value != y else 0
         if cell.seen > 1:
-            cell.scale += (fabs(value - expected) - cell.scale) * larger(SCALE_RATE, 1 / (cell.seen - 1))
+            cell.scale += (fabs(value - expected) - cell.scale) * maximum(SCALE_RATE, 1 / (cell.seen - 1))
         return value
 
     cdef void forget_holidays(self) noexcept nogil:
@@ -187,7 +187,7 @@ cdef inline double usual_in(const Cell* cell, int k) noexcept nogil:
 
 cdef int day_in_year(double day, bint by_weekday) noexcept nogil:
     """Number a date by its month, and its day or week in that. Years run from March here."""
-    cdef long long days = <long long>clamp(day, -719_468, 1e7) + 719_468  # Since 0000-03-01.
+    cdef long long days = <long long>clip(day, -719_468, 1e7) + 719_468  # Since 0000-03-01.
     days = (4 * days + 3) % 146_097 // 4  # Into the century,
     days = (4 * days + 3) % 1461 // 4  # and the year.
     cdef int month = (5 * days + 2) // 153, date = (5 * days + 2) % 153 // 5

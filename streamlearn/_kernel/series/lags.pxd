@@ -1,4 +1,4 @@
-from streamlearn._kernel.row cimport Row
+from streamlearn._kernel.solver cimport Row
 from streamlearn._kernel.series.history cimport COLUMNS, CYCLES, HOLIDAYS, LEVELS, History, Slot
 
 
@@ -27,5 +27,5 @@ cdef struct Outlook:
 
 
 cdef void look(
-    History history, Slot slot, Slot lead, Row event, Row row, Outlook* outlook
+    History history, Slot slot, Slot lead, Row event, double offset, Row row, Outlook* outlook
 ) noexcept nogil

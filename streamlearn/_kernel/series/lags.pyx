@@ -23,7 +23,7 @@ def names(cycles, features):
 
 
 cdef void look(
-    History history, Slot slot, Slot lead, Row event, Row row, Outlook* outlook
+    History history, Slot slot, Slot lead, Row event, double offset, Row row, Outlook* outlook
 ) noexcept nogil:
     """Fill `row`, which has room, and `outlook`. No cell after the origin is read."""
     cdef Slot origin = slot - lead
@@ -47,11 +47,11 @@ cdef void look(
         for i in range(LEVELS):
             row.push(2 + RECENT + i, cell.levels[i] - anchor)
         for i in range(history.cycle_count):
-            add_cycle(history, i, slot, origin, event.moment.offset, row, outlook)
+            add_cycle(history, i, slot, origin, offset, row, outlook)
         if history.yearly:
             add_year(history, slot, origin, row)
-        if history.size:
-            add_columns(history, slot, origin, event, row)
+        if history.n_features:
+            add_columns(history, slot, origin, event, offset, row)
     for i in range(event.count):
         row.push(LAGS + event.entries[i].slot, event.entries[i].value)
 
@@ -109,17 +109,17 @@ cdef void add_year(History history, Slot slot, Slot origin, Row row) noexcept no
         row.push(first + 3, effect if weekend else 0)
 
 
-cdef void add_columns(History history, Slot slot, Slot origin, Row event, Row row) noexcept nogil:
+cdef void add_columns(History history, Slot slot, Slot origin, Row event, double offset, Row row) noexcept nogil:
     """The lags hold what the features did to earlier targets, which their changes can take out."""
     cdef double[COLUMNS] values = [0, 0, 0, 0, 0, 0, 0, 0]
     cdef Slot lap = -1
     cdef Py_ssize_t i
     if history.cycle_count:
-        lap = history.lap_before(slot, event.moment.offset, history.cycle_count - 1, origin)
+        lap = history.lap_before(slot, offset, history.cycle_count - 1, origin)
     for i in range(min(event.count, COLUMNS)):
         if event.entries[i].slot < COLUMNS:
             values[event.entries[i].slot] = event.entries[i].value
-    for i in range(min(history.size, COLUMNS)):
+    for i in range(min(history.n_features, COLUMNS)):
         row.push(OF_COLUMNS + 2 * i, values[i] - history.columns_at(origin)[i])
         if history.at(lap).seen:
             row.push(OF_COLUMNS + 2 * i + 1, values[i] - history.columns_at(lap)[i])

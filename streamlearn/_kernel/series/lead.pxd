@@ -1,9 +1,9 @@
 cimport cython
 
-from streamlearn._kernel.head cimport Head
+from streamlearn._kernel.solver cimport Solver
 from streamlearn._kernel.heads.band cimport Band, Guess
-from streamlearn._kernel.part cimport Part
-from streamlearn._kernel.row cimport Row
+from streamlearn._kernel.solver cimport Stateful
+from streamlearn._kernel.solver cimport Row
 from streamlearn._kernel.series.history cimport History, Slot
 from streamlearn._kernel.series.lags cimport NAIVE, Outlook
 
@@ -13,7 +13,7 @@ cdef enum:
 
 
 cdef struct Lesson:  # The head's memo follows it, and then a slot and a value for each term.
-    double slot, y, w
+    double slot, y, sample_weight
     double anchor
     double votes[VOTES]
     Guess guess
@@ -30,9 +30,9 @@ cdef struct Books:
 
 
 @cython.final
-cdef class Lead(Part):
+cdef class Lead(Stateful):
     cdef readonly Slot steps
-    cdef readonly Head head
+    cdef readonly Solver solver
     cdef Band band
     cdef Books* books
     cdef double* waiting
@@ -43,9 +43,9 @@ cdef class Lead(Part):
     cdef Outlook outlook
     cdef Lesson lesson
 
-    cdef double forecast(self, History history, Slot slot, Row event) noexcept nogil
+    cdef double forecast(self, History history, Slot slot, Row event, double offset) noexcept nogil
     cdef int make_room(self, Py_ssize_t features) except -1 nogil
-    cdef void keep(self, Slot slot, double y, double w) noexcept nogil
+    cdef void keep(self, Slot slot, double y, double sample_weight) noexcept nogil
     cdef void catch_up(self, Slot now) noexcept nogil
     cdef void study(self, const Lesson* lesson) noexcept nogil
     cdef void judge(self, const Lesson* lesson) noexcept nogil

@@ -1,4 +1,4 @@
-from streamlearn._kernel.terms import Step
+from streamlearn._kernel.terms import Transformer
 
-class Cross(Step):
+class Cross(Transformer):
     def __init__(self, columns: tuple[str, ...]) -> None: ...

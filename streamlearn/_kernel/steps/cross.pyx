@@ -4,7 +4,7 @@ cimport cython
 from cpython.object cimport PyObject
 
 from streamlearn._kernel.names cimport Id, id_of, id_of_column, id_with
-from streamlearn._kernel.terms cimport MOST_TERMS, Event, Step, Term, Terms
+from streamlearn._kernel.terms cimport MOST_TERMS, Event, Transformer, Term, Terms
 
 from streamlearn._errors import EventError
 
@@ -21,7 +21,7 @@ cdef struct Factor:
 
 
 @cython.final
-cdef class Cross(Step):
+cdef class Cross(Transformer):
     """A product is named `("×", left, right)`, and with three factors `left` is a product too.
 
     A column that is repeated must follow itself. Each choice of its terms is then made only once.

@@ -1,4 +1,4 @@
-from streamlearn._kernel.terms import Step
+from streamlearn._kernel.terms import Transformer
 
-class Hashing(Step):
+class Hashing(Transformer):
     def __init__(self, bits: int) -> None: ...

@@ -4,13 +4,13 @@ cimport cython
 from cpython.object cimport PyObject
 
 from streamlearn._kernel.names cimport Id, id_of, id_of_integer, id_with
-from streamlearn._kernel.terms cimport Event, Step, Term, Terms
+from streamlearn._kernel.terms cimport Event, Transformer, Term, Terms
 
 cdef Id TAG = id_of(("#",))
 
 
 @cython.final
-cdef class Hashing(Step):
+cdef class Hashing(Transformer):
     """A bucket is named `("#", number)`. Its value is the sum of the terms that fall in it."""
 
     tag = "hashing/1"

@@ -1,6 +1,6 @@
-from streamlearn._kernel.terms import Step
+from streamlearn._kernel.terms import Transformer
 
 def is_unspaced(letter: str) -> bool: ...
 
-class Words(Step):
+class Words(Transformer):
     def __init__(self, column: str) -> None: ...

@@ -10,7 +10,7 @@ from cpython.object cimport PyObject
 from streamlearn._kernel.names cimport (
     NO_TEXT, Id, id_of, id_of_column, id_with, scrambled, with_letter
 )
-from streamlearn._kernel.terms cimport MOST_TERMS, Event, Step, Term, Terms
+from streamlearn._kernel.terms cimport MOST_TERMS, Event, Transformer, Term, Terms
 
 import unicodedata
 from sys import intern
@@ -95,7 +95,7 @@ cdef Id id_of_part(PyObject* text, Py_ssize_t start, Py_ssize_t stop) noexcept n
 
 
 @cython.final
-cdef class Words(Step):
+cdef class Words(Transformer):
     """One column's cell comes as the category `column=text`, and is replaced by its words.
 
     They are named `(":", column, word)` and `(":", column, word, next word)`. Each counts once.

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamlearn._arrays import Codes, Floats
 from streamlearn._kernel.features import Features
-from streamlearn._kernel.head import MAX_VALUE
+from streamlearn._kernel.solver import MAX_VALUE
 from streamlearn._sources.block import Block, Coded, Label
 from streamlearn._sources.cells.advice import Advisor, is_gap, why_no_number
 from streamlearn._sources.cells.columns import Role

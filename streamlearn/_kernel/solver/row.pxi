@@ -1,6 +1,5 @@
-"""One event as a head sees it: (slot, value) entries in order of slot."""
+# Row: one event as a solver sees it, a sparse vector of (slot, value) entries in order of slot.
 
-cimport cython
 from libc.limits cimport INT_MAX
 from libc.stdlib cimport free, qsort, realloc
 from libc.string cimport memcpy
@@ -22,7 +21,7 @@ cdef inline bint is_short_and_shuffled(const Entry* entries, Py_ssize_t count) n
 
 
 cdef void sort_by_rank(Entry* entries, Py_ssize_t count) noexcept nogil:
-    """Count the entries that precede each. Unlike insertion, this has no branch to mispredict."""
+    """Place each entry by its rank. Unlike insertion sort, this has no branch to mispredict."""
     cdef Entry[SHORT] unsorted
     cdef int[SHORT] keys
     cdef int i, j, rank, padded = (count + 3) & ~3
@@ -36,7 +35,7 @@ cdef void sort_by_rank(Entry* entries, Py_ssize_t count) noexcept nogil:
         entries[rank] = unsorted[i]
 
 
-cdef void* grown(void* memory, size_t size) except NULL nogil:
+cdef void* checked_realloc(void* memory, size_t size) except NULL nogil:
     memory = realloc(memory, size)
     if memory == NULL:
         with gil:
@@ -50,7 +49,7 @@ cdef class Row:
         free(self.entries)
 
     cdef bint sort(self) noexcept nogil:
-        """Order by slot, so that sums round alike whatever the order of keys or columns.
+        """Order by slot, so that sums round the same way whatever the order of the columns.
 
         Returns whether the entries were in order already.
         """
@@ -72,7 +71,7 @@ cdef class Row:
             if j and entries[j - 1].slot == entry.slot:
                 repeated = True
             moves += i - j
-            if moves > 32 * self.count:  # Far from sorted, where insertion is quadratic.
+            if moves > 32 * self.count:  # Far from sorted, where insertion sort is quadratic.
                 qsort(entries, self.count, sizeof(Entry), by_slot)
                 repeated = True
                 break
