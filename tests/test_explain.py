@@ -10,7 +10,7 @@ from support import SOLVERS, as_csv, cli, features, lines, make, mixed_rows, rep
 
 from streamlearn import LinearRegression, LogisticRegression, load
 from streamlearn._estimators.base import learner_of
-from streamlearn._learner.explain import Explanation, Parts
+from streamlearn._learner.explain import Explanation, FeatureGroups
 
 
 def reasons(row):
@@ -104,7 +104,7 @@ class TestBends:
         assert found == pytest.approx([6, 2, 1, 0], abs=0.9)
 
         learner, values = learner_of(model), [-2, -1, 0.5, 2]
-        parts = Parts(learner.model)
+        parts = FeatureGroups(learner.model)
         explanation = Explanation(parts, learner.fits()[0])
         scores = [model.predict_one(parts.typical | {"bent": value}) for value in values]
         curve = explanation.curve("bent", values)

@@ -14,8 +14,8 @@ from river import base
 from streamlearn._errors import SettingsError
 from streamlearn._learner.catalogue import choose_solver, foreign_settings
 from streamlearn._learner.config import ModelConfig
-from streamlearn._learner.explain import Explanation, Parts
-from streamlearn._learner.learner import Fit, Learner
+from streamlearn._learner.explain import Explanation, FeatureGroups
+from streamlearn._learner.learner import Coefficients, Learner
 from streamlearn._settings import Option
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._storage import State, files, interpreting, pickles
@@ -77,11 +77,11 @@ class Estimator(base.Estimator):
         """The `b` in `z = w·x + b`."""
         return self._of_each_fit(lambda fit: fit.intercept)
 
-    def _of_each_fit(self, part: Callable[[Fit], Any]) -> Any:
+    def _of_each_fit(self, part: Callable[[Coefficients], Any]) -> Any:
         fits = self._learner.fits()
         return {fit.label[0]: part(fit) for fit in fits if fit.label} or part(fits[0])
 
-    def _fit_for(self, x: Event) -> Fit:
+    def _fit_for(self, x: Event) -> Coefficients:
         return self._learner.fits()[0]
 
     def end_epoch(self) -> None:
@@ -96,7 +96,9 @@ class Estimator(base.Estimator):
         own = [(speak(name), value, text) for name, value, text in learner.adapter.terms_of(x)]
         values = {name: value for name, value, _ in own}
         own += [
-            (bend.name, value, bend.name) for bend in fit.bends if (value := bend.value(values))
+            (bend.name, value, bend.name)
+            for bend in fit.basis_terms
+            if (value := bend.value(values))
         ]
         terms = [(text, value, fit.weights.get(name, 0.0)) for name, value, text in own]
         terms.append(("intercept", 1.0, fit.intercept))
@@ -114,7 +116,7 @@ class Estimator(base.Estimator):
         """Return how far each part of an event moves the score from a typical event's."""
         learner = self._learner
         with learner.adapter:
-            explanation = Explanation(Parts(learner.model), self._fit_for(x))
+            explanation = Explanation(FeatureGroups(learner.model), self._fit_for(x))
             return explanation.effects(learner.adapter.terms_of(x))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -163,7 +165,7 @@ class Estimator(base.Estimator):
         if include_attributes:
             twin._learner = ours.copy(twin._learner.config, schema)
         else:
-            twin._learner.mean(schema, ours.columns)
+            twin._learner.set_schema(schema, ours.columns)
         return twin
 
     # Settings, which the learner holds
@@ -193,7 +195,7 @@ class Estimator(base.Estimator):
         config = replace(learner.config, **{name: value})
         if choose_solver(config) != learner.solver_name:
             config = replace(config, solver=learner.solver_name)
-        learner.retune(config)
+        learner.reconfigure(config)
 
 
 def learner_of(estimator: Estimator) -> Learner:
@@ -211,5 +213,5 @@ def estimator_for(learner: Learner) -> Any:
 def load(path: str | os.PathLike[str], key: str | None = None) -> Any:
     """Open what `save` or `--checkpoint` wrote. `key` picks a model from a run with `--by`."""
     with files.opened(Path(path)) as content:
-        learner = Learner.restored(content).of_key(None if key is None else str(key), path)
+        learner = Learner.restored(content).for_key(None if key is None else str(key), path)
     return estimator_for(learner)

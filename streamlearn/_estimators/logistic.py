@@ -7,9 +7,9 @@ import numpy as np
 from river import base
 
 from streamlearn._estimators.base import Estimator, Event
-from streamlearn._learner.learner import Fit
+from streamlearn._learner.learner import Coefficients
 from streamlearn._learner.prediction_batch import REST, PredictionBatch
-from streamlearn._learner.probabilities import Probabilistic
+from streamlearn._learner.probabilities import ProbabilisticClassification
 
 
 class LogisticRegression(Estimator, base.MiniBatchClassifier):
@@ -68,8 +68,8 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
         return True
 
     @property
-    def _task(self) -> Probabilistic:
-        return cast(Probabilistic, self._learner.task)
+    def _task(self) -> ProbabilisticClassification:
+        return cast(ProbabilisticClassification, self._learner.task)
 
     def learn_one(self, x: Event, y: Hashable, w: float = 1.0) -> None:
         """Learn from one event, which counts `w` times."""
@@ -115,7 +115,7 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
         total = sum(chances.values())
         return {label: p / total if total else 1 / len(chances) for label, p in chances.items()}
 
-    def _fit_for(self, x: Event) -> Fit:
+    def _fit_for(self, x: Event) -> Coefficients:
         """Return the fit of the likeliest label."""
         chances = self.predict_proba_one(x)
         return max(self._learner.fits(), key=lambda fit: chances[fit.label[0]] if fit.label else 0)

@@ -24,7 +24,7 @@ class Many:
     def learn(self, y: Any, w: Any) -> None:
         learner, labels = self._learner, self._learner.task.labels
         with learner.adapter, ExitStack() as undo:  # After an error, none of the rows is learned.
-            undo.callback(learner.mean, learner.schema)
+            undo.callback(learner.set_schema, learner.schema)
             if labels:
                 undo.callback(labels.restore, labels.state())
             self._take_up_categories()
@@ -50,7 +50,9 @@ class Many:
         learner, coded = self._learner, self.rows.coded_columns()
         if coded := [name for name in coded if learner.reader.is_plain(name)]:
             new = [str(name) for name in coded if name not in learner.model.names]
-            learner.mean(replace(learner.schema, categorical=(*learner.schema.categorical, *new)))
+            learner.set_schema(
+                replace(learner.schema, categorical=(*learner.schema.categorical, *new))
+            )
 
     def _replay(self, y: Floats, weights: Floats) -> BatchLoop:
         learner, keys = self._learner, self._filled(np.intc(0))

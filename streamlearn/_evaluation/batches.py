@@ -28,7 +28,7 @@ def first_state(learner: Learner, target: str) -> bytes:
     learner, schema = learner.copy(), learner.schema
     unused = (*schema.drop, *filter(None, (schema.target, schema.weight, schema.id)))
     drop = tuple(name for name in unused if name.casefold() != target.casefold())
-    learner.turn_to_files({"target": target, "drop": drop, "weight": None, "id": None})
+    learner.switch_to_files({"target": target, "drop": drop, "weight": None, "id": None})
     return document.dumps(
         Checkpoint(Validation(learner, ValidationOptions(window=1)), ReadOptions()).content()
     )
@@ -62,7 +62,7 @@ class Batches:
         """Return each row's prediction and the metric so far. A row without a usable target is
         only predicted, and `problem` says what was wrong with it or with one of its cells.
         """
-        self.learner.mean(replace(self.learner.schema, target=target))
+        self.learner.set_schema(replace(self.learner.schema, target=target))
         block = self._block(frame, source)
         problems: list[str | None] = [None] * len(frame)
         for fault in block.faults:

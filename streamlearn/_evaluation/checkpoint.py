@@ -33,10 +33,10 @@ class Checkpoint:
         learner = Learner.restored(content)
         learner.resume_with(given, origin)
         if "run" not in content:  # A model saved from Python.
-            learner.turn_to_files(given)
+            learner.switch_to_files(given)
             return cls.begun(learner, given)
         run = of_tag(content["run"], TAG)
-        learner.mean(learner.schema.resumed_with(given, origin))
+        learner.set_schema(learner.schema.resumed_with(given, origin))
         protocol = ValidationOptions.restored(run["protocol"]).resumed_with(given, origin)
         validation = _validation(learner, protocol, given)
         validation.restore(run["validation"])

@@ -31,7 +31,9 @@ class MetricSet:
     def add(self, batch: PredictionBatch, estimates: Floats) -> None:
         for metric in self._metrics:
             metric.add(batch, estimates)
-        for metric, guesses in zip(self._baselines.values(), batch.guesses.T, strict=True):
+        for metric, guesses in zip(
+            self._baselines.values(), batch.baseline_predictions.T, strict=True
+        ):
             metric.add(batch, guesses)
         self.count += len(batch)
 

@@ -13,7 +13,7 @@ from streamlearn._evaluation.options import ValidationOptions
 from streamlearn._evaluation.report import Report
 from streamlearn._evaluation.series import clock_report
 from streamlearn._kernel.waiting import PendingLabels
-from streamlearn._learner.blocks import Pass, replay
+from streamlearn._learner.blocks import StreamState, process_block
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._sources.block import Block
@@ -67,7 +67,7 @@ class Validation:
         protocol, task = self.protocol, self.learner.task
         baselines = task.baselines()
         waiting = PendingLabels(protocol.max_pending) if protocol.is_late else None
-        self._pass = Pass(
+        self._pass = StreamState(
             baselines,
             self._learning,
             waiting,
@@ -89,7 +89,7 @@ class Validation:
         return MOST_OUTPUTS // max(1, self.learner.task.outputs)
 
     def step(self, block: Block) -> StepResult:
-        replayed = replay(self.learner, block, self._pass)
+        replayed = process_block(self.learner, block, self._pass)
         answers = replayed.answers
         estimates = self.learner.task.estimates(answers)
         self.metrics.add(answers, estimates)
@@ -114,8 +114,8 @@ class Validation:
 
     def count_repeated(self, labels: int) -> None:
         """Count joined labels that were left out of a block, for having been learned already."""
-        if self._pass.waiting:
-            self._pass.waiting.repeated += labels
+        if self._pass.pending:
+            self._pass.pending.repeated += labels
 
     def end_epoch(self) -> None:
         self.effects.updates += self.learner.end_epoch()
@@ -158,8 +158,8 @@ class Validation:
             report["clipped"] = self.effects.clipped
             report["not_learned"] = self.effects.not_learned
         self.metrics.extend(report, final)
-        if self._pass.waiting:
-            report |= cast(Report, self._pass.waiting.counts())
+        if self._pass.pending:
+            report |= cast(Report, self._pass.pending.counts())
         if self.protocol.drift:
             report["drift_alarms"] = self.alarms
         if learner.config.horizon:
@@ -172,7 +172,7 @@ class Validation:
         return report
 
     def state(self) -> State:
-        waiting = self._pass.waiting
+        waiting = self._pass.pending
         return {
             "tag": TAG,
             "epoch": self.epoch,
@@ -199,7 +199,7 @@ class Validation:
         self.alarms = list(map(as_count, state["alarms"]))
         self.metrics.restore(state["scorecard"])
         self._pass.baselines.restore(state["baselines"])
-        if waiting := self._pass.waiting:
+        if waiting := self._pass.pending:
             waiting.restore(state["pending"], self.learner.keys.models, self.learner.task.is_target)
         if self.epoch > 1:
             self._drift = None

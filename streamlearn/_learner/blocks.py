@@ -21,21 +21,21 @@ FEW_EVENTS = 256  # Too few to gain by going key by key.
 
 
 @dataclass
-class Pass:
+class StreamState:
     """How a stream is taken, and what is carried from each block to the next."""
 
     baselines: Baselines
     learning: bool = True
-    waiting: PendingLabels | None = None  # Without a `delay`, labels are joined by id.
+    pending: PendingLabels | None = None  # Without a `delay`, labels are joined by id.
     delay: Span = 0
-    forgiving_after: int | None = None  # From this many events on, one that is refused is skipped.
-    forgiven: tuple[type[Exception], ...] = ()
+    skip_after: int | None = None  # From this many events on, one that is refused is skipped.
+    skippable: tuple[type[Exception], ...] = ()
     events: int = 0
     effects: Effects = field(default_factory=Effects)
 
 
 @dataclass(frozen=True)
-class Replayed:
+class BlockResult:
     used: int  # The rows of the block that were dealt with: all, unless there is an error.
     arrivals: PredictionBatch  # Those that were events.
     answers: PredictionBatch  # For each label that came, what was said on its event's arrival.
@@ -43,7 +43,7 @@ class Replayed:
     error: StreamlearnError | None  # It names the line.
 
 
-def replay(learner: Learner, block: Block, stream: Pass) -> Replayed:
+def process_block(learner: Learner, block: Block, stream: StreamState) -> BlockResult:
     learner.keys.check_size()
     targets = learner.task.targets(block)
     y, features_before = targets.y, stream.effects.features
@@ -52,11 +52,11 @@ def replay(learner: Learner, block: Block, stream: Pass) -> Replayed:
         used, error = kernel.run(np.arange(len(y)))
     else:
         used, error = _key_by_key(kernel, order)
-        learner.is_whole &= error is None
+        learner.is_consistent &= error is None
         kernel.lines[:, EVENT] = kernel.lines[:, ANSWERED] = stream.events + 1 + np.arange(len(y))
     guesses = len(stream.baselines.names)
     arrivals = PredictionBatch(kernel.lines[:used], guesses).having(EVENT)
-    joined = stream.waiting is not None and not stream.delay
+    joined = stream.pending is not None and not stream.delay
     answers = PredictionBatch(kernel.answers, guesses) if joined else arrivals.having(Y)
     stream.events += len(arrivals)
     learner.keys.features += stream.effects.features - features_before
@@ -72,18 +72,20 @@ def replay(learner: Learner, block: Block, stream: Pass) -> Replayed:
             _, column, reason = blamed(used, reason)
         where = block.where(used) + ("" if column is None else f", column {column!r}")
         failure = type(failure)(f"{where}: {reason}")
-    return Replayed(used, arrivals, answers, [blamed(*each) for each in kernel.refusals], failure)
+    return BlockResult(
+        used, arrivals, answers, [blamed(*each) for each in kernel.refusals], failure
+    )
 
 
 def _prepared(
-    learner: Learner, block: Block, y: Floats, stream: Pass
+    learner: Learner, block: Block, y: Floats, stream: StreamState
 ) -> tuple[BatchLoop, Indices | None]:
     """Return the loop over the block, and an order for its events if they may leave their own."""
     names, ids, models, order = block.keys, block.ids, learner.keys.models, None
     keys = learner.keys.locate(names[: len(y)]) if names else np.zeros(len(y), np.intc)
     if names and not stream.learning:
         keys, models = np.where(keys < 0, np.intc(len(models)), keys), [*models, learner.model]
-    elif names and stream.waiting is None and _cannot_be_refused(learner, block, y, keys):
+    elif names and stream.pending is None and _cannot_be_refused(learner, block, y, keys):
         strangers = np.flatnonzero(keys < 0)
         for i in strangers[first_appearances(names.codes[strangers])].tolist():
             learner.find_key(names.at(i))
@@ -96,12 +98,12 @@ def _prepared(
     kernel.record(stream.baselines, learner.task.outputs, stream.events, stream.learning)
     if learner.model.timed:
         kernel.tell_times()
-    if stream.waiting is not None and isinstance(stream.delay, str):
-        kernel.hold_labels_for(stream.waiting, seconds_in(stream.delay))
-    elif stream.waiting is not None:
-        kernel.hold_labels(stream.waiting, int(stream.delay), ids.at if ids else None)
-    if stream.forgiving_after is not None and order is None:
-        kernel.forgive_after(stream.forgiving_after, stream.forgiven)
+    if stream.pending is not None and isinstance(stream.delay, str):
+        kernel.hold_labels_for(stream.pending, seconds_in(stream.delay))
+    elif stream.pending is not None:
+        kernel.hold_labels(stream.pending, int(stream.delay), ids.at if ids else None)
+    if stream.skip_after is not None and order is None:
+        kernel.forgive_after(stream.skip_after, stream.skippable)
     return kernel, order
 
 

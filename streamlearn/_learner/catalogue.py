@@ -12,9 +12,9 @@ from streamlearn._kernel.solver import Solver
 from streamlearn._kernel.steps import cross, hashing, words
 from streamlearn._kernel.terms import Transformer
 from streamlearn._learner.config import ModelConfig
-from streamlearn._learner.numbers import task_for
 from streamlearn._learner.plan import plan_for
-from streamlearn._learner.probabilities import Probabilistic
+from streamlearn._learner.probabilities import ProbabilisticClassification
+from streamlearn._learner.regression import task_for
 from streamlearn._learner.tasks import BinaryClassification, Task
 from streamlearn._settings import flag
 from streamlearn._sources.cells.crosses import crosses_in
@@ -82,7 +82,7 @@ MODELS = {
     ),
     "logistic": ModelSpec(
         "Logistic regression",
-        Probabilistic,
+        ProbabilisticClassification,
         "auto",
         {
             "auto": SolverSpec(

@@ -11,12 +11,12 @@ from itertools import islice
 from typing import NamedTuple
 
 from streamlearn._kernel.model import Model
-from streamlearn._learner.learner import Fit
+from streamlearn._learner.learner import Coefficients
 
 Term = tuple[Hashable, float, str]  # Its name, its value, and how to show it.
 
 
-class Habit(NamedTuple):
+class FeatureStats(NamedTuple):
     """How a feature usually is."""
 
     mean: float = 0
@@ -25,14 +25,14 @@ class Habit(NamedTuple):
     high: float = 0
 
 
-class Parts:
+class FeatureGroups:
     """Those of one model, which must not learn meanwhile."""
 
     def __init__(self, model: Model) -> None:
         self.model, habits = model, model.solver.feature_stats()
         names = list(map(model.spoken, model.names))
-        self.habits = {name: Habit(*each) for name, each in zip(names, habits, strict=False)}
-        self.typical = {name: habit.mean for name, habit in self.habits.items()}
+        self.stats = {name: FeatureStats(*each) for name, each in zip(names, habits, strict=False)}
+        self.typical = {name: habit.mean for name, habit in self.stats.items()}
         self.of = dict(zip(names, map(self.find, model.names), strict=True))
 
     def find(self, name: Hashable) -> str:
@@ -44,20 +44,20 @@ def _column(name: Hashable) -> Hashable:
 
 
 class Explanation:
-    def __init__(self, parts: Parts, fit: Fit) -> None:
+    def __init__(self, parts: FeatureGroups, fit: Coefficients) -> None:
         self._parts, self._fit = parts, fit
         self._bends = [
-            (bend, fit.weights[bend.name], bend.value(parts.typical)) for bend in fit.bends
+            (bend, fit.weights[bend.name], bend.value(parts.typical)) for bend in fit.basis_terms
         ]
         self.typical = fit.intercept + sum(weight * usual for _, weight, usual in self._bends)
         self._lacking: dict[str, float] = defaultdict(float)  # The effect of being without a part.
-        for name, habit in parts.habits.items():
+        for name, habit in parts.stats.items():
             self.typical += fit.weights[name] * habit.mean
             self._lacking[parts.of[name]] += self._without(name) - fit.weights[name] * habit.mean
 
     def _without(self, name: Hashable) -> float:
-        missing = self._parts.habits.get(name, Habit()).missing
-        return self._fit.weights.get(name, 0.0) * missing + self._fit.gaps.get(name, 0.0)
+        missing = self._parts.stats.get(name, FeatureStats()).missing
+        return self._fit.weights.get(name, 0.0) * missing + self._fit.missing_effects.get(name, 0.0)
 
     @cached_property
     def _most_missed(self) -> list[str]:

@@ -18,7 +18,7 @@ from streamlearn._spans import DAY, MONTH
 EPOCH = datetime(1970, 1, 1)
 
 
-class Coming(NamedTuple):
+class ForecastRow(NamedTuple):
     time: datetime | int  # Without times, the row's number.
     prediction: float
     lower: float
@@ -31,7 +31,7 @@ def needed_columns(learner: Learner) -> list[str]:
     return [name for name in learner.feature_columns() if name.casefold() not in times]
 
 
-class Future:
+class FutureSteps:
     """Of one key's model. With no other columns, it needs no rows."""
 
     def __init__(self, learner: Learner, model: Model) -> None:
@@ -40,19 +40,19 @@ class Future:
         self.horizon: int = self._head.plan.horizon if self._head.plan else 0
         self.in_days = bool(self.horizon) and (self._head.plan.step or 0) >= DAY
 
-    def offer(self, features: Features, row: int, time: float, offset: float) -> None:
+    def add_row(self, features: Features, row: int, time: float, offset: float) -> None:
         """Take a row's features for the step at its time or, if it has none, for the next."""
         step = self._head.steps_until(time, offset)
         step = len(self._rows) + 1 if step is None else step
         if 1 <= step <= self.horizon:
             self._rows[step] = features, row
 
-    def steps(self, needs_rows: bool) -> Iterator[Coming]:
+    def steps(self, needs_rows: bool) -> Iterator[ForecastRow]:
         draft = Draft(self._model)
         for step, time in enumerate(self._times(), 1):
             if step in self._rows or not needs_rows:
                 features, row = self._rows.get(step) or (self._calendar(time), 0)
-                yield Coming(time, *draft.of_features(features, row, step))
+                yield ForecastRow(time, *draft.of_features(features, row, step))
 
     def _calendar(self, time: datetime | int) -> Features:
         learner = self._learner

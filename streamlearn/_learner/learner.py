@@ -14,7 +14,7 @@ from streamlearn._kernel.heads.exact import Exact
 from streamlearn._kernel.model import Model
 from streamlearn._kernel.replay import BatchLoop
 from streamlearn._kernel.series.forecast import Forecast
-from streamlearn._learner.bends import Bend, Factor
+from streamlearn._learner.basis_terms import BasisTerm, Factor
 from streamlearn._learner.catalogue import MODELS, TRANSFORMERS, build_solver, choose_solver
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.keys import Keys
@@ -31,15 +31,17 @@ WIDE = 4  # Copying this many features costs about what rehearsing one value doe
 
 
 @dataclass(frozen=True)
-class Fit:
+class Coefficients:
     """One linear score, in the input's units."""
 
     weights: dict[Hashable, float]
     intercept: float
-    spreads: dict[Hashable, float] | None  # Each feature's standard deviation, if they are kept.
+    stds: dict[Hashable, float] | None  # Each feature's standard deviation, if they are kept.
     label: tuple[Hashable, str] | None  # With its spelling, if each of many has its own score.
-    bends: list[Bend]  # `weights` and `spreads` have these too, by their names.
-    gaps: dict[Hashable, float]  # What it adds to the score that a measurement is missing.
+    basis_terms: list[BasisTerm]  # `weights` and `spreads` have these too, by their names.
+    missing_effects: dict[
+        Hashable, float
+    ]  # What a missing value adds to the score.
 
 
 class Learner:
@@ -61,12 +63,12 @@ class Learner:
         self.solver_spec = self.model_spec.solvers[self.solver_name]
         self.task = task or self.model_spec.task(config)
         self.keyed = schema.by is not None
-        self.is_whole = True  # False once some keys have run ahead of another's error.
+        self.is_consistent = True  # False once some keys have run ahead of another's error.
         self.schema = schema
         self.model, self.keys, self.adapter = self._new_model(), Keys(), DictAdapter()
         if not self.keyed:
             self.keys.add("", self.model)
-        self.mean(schema, columns)
+        self.set_schema(schema, columns)
         if config.text or config.cross:
             self.adapter.awaited = Awaited(self.schema, partial(warnings.warn, stacklevel=5))
 
@@ -84,7 +86,7 @@ class Learner:
 
     # What the columns mean
 
-    def mean(self, schema: Schema, columns: Sequence[str] | None = None) -> None:
+    def set_schema(self, schema: Schema, columns: Sequence[str] | None = None) -> None:
         """Take up a meaning, and the features' columns as they were first spelled."""
         if (schema.by is not None) != self.keyed:
             raise SettingsError("--by contradicts the saved file, which holds a single model")
@@ -100,23 +102,23 @@ class Learner:
         self.columns: list[str] = columns
         self.adapter.open_on(self.model, self.reader, self.task.labels)
 
-    def adopt(self, columns: Columns) -> None:
+    def adopt_columns(self, columns: Columns) -> None:
         """Keep what a reader has found out: the default target, the columns and their kinds."""
         ours = self.schema.target, len(self.schema.nominal), len(self.columns)
         if (columns.target, len(columns.nominal), len(columns.known)) != ours:
             found = replace(self.schema, target=columns.target, nominal=(*sorted(columns.nominal),))
-            self.mean(found, columns.known)
+            self.set_schema(found, columns.known)
         if columns.sparse and self.model.steps and not self.schema.sparse:
-            self.mean(replace(self.schema, sparse=True))
+            self.set_schema(replace(self.schema, sparse=True))
 
-    def turn_to_files(self, given: Given) -> None:
+    def switch_to_files(self, given: Given) -> None:
         """Read cells from now on. Where strings such as `01234` were categories, they stay so."""
         schema = replace(self.schema, **Schema.among(given))
         if not schema.parse_strings:
             coded, verbatim = coded_columns(self.model.names, schema)
             categorical = (*schema.categorical, *coded)
             schema = replace(schema, categorical=categorical, verbatim=verbatim)
-        self.mean(replace(schema, parse_strings=True))
+        self.set_schema(replace(schema, parse_strings=True))
 
     def feature_columns(self) -> list[str]:
         """For a model that has never read a table, they are told from its features' names."""
@@ -150,7 +152,7 @@ class Learner:
     def model_of(self, key: str) -> Model:
         return self.keys.models[self.keys.index[key]] if key in self.keys.index else self.model
 
-    def fits(self, key: str = "") -> list[Fit]:
+    def fits(self, key: str = "") -> list[Coefficients]:
         """Return a key's one fit or, with more than two labels, one for each."""
         model = self.model_of(key)
         with self.adapter:
@@ -159,12 +161,12 @@ class Learner:
             own = self.task.labels.among(model.met)
             return [self._fit(model, k, (label, own.texts[k])) for label, k in own.codes.items()]
 
-    def _fit(self, model: Model, own: int, label: tuple[Hashable, str] | None) -> Fit:
+    def _fit(self, model: Model, own: int, label: tuple[Hashable, str] | None) -> Coefficients:
         (weights, intercept), spreads = model.solver.coefficients(own), model.solver.feature_stds()
         names = list(map(model.spoken, model.names))
         bends = []
         for weight, spread, factors in model.solver.basis_terms():
-            bends.append(Bend(tuple(Factor(names[slot], *rest) for slot, *rest in factors)))
+            bends.append(BasisTerm(tuple(Factor(names[slot], *rest) for slot, *rest in factors)))
             weights.append(weight)
             if spreads:
                 spreads.append(spread)
@@ -174,7 +176,7 @@ class Learner:
             names.append(f"({name})")
             weights.append(weight)
             spreads = None if spreads is None else [*spreads, spread]
-        return Fit(
+        return Coefficients(
             dict(zip(names, weights, strict=True)),
             intercept,
             dict(zip(names, spreads, strict=True)) if spreads else None,
@@ -198,7 +200,7 @@ class Learner:
         for model in self.keys.models:
             model.solver.long_run = True
 
-    def retune(self, config: ModelConfig) -> None:
+    def reconfigure(self, config: ModelConfig) -> None:
         """Go on from what the one model has learned, with other settings for the same solver."""
         with self.adapter:
             self.config = config
@@ -207,7 +209,7 @@ class Learner:
 
     def _rebuild(self, state: State) -> None:
         self.model = self.keys.models[0] = self._new_model().restore(state)
-        self.mean(self.schema)
+        self.set_schema(self.schema)
 
     def merge(self, other: "Learner") -> None:
         twin = other.copy().model
@@ -281,7 +283,7 @@ class Learner:
             self.keys.add(as_text(key), self._new_model().restore(state))
         return self
 
-    def of_key(self, key: str | None, origin: object) -> "Learner":
+    def for_key(self, key: str | None, origin: object) -> "Learner":
         """Return a learner with one key's model alone. None stands for the only model."""
         if key is None and not self.keyed:
             return self

@@ -7,64 +7,64 @@ import numpy as np
 
 from streamlearn._arrays import Codes, Floats, Indices
 
-ROW, EVENT, ANSWERED, KEY, WEIGHT, Y, OWN_Y, Z, REST = range(9)  # As in _kernel/said.pxd.
+ROW, EVENT, ANSWERED, KEY, WEIGHT, Y, CLASS_INDEX, Z, REST = range(9)  # As in _kernel/said.pxd.
 
 
 @dataclass(frozen=True)
 class PredictionBatch:
-    lines: Floats
-    baselines: int = 0
+    records: Floats
+    n_baselines: int = 0
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return len(self.records)
 
     def having(self, column: int) -> "PredictionBatch":
         """Return the lines that hold a number in this column."""
-        known = ~np.isnan(self.lines[:, column])
-        return self if known.all() else PredictionBatch(self.lines[known], self.baselines)
+        known = ~np.isnan(self.records[:, column])
+        return self if known.all() else PredictionBatch(self.records[known], self.n_baselines)
 
     @cached_property
     def rows(self) -> Indices:
         """In the block that brought each event or, for a late label, that label."""
-        return self.lines[:, ROW].astype(np.intp)
+        return self.records[:, ROW].astype(np.intp)
 
     @property
     def events(self) -> Floats:
-        return self.lines[:, EVENT]
+        return self.records[:, EVENT]
 
     @property
     def answered(self) -> Floats:
         """How many events had come when each label did."""
-        return self.lines[:, ANSWERED]
+        return self.records[:, ANSWERED]
 
     @cached_property
     def keys(self) -> Codes:
-        return self.lines[:, KEY].astype(np.intc)
+        return self.records[:, KEY].astype(np.intc)
 
     @property
     def weights(self) -> Floats:
-        return self.lines[:, WEIGHT]
+        return self.records[:, WEIGHT]
 
     @property
     def y(self) -> Floats:
         """A number or a label's code, or NaN."""
-        return self.lines[:, Y]
+        return self.records[:, Y]
 
     @property
-    def own_y(self) -> Floats:
+    def class_index(self) -> Floats:
         """The same, as each key's model numbers its labels."""
-        return self.lines[:, OWN_Y]
+        return self.records[:, CLASS_INDEX]
 
     @property
     def z(self) -> Floats:
-        return self.lines[:, Z]
+        return self.records[:, Z]
 
     @property
-    def guesses(self) -> Floats:
+    def baseline_predictions(self) -> Floats:
         """A column for each baseline."""
-        return self.lines[:, REST : REST + self.baselines]
+        return self.records[:, REST : REST + self.n_baselines]
 
     @property
     def outputs(self) -> Floats:
         """What the head said besides z. For a classifier, a column for each label's code."""
-        return self.lines[:, REST + self.baselines :]
+        return self.records[:, REST + self.n_baselines :]

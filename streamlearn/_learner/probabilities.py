@@ -16,7 +16,7 @@ from streamlearn._learner.tasks import Classification, Column
 MAX_LABELS = 1000
 
 
-class Probabilistic(Classification):
+class ProbabilisticClassification(Classification):
     """ŷ = σ(z), or a softmax. An output is NaN for a label that its model had not met."""
 
     baselines = Majority
@@ -34,14 +34,14 @@ class Probabilistic(Classification):
     def outputs(self) -> int:
         return len(self.labels.names)
 
-    def of_class_one(self, batch: PredictionBatch) -> Floats:
+    def positive_probability(self, batch: PredictionBatch) -> Floats:
         """Return class 1's probability, or NaN where there is no class 1."""
         chance = _or_the_rest(batch.outputs[:, 1].copy(), batch.outputs)
         if self.labels.positive is None:
             chance[count_met(batch.outputs) > 2] = np.nan
         return chance
 
-    def of_truth(self, batch: PredictionBatch) -> Floats:
+    def true_label_probability(self, batch: PredictionBatch) -> Floats:
         """Return the probability that each labelled event's own label was given."""
         own = batch.outputs[np.arange(len(batch)), batch.y.astype(np.intp)]
         return _or_the_rest(own, batch.outputs)
@@ -65,20 +65,20 @@ class Probabilistic(Classification):
         return np.where(y == estimates, 0.0, 1.0)
 
     def ranks(self, batch: PredictionBatch) -> Floats:
-        chance = self.of_class_one(batch)
+        chance = self.positive_probability(batch)
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(chance) - np.log1p(-chance))
 
-    def by_hand(self, batch: PredictionBatch) -> tuple[float, float]:
+    def trace_values(self, batch: PredictionBatch) -> tuple[float, float]:
         """With more than two labels, those of the event's own label, whose y is 1."""
         if (
             count_met(batch.outputs)[0] + np.isnan(batch.outputs[0, int(np.nan_to_num(batch.y[0]))])
             <= 2
         ):
-            return float(np.exp(-np.logaddexp(0, -batch.z[0]))), float(batch.own_y[0])
+            return float(np.exp(-np.logaddexp(0, -batch.z[0]))), float(batch.class_index[0])
         if np.isnan(batch.y[0]):
             return float(np.nanmax(batch.outputs)), np.nan
-        return float(self.of_truth(batch)[0]), 1.0
+        return float(self.true_label_probability(batch)[0]), 1.0
 
     def columns(self, batch: PredictionBatch) -> dict[str, Column]:
         codes = self.estimates(batch)
@@ -87,7 +87,7 @@ class Probabilistic(Classification):
             "y": self._spelled(batch.y),
             "prediction": self._spelled(codes),
             "confidence": confidence,
-            "probability": self.of_class_one(batch),
+            "probability": self.positive_probability(batch),
         }
 
     def objects(self, batch: PredictionBatch) -> dict[str, Iterator[Any]]:

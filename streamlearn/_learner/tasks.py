@@ -56,9 +56,9 @@ class Task:
         """Return ŷ for labelled events, in the terms of their `y`."""
         return batch.z
 
-    def by_hand(self, batch: PredictionBatch) -> tuple[float, float]:
+    def trace_values(self, batch: PredictionBatch) -> tuple[float, float]:
         """Return one event's ŷ and y, as they stand in the rule."""
-        return float(batch.z[0]), float(batch.own_y[0])
+        return float(batch.z[0]), float(batch.class_index[0])
 
     def columns(self, batch: PredictionBatch) -> dict[str, Column]:
         """Return the fields of a row of predictions."""
@@ -103,7 +103,7 @@ class Classification(Task):
         return y in self.labels.codes.values()
 
     @property
-    def has_class_one(self) -> bool:
+    def has_positive_class(self) -> bool:
         """Of many labels, none is class 1 unless the user has named it."""
         return len(self.labels.codes) <= 2 or self.labels.positive is not None
 
@@ -115,7 +115,7 @@ class Classification(Task):
 
     def ranks(self, batch: PredictionBatch) -> Floats:
         """Return a number for each labelled event that is higher as class 1 is more likely."""
-        return np.where(batch.own_y == batch.y, batch.z, -batch.z)
+        return np.where(batch.class_index == batch.y, batch.z, -batch.z)
 
     def _spelled(self, codes: Floats) -> Coded[str]:
         texts = self.labels.texts
@@ -137,10 +137,10 @@ class BinaryClassification(Classification):
         return 2
 
     def estimates(self, batch: PredictionBatch) -> Floats:
-        return np.where((batch.z >= 0) ^ (batch.own_y != batch.y), 1.0, 0.0)
+        return np.where((batch.z >= 0) ^ (batch.class_index != batch.y), 1.0, 0.0)
 
-    def by_hand(self, batch: PredictionBatch) -> tuple[float, float]:
-        return int(batch.z[0] >= 0), float(batch.own_y[0])
+    def trace_values(self, batch: PredictionBatch) -> tuple[float, float]:
+        return int(batch.z[0] >= 0), float(batch.class_index[0])
 
     def columns(self, batch: PredictionBatch) -> dict[str, Column]:
         """Write each prediction with the labels that its model had met at the time."""

@@ -9,8 +9,8 @@ from matplotlib.figure import SubFigure
 
 from streamlearn._arrays import Floats
 from streamlearn._evaluation.validation import Validation
-from streamlearn._learner.explain import Explanation, Parts
-from streamlearn._learner.learner import Fit
+from streamlearn._learner.explain import Explanation, FeatureGroups
+from streamlearn._learner.learner import Coefficients
 from streamlearn._output.console import printable
 
 MOST_CURVES = 24
@@ -28,9 +28,11 @@ def curves_of(candidates: Mapping[str, Validation]) -> Curves:
     curves: Curves = defaultdict(list)
     for title, colour, parts, fit in islice(_fits(candidates), MOST_LINES):
         explanation = Explanation(parts, fit)
-        hinged = {bend.factors[0].feature: bend for bend in fit.bends if len(bend.factors) == 1}
+        hinged = {
+            bend.factors[0].feature: bend for bend in fit.basis_terms if len(bend.factors) == 1
+        }
         for name, bend in hinged.items():
-            habit, reach = parts.habits[name], REACH * bend.factors[0].deviation
+            habit, reach = parts.stats[name], REACH * bend.factors[0].deviation
             low, high = max(habit.low, habit.mean - reach), min(habit.high, habit.mean + reach)
             values = np.linspace(low, high, POINTS)
             effects = np.array(explanation.curve(name, values.tolist()))
@@ -39,12 +41,14 @@ def curves_of(candidates: Mapping[str, Validation]) -> Curves:
     return dict(sorted(curves.items(), key=lambda each: -max(np.ptp(y) for *_, y in each[1])))
 
 
-def _fits(candidates: Mapping[str, Validation]) -> Iterator[tuple[str, str, Parts, Fit]]:
+def _fits(
+    candidates: Mapping[str, Validation],
+) -> Iterator[tuple[str, str, FeatureGroups, Coefficients]]:
     count = 0
     for place, (name, validation) in enumerate(candidates.items()):
         learner, count = validation.learner, max(count, place)
         for key in learner.keys.index if learner.config.nonlinear else ():
-            parts = Parts(learner.model_of(key))
+            parts = FeatureGroups(learner.model_of(key))
             for fit in learner.fits(key):
                 words = name * (len(candidates) > 1), key, fit.label[1] if fit.label else ""
                 yield ", ".join(filter(None, words)), f"C{count}", parts, fit

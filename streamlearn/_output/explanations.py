@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from streamlearn._kernel.replay import terms_at
-from streamlearn._learner.explain import Explanation, Parts
+from streamlearn._learner.explain import Explanation, FeatureGroups
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Column
@@ -23,7 +23,7 @@ class ExplanationColumns:
 
     def _explanations(self, key: str) -> dict[Hashable, Explanation]:
         """Return one for each label that has a score of its own, or else one under None."""
-        parts, fits = Parts(self._learner.model_of(key)), self._learner.fits(key)
+        parts, fits = FeatureGroups(self._learner.model_of(key)), self._learner.fits(key)
         return {fit.label and fit.label[0]: Explanation(parts, fit) for fit in fits}
 
     def columns(self, block: Block, batch: PredictionBatch) -> dict[str, Column]:

@@ -16,9 +16,9 @@ from streamlearn._sources.block import Block, Coded
 def with_labels(result: StepResult) -> PredictionBatch:
     """Return the events and, where each label came, its event once more."""
     arrivals, answers = result.arrivals, result.answers
-    late = answers.lines[~np.isin(answers.rows, arrivals.rows)]
-    both = PredictionBatch(np.concatenate([arrivals.lines, late]), arrivals.baselines)
-    return PredictionBatch(both.lines[np.argsort(both.rows)], both.baselines)
+    late = answers.records[~np.isin(answers.rows, arrivals.rows)]
+    both = PredictionBatch(np.concatenate([arrivals.records, late]), arrivals.n_baselines)
+    return PredictionBatch(both.records[np.argsort(both.rows)], both.n_baselines)
 
 
 def columns_of(learner: Learner, block: Block, batch: PredictionBatch) -> dict[str, Column]:

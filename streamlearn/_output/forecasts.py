@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, time
 
-from streamlearn._learner.future import Coming
+from streamlearn._learner.future import ForecastRow
 from streamlearn._output.console import printable
 from streamlearn._output.predictions import csv_cell
 from streamlearn._output.resumable_file import ResumableFile
@@ -14,9 +14,9 @@ class ForecastWriter:
         self._journal, self._keyed = ResumableFile("-", None), keyed
         self.rows = 0
 
-    def write(self, key: str, steps: Sequence[Coming], in_days: bool) -> None:
+    def write(self, key: str, steps: Sequence[ForecastRow], in_days: bool) -> None:
         name = csv_cell(printable(key) if self._journal.is_terminal else key)
-        lines = [[*Coming._fields, "key"]] if steps and not self.rows else []
+        lines = [[*ForecastRow._fields, "key"]] if steps and not self.rows else []
         lines += [[_spelled(when, in_days), *map(repr, values), name] for when, *values in steps]
         text = "".join(",".join(line[: None if self._keyed else -1]) + "\n" for line in lines)
         self._journal.write(text.encode())

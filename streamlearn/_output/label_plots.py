@@ -23,7 +23,7 @@ def label_panels(candidates: Mapping[str, Validation]) -> list[Callable[[Axes], 
     if confusion is None:
         return []
     panels: list[Callable[[Axes], None]] = []
-    if confusion.task.has_class_one:
+    if confusion.task.has_positive_class:
         panels.append(partial(_precision_and_recall, [card.find(RocAuc) for card in cards]))
         panels.append(partial(_reliability, [card.find(Calibration) for card in cards]))
     return panels + [partial(_confusions, confusion)] * (len(confusion.matrix) > 2)

@@ -9,7 +9,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from streamlearn._evaluation.validation import StepResult
 from streamlearn._kernel.moments import moments_of
-from streamlearn._learner.future import Future, needed_columns
+from streamlearn._learner.future import FutureSteps, needed_columns
 from streamlearn._learner.learner import Learner
 from streamlearn._output.console import printable
 from streamlearn._output.formatting import counted
@@ -37,7 +37,7 @@ class SeriesPanel:
 
     def draw(self, axes: Axes) -> None:
         learner = self._learner
-        future = Future(learner, learner.keys.models[0]) if learner.config.horizon else None
+        future = FutureSteps(learner, learner.keys.models[0]) if learner.config.horizon else None
         horizon = future.horizon if future else 0
         rows = self._rows[-max(FEWEST, HORIZONS * horizon) :]
         timed = bool(future and learner.schema.time)

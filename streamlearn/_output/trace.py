@@ -36,7 +36,7 @@ class Trace:
         if not len(batch):
             return
         task, before, after = self._learner.task, self._before, self._weights()
-        prediction, y = task.by_hand(batch)
+        prediction, y = task.trace_values(batch)
         error = None if math.isnan(y) else y - prediction
         split = (
             None in before and None not in after

@@ -198,7 +198,7 @@ class Saver(Callback):
         self._schedule.restart(events=0)
 
     def fail(self) -> None:
-        if self._validation.events and self._validation.learner.is_whole:
+        if self._validation.events and self._validation.learner.is_consistent:
             self.finish()
 
     def finish(self) -> None:

@@ -72,7 +72,7 @@ def compare(given: Given) -> None:
         labels = comparisons[0].labels
         comparison = comparisons[0] if labels and len(labels.codes) == 2 else comparisons[-1]
         for validation in comparison.candidates.values():
-            validation.learner.adopt(reader.columns)
+            validation.learner.adopt_columns(reader.columns)
         report = comparison.report()
         pipeline.check_events(report)
         if showing.json:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from streamlearn._errors import DataError, SettingsError
 from streamlearn._kernel.moments import moments_of
-from streamlearn._learner.future import Future, needed_columns
+from streamlearn._learner.future import FutureSteps, needed_columns
 from streamlearn._learner.learner import Learner
 from streamlearn._output.console import Console
 from streamlearn._output.forecasts import ForecastWriter
@@ -25,9 +25,9 @@ def forecast(model_file: Path, given: Given) -> None:
         learner = Learner.restored(content)
     if not learner.config.horizon:
         raise SettingsError(f"{model_file} was made without --horizon; use `streamlearn predict`")
-    learner.turn_to_files({})
+    learner.switch_to_files({})
     keys = learner.keys
-    futures = {key: Future(learner, keys.models[index]) for key, index in keys.index.items()}
+    futures = {key: FutureSteps(learner, keys.models[index]) for key, index in keys.index.items()}
     if not any(future.horizon for future in futures.values()):
         raise DataError(f"{model_file} has not seen two times in a series, so it has no step")
 
@@ -60,7 +60,7 @@ def forecast(model_file: Path, given: Given) -> None:
 
 def _read(
     learner: Learner,
-    futures: dict[str, Future],
+    futures: dict[str, FutureSteps],
     needed: list[str],
     given: Given,
     console: Console,
@@ -76,7 +76,7 @@ def _read(
         if block is not None:
             for i, (when, offset, _) in enumerate(moments_of(block.features, block.rows).tolist()):
                 if future := futures.get(block.keys.at(i) if block.keys else ""):
-                    future.offer(block.features, block.rows[i], when, offset)
+                    future.add_row(block.features, block.rows[i], when, offset)
     if lacking := [name for name in needed if name not in reader.columns.seen]:
         raise DataError(f"{given['sources'][0]} lacks {listing(lacking)}, which the model needs")
     for note in notes:

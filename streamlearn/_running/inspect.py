@@ -6,7 +6,7 @@ from typing import Any
 from streamlearn._evaluation.checkpoint import Checkpoint
 from streamlearn._evaluation.report import Report
 from streamlearn._learner.catalogue import foreign_settings
-from streamlearn._learner.learner import Fit, Learner
+from streamlearn._learner.learner import Coefficients, Learner
 from streamlearn._output.console import Console
 from streamlearn._output.formatting import counted, format_number, format_table
 from streamlearn._output.reports import heading, summary
@@ -30,7 +30,7 @@ def inspect(path: Path, key: str | None, as_json: bool) -> None:
     report["target"] = learner.schema.target
     settings = dict([*learner.config.changed(), *learner.schema.changed()])
     by_key = learner.keyed and key is None
-    fits = [] if by_key else learner.of_key(key, path).fits()
+    fits = [] if by_key else learner.for_key(key, path).fits()
 
     console = Console()
     if as_json:
@@ -70,7 +70,7 @@ def _all_settings(learner: Learner, changed: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if name not in unused}
 
 
-def _of_each_fit(fits: list[Fit]) -> dict[str, Any]:
+def _of_each_fit(fits: list[Coefficients]) -> dict[str, Any]:
     """With more than two labels, each field is an object by label."""
     by_label = {fit.label[1]: _coefficients(fit) for fit in fits if fit.label}
     fields = ("weights", "intercept", "importance") if by_label else ()
@@ -78,9 +78,9 @@ def _of_each_fit(fits: list[Fit]) -> dict[str, Any]:
     return nested or _coefficients(fits[0])
 
 
-def _coefficients(fit: Fit) -> dict[str, Any]:
+def _coefficients(fit: Coefficients) -> dict[str, Any]:
     """Return the weights, most important first: by the change in z for one standard deviation."""
-    weights, spreads = fit.weights, fit.spreads
+    weights, spreads = fit.weights, fit.stds
     importance = {name: abs(w) * (spreads[name] if spreads else 1) for name, w in weights.items()}
     order = sorted(weights, key=lambda name: -importance[name])
     return {
@@ -90,7 +90,7 @@ def _coefficients(fit: Fit) -> dict[str, Any]:
     }
 
 
-def _weight_table(fit: Fit, most: int) -> list[str]:
+def _weight_table(fit: Coefficients, most: int) -> list[str]:
     found = _coefficients(fit)
     weights, importance = found["weights"], found["importance"]
     rows = [

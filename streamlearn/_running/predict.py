@@ -43,7 +43,7 @@ def predict(model_file: Path, given: Given) -> None:
         no_header = "run" in content and ReadOptions.restored(content["run"]["spelling"]).no_header
     # Hashed names no longer show which strings, such as `01234`, Python gave as categories.
     may_lack_codes = learner.config.hash and not learner.schema.parse_strings
-    learner.turn_to_files(given)
+    learner.switch_to_files(given)
     learner.resume_with(given, model_file)
     if Scoring.of(given).long_run:
         learner.use_long_run()

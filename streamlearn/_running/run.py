@@ -54,7 +54,7 @@ def run(given: Given) -> None:
             while True:
                 for piece in pipeline.pieces(watched.room, validation.events):
                     if piece is not None:
-                        learner.adopt(reader.columns)
+                        learner.adopt_columns(reader.columns)
                         watched.step(piece)
                     watched.tick()
                 pipeline.check_events(validation.report(final=False))

@@ -135,7 +135,7 @@ class DurableModel:
         block, learner, validation = entry.block, self.scorer.learner, self.scorer.validation
         joins = validation.protocol.join_labels
         if learner.schema.target is None:
-            learner.mean(replace(learner.schema, target=block.target))
+            learner.set_schema(replace(learner.schema, target=block.target))
             self.scorer = Scorer(self.scorer.state, self._screen)
         digests = digests_of(block, not joins) if entry.with_targets else [None] * len(block)
         fresh = self._learned.fresh(digests)

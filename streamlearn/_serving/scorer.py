@@ -5,7 +5,7 @@ from typing import Any
 
 from streamlearn._errors import StreamlearnError
 from streamlearn._evaluation.checkpoint import Checkpoint
-from streamlearn._learner.blocks import Pass, replay
+from streamlearn._learner.blocks import StreamState, process_block
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._output.console import Console
@@ -38,7 +38,7 @@ class Scorer:
 
     def score(self, block: Block) -> PredictionBatch:
         """The block must have no targets."""
-        replayed = replay(self.learner, block, Pass(self._baselines, learning=False))
+        replayed = process_block(self.learner, block, StreamState(self._baselines, learning=False))
         if replayed.error:
             raise RequestError(422, replayed.error)
         return replayed.arrivals

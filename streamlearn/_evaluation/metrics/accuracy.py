@@ -29,7 +29,7 @@ class Accuracy(MainMetric):
 
     def values(self) -> MetricValues:
         weight, squared, hits, right, flagged, were = self.arrays["sums"].tolist()
-        flagged, were = (flagged, were) if self.task.has_class_one else (0, 0)
+        flagged, were = (flagged, were) if self.task.has_positive_class else (0, 0)
         return {
             "accuracy": ratio(hits, weight),
             "mse": ratio(squared, weight),
@@ -40,7 +40,7 @@ class Accuracy(MainMetric):
 
     def extend(self, report: Report, final: bool) -> None:
         labels, (weight, *_, were) = self.task.labels, self.arrays["sums"].tolist()
-        has_come = self.task.has_class_one and 1 in labels.codes.values()
+        has_come = self.task.has_positive_class and 1 in labels.codes.values()
         report["positive"] = labels.texts[1] if has_come else None
         report["positive_share"] = ratio(were, weight) if has_come else None
 

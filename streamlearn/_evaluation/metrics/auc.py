@@ -37,7 +37,7 @@ class RocAuc(Metric):
         self.arrays["bins"] = self._table[:count]
 
     def values(self) -> MetricValues:
-        if not self.task.has_class_one:
+        if not self.task.has_positive_class:
             return {"auc": None}
         _, others, positives = self.arrays["bins"].T
         ahead = float(np.sum(positives * (np.cumsum(others) - others / 2)))

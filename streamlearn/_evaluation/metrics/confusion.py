@@ -6,7 +6,7 @@ from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import Metric, ratio
 from streamlearn._evaluation.report import ClassMetrics, Confusion, MetricValues, Report
 from streamlearn._learner.prediction_batch import PredictionBatch
-from streamlearn._learner.probabilities import Probabilistic
+from streamlearn._learner.probabilities import ProbabilisticClassification
 from streamlearn._learner.tasks import Task
 from streamlearn._storage import State
 
@@ -15,7 +15,7 @@ CONFUSIONS = 5
 
 class ConfusionMatrix(Metric):
     tag = "classes/1"
-    task: Probabilistic
+    task: ProbabilisticClassification
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -24,7 +24,7 @@ class ConfusionMatrix(Metric):
 
     @staticmethod
     def applies(task: Task) -> bool:
-        return isinstance(task, Probabilistic)
+        return isinstance(task, ProbabilisticClassification)
 
     def add(self, predicted: PredictionBatch, estimates: Floats) -> None:
         y, columns = predicted.y.astype(np.intp), np.fmax(estimates, -1).astype(np.intp) + 2

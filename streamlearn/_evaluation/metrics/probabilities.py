@@ -6,7 +6,7 @@ from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import Metric, ratio
 from streamlearn._evaluation.report import MetricValues, Report, ThresholdMetrics
 from streamlearn._learner.prediction_batch import PredictionBatch
-from streamlearn._learner.probabilities import Probabilistic
+from streamlearn._learner.probabilities import ProbabilisticClassification
 from streamlearn._learner.tasks import Task
 
 MIN_PROBABILITY = 1e-6  # Or one label never met before would make the loss infinite.
@@ -18,7 +18,7 @@ class LogLoss(Metric):
     """Its `mse` is that of the true label's probability: for two labels, the Brier score."""
 
     tag = "log-loss/1"
-    task: Probabilistic
+    task: ProbabilisticClassification
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -26,10 +26,10 @@ class LogLoss(Metric):
 
     @staticmethod
     def applies(task: Task) -> bool:
-        return isinstance(task, Probabilistic)
+        return isinstance(task, ProbabilisticClassification)
 
     def add(self, predicted: PredictionBatch, estimates: Floats) -> None:
-        probability, sums = self.task.of_truth(predicted), self.arrays["sums"]
+        probability, sums = self.task.true_label_probability(predicted), self.arrays["sums"]
         log_loss = -np.log(np.maximum(probability, MIN_PROBABILITY))
         for k, loss in enumerate([np.ones(len(predicted)), log_loss, (1 - probability) ** 2]):
             sums[k] = np.cumsum(np.append(sums[k], predicted.weights * loss))[-1]  # In event order.
@@ -43,7 +43,7 @@ class Calibration(Metric):
     """The events by their probability of class 1, in hundredths."""
 
     tag = "reliability/1"
-    task: Probabilistic
+    task: ProbabilisticClassification
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -52,7 +52,7 @@ class Calibration(Metric):
     applies = staticmethod(LogLoss.applies)
 
     def add(self, predicted: PredictionBatch, estimates: Floats) -> None:
-        probability = self.task.of_class_one(predicted)
+        probability = self.task.positive_probability(predicted)
         weights, probability = predicted.weights * ~np.isnan(probability), np.fmax(probability, 0)
         bins = np.minimum(probability * BINS, BINS - 1).astype(np.intp)
         bins -= probability < bins / BINS  # The product may have been rounded across an edge.
@@ -65,7 +65,7 @@ class Calibration(Metric):
         return {}
 
     def extend(self, report: Report, final: bool) -> None:
-        if final and self.task.has_class_one:
+        if final and self.task.has_positive_class:
             report["thresholds"] = list(map(self._at, THRESHOLDS))
 
     def _at(self, threshold: float) -> ThresholdMetrics:

@@ -29,7 +29,7 @@ class Factor:
 
 
 @dataclass(frozen=True)
-class Bend:
+class BasisTerm:
     """A hinge, which has one factor, or the product of two."""
 
     factors: tuple[Factor, ...]
