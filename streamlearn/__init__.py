@@ -29,7 +29,7 @@ _HOMES = {
     "LogisticRegression": "_estimators.logistic",
     "Perceptron": "_estimators.perceptron",
     "load": "_estimators.base",
-    "read_events": "_sources.pairs",
+    "read_events": "_sources.read_events",
 }
 
 if _TYPE_CHECKING:
@@ -39,7 +39,7 @@ if _TYPE_CHECKING:
     from streamlearn._estimators.linear import LinearRegression
     from streamlearn._estimators.logistic import LogisticRegression
     from streamlearn._estimators.perceptron import Perceptron
-    from streamlearn._sources.pairs import read_events
+    from streamlearn._sources.read_events import read_events
 else:
 
     def __getattr__(name: str) -> object:

@@ -1,4 +1,4 @@
-"""Plain decimal numbers, read and written so that they agree exactly with Python's `float`."""
+"""Fast parsing and formatting of decimal numbers, in exact agreement with Python's `float`."""
 
 from libc.float cimport LDBL_EPSILON
 from libc.math cimport NAN, fabs, llrintl
@@ -23,7 +23,7 @@ cdef extern from *:
 
 
 cdef inline double nearest_float(uint64_t digits, Py_ssize_t places) noexcept nogil:
-    """Return the float nearest to digits / 10^places, or NaN if that takes more work to tell."""
+    """Return the float nearest to digits / 10^places, or NaN if the fast method cannot tell."""
     if digits < <uint64_t>1 << 53:  # Both are exact, so the division rounds only once.
         return <double><long long>digits / TENS[places]
     # Rounding twice is harmless unless the quotient lies close to half way between two floats.
@@ -43,13 +43,13 @@ cdef inline Text read_digits(Text p, uint64_t* digits) noexcept nogil:
 
 
 cdef inline bint read_short(Text p, Text end, unsigned char mark, double* value) noexcept nogil:
-    """Read a field of up to eight digits and marks as the bytes of one word, if it is that plain.
+    """Parse a number of up to eight characters as one 64-bit word. Return whether that worked.
 
-    Nine bytes from `p` must be there to read.
+    Nine bytes from `p` must be readable.
     """
     cdef bint negative = p[0] == ord("-")
     cdef uint64_t word, others, before, length = end - p - negative
-    cdef int point = 56  # Its place, in bits.
+    cdef int point = 56  # The offset of the decimal mark, in bits.
     if length - 1 >= 8:
         return False
     memcpy(&word, p + negative, 8)
@@ -87,7 +87,7 @@ cdef inline double read_decimal(Text* cursor, unsigned char mark) noexcept nogil
         if value == value:
             cursor[0] = p
             return value * (1 - 2 * negative)
-    # At a decimal comma this stops short, and so the caller leaves the cell to the cell rule.
+    # strtod stops at a decimal comma, so the caller leaves such a cell to the cell rule.
     value = strtod(<const char*>cursor[0], &stop)
     cursor[0] = <Text>stop
     return value
@@ -117,7 +117,7 @@ cdef inline char* write_digits(char* out, uint64_t digits, Py_ssize_t places) no
 
 
 cdef inline char* write_decimal(char* out, double value) noexcept nogil:
-    """Write a float of everyday size so that it reads back the same, or return NULL."""
+    """Write a float so that it reads back the same. Return NULL if it is very large or small."""
     cdef double size = fabs(value)
     cdef uint64_t digits
     cdef Py_ssize_t places, fewest = 14

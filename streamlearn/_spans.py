@@ -1,4 +1,4 @@
-"""A span is a count, of events or of steps, or else a length of time such as `24h`."""
+"""Spans: a count of events or steps, or a duration such as `24h`."""
 
 import re
 from datetime import timedelta
@@ -7,13 +7,13 @@ from numbers import Integral
 from streamlearn._errors import SettingsError
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
-MONTH = 2_629_746  # Its mean length.
+MONTH = 2_629_746  # The mean length of a month.
 YEAR = 12 * MONTH
 LONGEST = 1 << 50
 
 Span = int | str
 
-# Longest first, each with the spelling that is kept and then the others.
+# The units, longest first. Each one's first name is the canonical one.
 _UNITS = {
     YEAR: "y yr year",
     MONTH: "mo month",
@@ -34,7 +34,7 @@ _SPAN = re.compile(r"(\d{0,16}(?:\.\d{1,9})?) ?([a-z]*)", re.ASCII)
 
 
 def span(value: object) -> Span:
-    """Return a span in its one spelling.
+    """Return a span in its canonical form.
 
     >>> span("24"), span("24h"), span("90 minutes"), span(timedelta(days=7)), span("month")
     (24, '1d', '90min', '1w', '1mo')
@@ -62,6 +62,6 @@ def spelled(seconds: float) -> str:
 
 
 def seconds_in(value: Span | None) -> float:
-    """Return 0 for a count."""
+    """Return a duration in seconds, or 0 if the span is a count."""
     found = _SPAN.fullmatch(value) if isinstance(value, str) else None
     return float(found[1]) * _SECONDS[found[2]] if found else 0

@@ -1,4 +1,4 @@
-"""The calls that only POSIX systems have."""
+"""Wrappers for the system calls that only POSIX systems have."""
 
 import os
 import select
@@ -14,12 +14,13 @@ if sys.platform != "win32":
     import termios
 
 HANG_UP: int | None = getattr(signal, "SIGHUP", None)
-WHOLE_WRITE: int = getattr(select, "PIPE_BUF", 512)  # What a writable pipe takes without waiting.
+# A writable pipe accepts this many bytes without blocking.
+WHOLE_WRITE: int = getattr(select, "PIPE_BUF", 512)
 _AT_ONCE, _BINARY = getattr(os, "O_NONBLOCK", 0), getattr(os, "O_BINARY", 0)
 
 
 def open_at_once(path: str | Path, flags: int) -> int:
-    """Open a FIFO without waiting for its other end, where no signal could be heeded."""
+    """Open without blocking: waiting for a FIFO's other end would make us ignore signals."""
     return os.open(path, flags | _AT_ONCE | _BINARY, 0o666)
 
 
@@ -50,7 +51,7 @@ def widen_pipe(descriptor: int, size: int) -> None:
 
 
 def sync_folder(path: Path) -> None:
-    """Make a rename in it durable."""
+    """Flush a folder's entries to disk, which makes a rename in it durable."""
     if sys.platform != "win32":
         folder = os.open(path, os.O_RDONLY)
         try:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from support import cli, lines, live, read_rows, run, wait_until
 
-from streamlearn._sources.transports import places
+from streamlearn._sources.transports import positions
 from streamlearn._storage import files
 
 SAVING = "--checkpoint", "c.json", "--predictions", "p.csv", "--rejects", "x.csv"
@@ -146,11 +146,11 @@ def test_a_damaged_place_or_mark_is_a_clear_error(field, value):
 
 
 def test_the_oldest_places_are_forgotten(monkeypatch):
-    monkeypatch.setattr(places, "MOST_PLACES", 2)
-    kept = places.Places()
+    monkeypatch.setattr(positions, "MAX_POSITIONS", 2)
+    kept = positions.Positions()
     kept.claimed.add("a")
     for key in "abcbd":
-        kept.record(places.Place(key))
+        kept.record(positions.Position(key))
     assert list(kept.state()) == ["a", "b", "d"]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import mixed_rows, run
 
-from streamlearn._sources.formats.objects import items_as_lines, split_objects
+from streamlearn._sources.formats._parsers import items_as_lines, split_objects
 
 SPELLINGS = [
     *("0", "-0", "-0.0", "12", "-1.5", "1e5", "1E-7", "2.5e+3", "1e999", "0.1234567890123456789"),

@@ -11,22 +11,22 @@ from support import read_rows
 
 from streamlearn._cli import main
 from streamlearn._sources.transports import registry
-from streamlearn._sources.transports.places import Place
+from streamlearn._sources.transports.positions import Position
 from streamlearn._sources.transports.source import Source, Transport
 
 
 class Topic(Transport):
     log = ()  # Of (partition, message), in the order of arrival.
-    start = Place("topic")
+    start = Position("topic")
 
     @classmethod
     def accepts(cls, name):
         return name.startswith("topic://")
 
-    def resume(self, places):
-        places.claimed.add("topic")
-        if old := places.get("topic"):
-            self.start = Place("topic", 0, old.line, old.dialect).at(old.position)
+    def resume(self, positions):
+        positions.claimed.add("topic")
+        if old := next((each for each in positions.all() if each.key == "topic"), None):
+            self.start = Position("topic", 0, old.line, old.dialect).at(old.transport_state)
         return f"going on with {self.name}"
 
     def sources(self, reading):
@@ -35,7 +35,7 @@ class Topic(Transport):
 
 class Messages(Source):
     def chunks(self):
-        self.done = self.place.position.get("offsets", [0, 0])
+        self.done = self.position.transport_state.get("offsets", [0, 0])
         seen, self.batch = [0, 0], []
         for partition, message in Topic.log:
             seen[partition] += 1
@@ -43,7 +43,7 @@ class Messages(Source):
                 self.batch.append((partition, message.encode() + b"\n"))
         yield b"".join(line for _, line in self.batch)
 
-    def mark(self, offset):
+    def locator(self, offset):
         ends = list(accumulate(len(line) for _, line in self.batch))
 
         def position(offset):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn._arrays import Floats, factorise, first_appearances
+from streamlearn._arrays import Coded, Floats, first_appearances
 from streamlearn._errors import DataError
 from streamlearn._estimators.tables import NUMBERS, table_of, values_of
 from streamlearn._kernel.replay import BatchLoop, Effects
@@ -86,10 +86,10 @@ class Many:
         values = self._filled(self._column(column, "y"))
         if values.dtype.kind in NUMBERS:
             found = np.unique(values)
-            codes, distinct = np.searchsorted(found, values).astype(np.intc), found.tolist()
+            coded = Coded(np.searchsorted(found, values).astype(np.intc), found.tolist())
         else:
-            codes, distinct = factorise(values.tolist())
-        ours = np.empty(len(distinct))
-        for code in codes[first_appearances(codes)].tolist():
-            ours[code] = labels.add(distinct[code])
-        return np.asarray(ours[codes])
+            coded = Coded.of(values.tolist())
+        ours = np.empty(len(coded.values))
+        for code in coded.codes[first_appearances(coded.codes)].tolist():
+            ours[code] = labels.add(coded.values[code])
+        return np.asarray(ours[coded.codes])

@@ -3,16 +3,17 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 from narwhals.exceptions import NarwhalsError
 
-from streamlearn._arrays import Floats, factorise
+from streamlearn._arrays import Coded, Floats, row_major
 from streamlearn._errors import DataError
 from streamlearn._kernel.features import Features
-from streamlearn._sources.cells.dicts import DictReader, Pairs
+from streamlearn._sources.cells.dicts import DictReader
 
 NUMBERS = "biuf"  # Kinds of numpy type.
 
@@ -158,7 +159,7 @@ class _Sparse(Table):
         starts, values = matrix.indptr.astype(np.intp), matrix.data[: matrix.nnz].astype(float)
         used, codes = np.unique(matrix.indices[: matrix.nnz], return_inverse=True)
         if all(reader.keeps(name, ()) for name in used.tolist()):
-            cells: list[Pairs] = [[(name, 1.0)] for name in used.tolist()]
+            cells: list[Sequence[tuple[object, ...]]] = [[(name, 1.0)] for name in used.tolist()]
             return Features([], [], cells, starts, codes.astype(np.intc), values)
         entries = zip(used[codes].tolist(), values.tolist(), strict=True)
         cells = [reader.pairs(name, value, ()) for name, value in entries]
@@ -174,14 +175,10 @@ def _features(
 ) -> Features:
     """Return the `plain` columns as numbers, and the `values` of the others as cells."""
     others = [name for name in names if not (name in plain or reader.is_unused(name, names))]
-    cells: list[Pairs] = []
-    codes = np.empty((length, len(others)), np.intc)
-    for position, name in enumerate(others):
-        own_codes, distinct = factorise(values(name))
-        codes[:, position] = own_codes + len(cells)
-        cells += [reader.pairs(name, value, names) for value in distinct]
-    starts = np.arange(length + 1) * len(others)
-    return Features(list(plain), plain.values(), cells, starts, codes.ravel())
+    columns = [
+        Coded.of(values(name)).map(partial(reader.pairs, name, neighbours=names)) for name in others
+    ]
+    return Features(list(plain), plain.values(), *row_major(columns, length))
 
 
 def _holds_numbers(kind: nw.dtypes.DType) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from streamlearn._arrays import Coded
 from streamlearn._errors import DataError
 from streamlearn._evaluation.checkpoint import Checkpoint
 from streamlearn._evaluation.options import ValidationOptions
@@ -12,14 +13,14 @@ from streamlearn._evaluation.validation import StepResult, Validation
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import REST, PredictionBatch
 from streamlearn._learner.tasks import Column
-from streamlearn._sources.block import Block, Coded
-from streamlearn._sources.cells.advice import Advisor
-from streamlearn._sources.cells.columns import Columns
-from streamlearn._sources.cells.interpret import Interpreter
+from streamlearn._sources.block import Block
+from streamlearn._sources.block_builder import BlockBuilder
+from streamlearn._sources.cells.column_warnings import ColumnWarner
+from streamlearn._sources.cells.columns import ColumnResolver
 from streamlearn._sources.cells.rule import CellRule
 from streamlearn._sources.formats.typed import table_of
 from streamlearn._sources.read_options import ReadOptions
-from streamlearn._sources.transports.places import Place
+from streamlearn._sources.transports.positions import Position
 from streamlearn._storage import document, interpreting
 
 
@@ -96,13 +97,13 @@ class Batches:
 
     def _block(self, frame: pl.DataFrame, source: str) -> Block:
         learner = self.learner
-        columns = Columns(learner.schema, learner.columns, (), lambda _: None)
+        columns = ColumnResolver(learner.schema, learner.columns, (), lambda _: None)
         layout = [columns.of_field(name, frame.columns) for name in frame.columns]
         is_new = not self._validation.metrics.count
-        advisor = Advisor(lambda _: None)
-        interpreter = Interpreter(learner.schema, learner.task.target, advisor, is_new)
+        advisor = ColumnWarner(lambda _: None)
+        interpreter = BlockBuilder(learner.schema, learner.task.target, advisor, is_new)
         table = table_of(frame, layout, interpreter.numeric)
-        return interpreter.block(source, table, CellRule(learner.schema, None), Place())
+        return interpreter.block(source, table, CellRule(learner.schema, None), Position())
 
     def _predictions(self, result: StepResult, count: int) -> pl.DataFrame:
         """Return a row for each of the frame's. One that the model refused is all null."""

@@ -8,7 +8,7 @@ from streamlearn._evaluation.validation import Validation
 from streamlearn._learner.learner import Learner
 from streamlearn._settings import Given
 from streamlearn._sources.read_options import ReadOptions
-from streamlearn._sources.transports.places import Places
+from streamlearn._sources.transports.positions import Positions
 from streamlearn._storage import State, as_count, of_tag
 
 TAG = "run/1"
@@ -18,7 +18,7 @@ TAG = "run/1"
 class Checkpoint:
     validation: Validation
     read_options: ReadOptions
-    places: Places = field(default_factory=Places)
+    positions: Positions = field(default_factory=Positions)
     outputs: State = field(default_factory=dict)
     served: State | None = None  # A server's own, which a run hands on as it is.
 
@@ -42,14 +42,14 @@ class Checkpoint:
         validation.restore(run["validation"])
         read_options = ReadOptions.restored(run["spelling"]).resumed_with(given, origin)
         outputs = {name: _output_mark(mark) for name, mark in run["outputs"].items() if mark}
-        return cls(validation, read_options, Places(run["places"]), outputs, run.get("served"))
+        return cls(validation, read_options, Positions(run["places"]), outputs, run.get("served"))
 
     def content(self) -> State:
         run = {
             "tag": TAG,
             "spelling": self.read_options.state(),
             "protocol": self.validation.protocol.state(),
-            "places": self.places.state(),
+            "places": self.positions.state(),
             "outputs": self.outputs,
             "validation": self.validation.state(),
         }

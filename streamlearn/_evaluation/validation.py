@@ -17,7 +17,7 @@ from streamlearn._learner.blocks import StreamState, process_block
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._sources.block import Block
-from streamlearn._sources.limits import trial_events
+from streamlearn._sources.limits import startup_events
 from streamlearn._storage import State, as_count, of_tag
 
 TAG = "validation/1"
@@ -56,7 +56,7 @@ class Validation:
         self.epoch = 1
         self.alarms: list[int] = []
         self._learning = learning
-        self._forgiving_after = None if strict else trial_events(follow)
+        self._forgiving_after = None if strict else startup_events(follow)
         # A model that is full says that the input is too wide, but a service must outlive that.
         # With a delay it is an earlier event that finds no room, and skipping this one is no help.
         self._forgiven = (EventError, PastLimit) if follow and not protocol.delay else (EventError,)

@@ -6,8 +6,8 @@ from functools import partial
 from streamlearn._errors import SettingsError
 from streamlearn._kernel.solver import MAX_VALUE
 from streamlearn._settings import Settings, fixed, setting
+from streamlearn._sources.block_builder import label_of
 from streamlearn._sources.cells.crosses import as_typed
-from streamlearn._sources.cells.interpret import label_of
 from streamlearn._sources.cells.rule import BadCell, CellRule
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._spans import Span, span

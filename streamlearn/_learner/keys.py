@@ -4,10 +4,9 @@ from itertools import repeat
 
 import numpy as np
 
-from streamlearn._arrays import Codes
+from streamlearn._arrays import Coded, Codes
 from streamlearn._errors import DataError, PastLimit
 from streamlearn._kernel.model import Model
-from streamlearn._sources.block import Coded
 
 MAX_KEYS = 100_000
 MAX_FEATURES_IN_ALL = 5_000_000

@@ -20,8 +20,8 @@ from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.keys import Keys
 from streamlearn._learner.tasks import Task
 from streamlearn._settings import Given
-from streamlearn._sources.cells.awaited import Awaited
-from streamlearn._sources.cells.columns import Columns
+from streamlearn._sources.cells.absent_columns import AbsentColumnWarner
+from streamlearn._sources.cells.columns import ColumnResolver
 from streamlearn._sources.cells.dicts import DictReader, coded_columns
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._storage import State, as_text, of_tag
@@ -70,7 +70,9 @@ class Learner:
             self.keys.add("", self.model)
         self.set_schema(schema, columns)
         if config.text or config.cross:
-            self.adapter.awaited = Awaited(self.schema, partial(warnings.warn, stacklevel=5))
+            self.adapter.awaited = AbsentColumnWarner(
+                self.schema, partial(warnings.warn, stacklevel=5)
+            )
 
     @classmethod
     def for_files(cls, given: Given, task: Task | None = None) -> Self:
@@ -102,7 +104,7 @@ class Learner:
         self.columns: list[str] = columns
         self.adapter.open_on(self.model, self.reader, self.task.labels)
 
-    def adopt_columns(self, columns: Columns) -> None:
+    def adopt_columns(self, columns: ColumnResolver) -> None:
         """Keep what a reader has found out: the default target, the columns and their kinds."""
         ours = self.schema.target, len(self.schema.nominal), len(self.columns)
         if (columns.target, len(columns.nominal), len(columns.known)) != ours:

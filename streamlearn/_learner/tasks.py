@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from streamlearn._arrays import Floats, first_appearances
+from streamlearn._arrays import Coded, Floats, first_appearances
 from streamlearn._errors import DataError, EventError
 from streamlearn._kernel.baselines import Baselines, MajorityOfTwo
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.labels import Labels
 from streamlearn._learner.prediction_batch import PredictionBatch
-from streamlearn._sources.block import Block, Coded
-from streamlearn._sources.cells.interpret import Target
+from streamlearn._sources.block import Block
+from streamlearn._sources.block_builder import TargetType
 
 Column = Floats | Coded[str]
 
@@ -30,7 +30,7 @@ class Targets:
 class Task:
     """The target is a number, and ŷ = z."""
 
-    target: ClassVar[Target] = Target.NUMBER
+    target: ClassVar[TargetType] = TargetType.NUMBER
     baselines: ClassVar[type[Baselines]] = Baselines
     boundary: ClassVar[float | None] = None  # The z at which class 1 begins.
     converges: ClassVar[bool] = False  # Whether a pass without a mistake ends the learning.
@@ -76,7 +76,7 @@ class Task:
 class Classification(Task):
     """The target is a label. As it stands, regression learns two of them as 0 and 1."""
 
-    target = Target.LABEL
+    target = TargetType.LABEL
     baselines: ClassVar[type[Baselines]] = MajorityOfTwo
     boundary = 0.5
     labels: Labels

@@ -29,7 +29,7 @@ class BadRowLog:
         rows = [fault.row for fault in block.faults if fault.row is not None]
         if self.rejects and rows:
             # With the header above them, mended rows can be replayed.
-            header = block.place.dialect.header if block.place.dialect else ""
+            header = block.position.dialect.header if block.position.dialect else ""
             if header and self._header not in (header, None):
                 rows.insert(0, header)
             self._header = header

@@ -5,12 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 
+from streamlearn._arrays import Coded
 from streamlearn._kernel.replay import terms_at
 from streamlearn._learner.explain import Explanation, FeatureGroups
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Column
-from streamlearn._sources.block import Block, Coded
+from streamlearn._sources.block import Block
 
 REASONS = 3
 KEYS_KEPT = 10_000

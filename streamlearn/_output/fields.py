@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from streamlearn._arrays import Coded
 from streamlearn._evaluation.validation import StepResult
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Column
-from streamlearn._sources.block import Block, Coded
+from streamlearn._sources.block import Block
 
 
 def with_labels(result: StepResult) -> PredictionBatch:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamlearn._arrays import Codes, Floats
+from streamlearn._arrays import Coded, Codes, Floats
 from streamlearn._errors import SettingsError
 from streamlearn._evaluation.validation import StepResult, Validation
 from streamlearn._learner.prediction_batch import PredictionBatch
@@ -18,7 +18,6 @@ from streamlearn._output.resumable_file import ResumableFile
 from streamlearn._output.rows import csv_rows
 from streamlearn._output.topic import TopicWriter
 from streamlearn._settings import Given, Settings, fixed
-from streamlearn._sources.block import Coded
 from streamlearn._sources.transports.brokers import SCHEME
 from streamlearn._storage import State, as_text, interpreting
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from streamlearn._content import digest_of, ends_of, read_at
 from streamlearn._errors import CheckpointError
+from streamlearn._file_digest import digest_of, ends_of, read_at
 from streamlearn._output.writer import InterruptibleWriter
 from streamlearn._storage import State
 

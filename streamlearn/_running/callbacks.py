@@ -17,7 +17,7 @@ from streamlearn._output.trace import Trace
 from streamlearn._running.options import CHECKPOINT_SECONDS
 from streamlearn._running.schedule import UNLIMITED, Schedule
 from streamlearn._sources.block import Block
-from streamlearn._sources.transports.places import Places
+from streamlearn._sources.transports.positions import Positions
 from streamlearn._storage import State, files
 
 if TYPE_CHECKING:
@@ -184,7 +184,7 @@ class Saver(Callback):
 
     def after(self, result: StepResult) -> None:
         if result.block is not None:
-            self._checkpoint.places.record(result.block.place)
+            self._checkpoint.positions.record(result.block.position)
 
     def is_due(self) -> bool:
         return self._schedule.is_due()
@@ -194,7 +194,7 @@ class Saver(Callback):
             self.finish()
 
     def between_passes(self) -> None:
-        self._checkpoint.places = Places()
+        self._checkpoint.positions = Positions()
         self._schedule.restart(events=0)
 
     def fail(self) -> None:

@@ -20,7 +20,7 @@ from streamlearn._running.pipeline import Pipeline, open_plot
 from streamlearn._running.usage import check_usage
 from streamlearn._settings import Given, Settings, flag, setting
 from streamlearn._sources.block import Block
-from streamlearn._sources.cells.interpret import Target
+from streamlearn._sources.block_builder import TargetType
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.reader import Reader
@@ -58,8 +58,8 @@ def compare(given: Given) -> None:
     plot = open_plot(showing.plot)
     with ExitStack() as stack:
         console = stack.enter_context(Console())
-        target = Target.EITHER if len(comparisons) > 1 else Target.LABEL
-        target = target if comparisons[0].labels else Target.NUMBER
+        target = TargetType.EITHER if len(comparisons) > 1 else TargetType.LABEL
+        target = target if comparisons[0].labels else TargetType.NUMBER
         reader = Reader(ReadOptions.of(given), schema, target, console.warn, intake.strict)
         pipeline = Pipeline(intake, epochs, reader, console, stack)
         for epoch in range(epochs or 1):

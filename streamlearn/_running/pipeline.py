@@ -14,10 +14,10 @@ from streamlearn._output.resumable_file import ResumableFile
 from streamlearn._running.options import InputOptions
 from streamlearn._running.signals import stopping_on_signals
 from streamlearn._sources.block import Block
+from streamlearn._sources.prefetch import cut, read_ahead
 from streamlearn._sources.reader import Reader
-from streamlearn._sources.transports.feed import cut, read_ahead
 from streamlearn._sources.transports.pipe import STDIN
-from streamlearn._sources.transports.places import Places
+from streamlearn._sources.transports.positions import Positions
 from streamlearn._sources.transports.source import Stopped
 from streamlearn._storage import State
 
@@ -66,11 +66,11 @@ class Pipeline:
         self.interrupted = True
         self.reader.stop.set()
 
-    def resume(self, places: Places) -> list[str]:
+    def resume(self, positions: Positions) -> list[str]:
         """Begin a pass from a checkpoint's places. Return where each source will start."""
         self.transports = self._intake.transports()
-        starts = [transport.resume(places) for transport in self.transports]
-        places.forget_unbegun()
+        starts = [transport.resume(positions) for transport in self.transports]
+        positions.forget_unstarted()
         return starts
 
     def pieces(self, room: Callable[[], int], events: int = 0) -> Iterator[Block | None]:
@@ -95,7 +95,7 @@ class Pipeline:
 
     def say_what_is_unread(self) -> None:
         last = self._last
-        where = "the start" if last is None else f"line {last.place.line:,} of {last.source}"
+        where = "the start" if last is None else f"line {last.position.line:,} of {last.source}"
         self.console.note(f"stopped at {where}; any rows from there on are unread")
 
     def check_events(self, report: Report) -> None:

@@ -46,7 +46,7 @@ def run(given: Given) -> None:
                 f"the {learner.solver_name} solver steps at the end of each pass; give --epochs"
             )
         with interpreting(path):
-            starts = "; ".join(pipeline.resume(state.places) if path else [])
+            starts = "; ".join(pipeline.resume(state.positions) if path else [])
         if resumed:
             console.note(f"resuming {resumed} after {validation.events:,} events, {starts}")
 
@@ -65,7 +65,7 @@ def run(given: Given) -> None:
                     break
                 watched.next_pass()
                 if path:
-                    pipeline.resume(state.places)
+                    pipeline.resume(state.positions)
         except (DataError, BrokenPipeError) as error:  # After a divergence, the model is not sound.
             watched.fail()
             if path and isinstance(error, BrokenPipeError):  # An error names its own line.

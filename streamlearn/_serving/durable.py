@@ -28,9 +28,9 @@ from streamlearn._serving.validation import check_features, check_targets
 from streamlearn._settings import Given
 from streamlearn._sources.block import Block
 from streamlearn._sources.cells.schema import Schema
-from streamlearn._sources.formats.objects import items_as_lines
+from streamlearn._sources.formats._parsers import items_as_lines
+from streamlearn._sources.prefetch import cut
 from streamlearn._sources.read_options import ReadOptions
-from streamlearn._sources.transports.feed import cut
 from streamlearn._storage import as_count, as_text, interpreting, of_tag
 from streamlearn._storage.log import Log
 
@@ -147,7 +147,7 @@ class DurableModel:
         for piece in cut(kept, self._watched.room) if fresh else ():
             result = self._watched.step(piece)
             batch = result.answers if joins and entry.with_targets else result.arrivals
-            places = (piece.spots.lines[batch.rows] - 1).tolist()
+            places = (piece.locations.lines[batch.rows] - 1).tolist()
             rows.update(zip(places, rows_of(learner, piece, batch), strict=True))
             self._watched.tick()
         self._learned.add(digests[i] for i in rows)

@@ -12,16 +12,15 @@ import numpy as np
 from streamlearn._errors import DataError
 from streamlearn._evaluation.checkpoint import Checkpoint
 from streamlearn._sources.block import Block
-from streamlearn._sources.cells.advice import Advisor
-from streamlearn._sources.cells.columns import Columns, Role, absent
-from streamlearn._sources.cells.interpret import Interpreter
+from streamlearn._sources.block_builder import BlockBuilder
+from streamlearn._sources.cells.column_warnings import ColumnWarner
+from streamlearn._sources.cells.columns import ColumnResolver, Role, absent
 from streamlearn._sources.formats import jsonl
-from streamlearn._sources.formats.objects import items_as_lines
+from streamlearn._sources.formats._parsers import RecordKind, items_as_lines
+from streamlearn._sources.formats.context import FormatContext
 from streamlearn._sources.formats.records import Records
-from streamlearn._sources.formats.request import Request
-from streamlearn._sources.formats.scan import Kind
-from streamlearn._sources.table import Spots
-from streamlearn._sources.transports.places import Place
+from streamlearn._sources.table import Locations
+from streamlearn._sources.transports.positions import Position
 
 MAX_EVENTS = 100_000
 SOURCE = "the request"
@@ -64,16 +63,18 @@ class EventReader:
     def __init__(self, state: Checkpoint, warn: Callable[[str], None]) -> None:
         self._state, self._warn, learner = state, warn, state.validation.learner
         self._meaning = schema = learner.schema
-        self._interpreter = Interpreter(schema, learner.task.target, Advisor(warn), False)
+        self._interpreter = BlockBuilder(schema, learner.task.target, ColumnWarner(warn), False)
         self._usual = self._request()
         self._rule = self._usual.rule(None)
         self._keys: dict[str, None] = {}
 
-    def _request(self, *needed: Role) -> Request:
+    def _request(self, *needed: Role) -> FormatContext:
         validation = self._state.validation
         known = validation.learner.columns if validation.events else None
-        columns = Columns(self._meaning, known, needed, self._warn)
-        return Request(self._state.read_options, columns, self._interpreter.numeric, self._warn)
+        columns = ColumnResolver(self._meaning, known, needed, self._warn)
+        return FormatContext(
+            self._state.read_options, columns, self._interpreter.numeric, self._warn
+        )
 
     def block(self, lines: bytes, with_targets: bool) -> Block:
         """Any fault refuses them all: unlike a file's author, a client can be told."""
@@ -87,7 +88,7 @@ class EventReader:
             raise RequestError(422, error) from None
         if not with_targets:
             table.cells.roles.pop(Role.TARGET, None)
-        block = self._interpreter.block(SOURCE, table, self._rule, Place())
+        block = self._interpreter.block(SOURCE, table, self._rule, Position())
         if block.faults:
             raise RequestError(422, block.faults[0].describe(SOURCE))
         return block
@@ -106,5 +107,5 @@ def _records(lines: bytes, most: int) -> Records:
         raise RequestError(400, "the body is not UTF-8") from None
     data = lines + b"\n"
     bounds = (np.frombuffer(b"\n" + data, np.uint8) == ord("\n")).nonzero()[0]
-    numbers, kinds = np.arange(1, count + 2), np.full(count, int(Kind.PLAIN))
-    return Records(data, bounds, kinds, kinds, Spots(numbers[:-1], bounds[1:], numbers[1:]))
+    numbers, kinds = np.arange(1, count + 2), np.full(count, int(RecordKind.PLAIN))
+    return Records(data, bounds, kinds, kinds, Locations(numbers[:-1], bounds[1:], numbers[1:]))

@@ -1,1 +1,1 @@
-"""From bytes to blocks of events: bytes → records → table → block."""
+"""Turns input into blocks of events: bytes → records → raw table → block."""

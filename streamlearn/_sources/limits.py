@@ -1,20 +1,29 @@
 """The limits on input. docs/input.md lists them."""
 
+from streamlearn._errors import DataError
+
 MAX_RECORD_BYTES = 4 << 20
-MAX_HEAD_BYTES = 4 * MAX_RECORD_BYTES  # Of all that is above the first row.
+MAX_HEAD_BYTES = 4 * MAX_RECORD_BYTES  # The size of everything above the first row.
 MAX_QUOTED_LINES = 1000
 MAX_COLUMNS = 20_000
 MAX_NESTING = 32
 MAX_PREAMBLE = 50  # Records in which to look for a header, not counting the comments at the top.
 MAX_COMMENTS = 5000
-MAX_SPELLED = 64  # Characters in a sum of money, or in a date that is not ISO.
-MAX_COMPOSED = 1000  # Characters in a text whose accents are composed, which takes quadratic time.
-MAX_NESTED_NAME = 1000  # Characters in the name of a JSON object, which each key in it repeats.
+MAX_SPELLED = 64  # Characters in an amount of money, or in a date that is not ISO 8601.
+# Characters to normalise at a time, as Unicode composition takes quadratic time.
+MAX_COMPOSED = 1000
+MAX_NESTED_NAME = 1000  # Characters in a nested object's name, which prefixes each of its keys.
 
 
-def trial_events(follow: bool) -> int:
-    """Return for how many events a grave fault is blamed on the settings, and not on its row.
+def startup_events(follow: bool) -> int:
+    """Return during how many events a fatal fault still stops a live run.
 
-    A pipe may be no more than `cat`, but to follow a source is to ask for a service.
+    An early fault is likely a mistake in the options, while a later one is likely a bad row. A pipe
+    may be just `cat`, so it gets longer than --follow, which asks for a long-running service.
     """
     return 1 if follow else 100
+
+
+def check_width(source: str, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise DataError(f"{source}: {width:,} columns are past the limit of {MAX_COLUMNS:,}")

@@ -1,4 +1,4 @@
-"""What the user says about how the input is written."""
+"""The options that say how the input is written."""
 
 import codecs
 import re

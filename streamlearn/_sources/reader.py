@@ -1,4 +1,4 @@
-"""Sources in a row, as one stream of blocks."""
+"""Reads sources one after another, as one stream of blocks."""
 
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
@@ -9,21 +9,21 @@ import numpy as np
 
 from streamlearn._errors import DataError
 from streamlearn._sources.block import Block
-from streamlearn._sources.cells.advice import Advisor
-from streamlearn._sources.cells.awaited import Awaited
-from streamlearn._sources.cells.columns import Columns, Role
-from streamlearn._sources.cells.interpret import Interpreter, Target
+from streamlearn._sources.block_builder import BlockBuilder, TargetType
+from streamlearn._sources.cells.absent_columns import AbsentColumnWarner
+from streamlearn._sources.cells.column_warnings import ColumnWarner
+from streamlearn._sources.cells.columns import ColumnResolver, Role
 from streamlearn._sources.cells.schema import Schema
+from streamlearn._sources.formats.context import FormatContext
 from streamlearn._sources.formats.opening import open_tables
 from streamlearn._sources.formats.records import UNFINISHED
-from streamlearn._sources.formats.request import Request
-from streamlearn._sources.limits import trial_events
+from streamlearn._sources.limits import startup_events
 from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.table import Fault
 from streamlearn._sources.transports import source as io
 
-LEARNING = (Role.TARGET, Role.WEIGHT, Role.ID, Role.KEY)
-MOST_CELLS, LEAST_BYTES = 8192, 1 << 16
+LEARNING_ROLES = (Role.TARGET, Role.WEIGHT, Role.ID, Role.KEY)
+DISTINCT_CELLS_PER_CHUNK, MIN_CHUNK_BYTES = 8192, 1 << 16
 
 
 class Reader:
@@ -31,89 +31,99 @@ class Reader:
         self,
         read_options: ReadOptions,
         schema: Schema,
-        target: Target,
+        target: TargetType,
         note: Callable[[str], None],
         strict: bool = False,
         known_columns: Sequence[str] | None = None,
-        needed: Collection[Role] = LEARNING,
+        needed: Collection[Role] = LEARNING_ROLES,
     ) -> None:
-        """`known_columns` are the features of the saved model that reads on, if there is one."""
+        """`known_columns` are the feature columns of the saved model, if one is being used."""
         self.read_options, self.schema = read_options, schema
-        self.columns = Columns(schema, known_columns, needed, note)
+        self.columns = ColumnResolver(schema, known_columns, needed, note)
         # With many keys, a larger block gives each model several events in a row.
-        self._most_bytes = io.CHUNK_BYTES * (8 if schema.by else 1)
-        self._reading = io.Reading(note, min(4 * LEAST_BYTES, self._most_bytes))
-        self.stop = self._reading.stop
+        self._max_chunk_bytes = io.CHUNK_BYTES * (8 if schema.by else 1)
+        self._control = io.ReadControl(note, min(4 * MIN_CHUNK_BYTES, self._max_chunk_bytes))
+        self.stop = self._control.stop
         self.bytes_read = 0
-        self._events, self._trial = 0, inf
+        self._events, self._startup_events = 0, inf
         self._note, self._strict = note, strict
-        self._interpreter = Interpreter(schema, target, Advisor(note), known_columns is None)
-        self._awaited = Awaited(schema if known_columns is None else Schema(), note)
-        self._request = Request(read_options, self.columns, self._interpreter.numeric, note)
+        self._builder = BlockBuilder(schema, target, ColumnWarner(note), known_columns is None)
+        self._absent = AbsentColumnWarner(schema if known_columns is None else Schema(), note)
+        self._context = FormatContext(read_options, self.columns, self._builder.numeric, note)
 
     def blocks(
         self, transports: Sequence[io.Transport], events: int = 0
     ) -> Generator[Block, None, None]:
-        """Read each in turn, for a run that has had so many `events`. Raises `Stopped`."""
-        self._events, self._trial = events, inf
+        """Read each transport in turn, for a run that has had `events` events. Raises `Stopped`."""
+        self._events, self._startup_events = events, inf
         if not self._strict and any(transport.live for transport in transports):
-            self._trial = trial_events(transports[-1].follow)
+            self._startup_events = startup_events(transports[-1].follow)
         if not self._strict and any(transport.holds_messages for transport in transports):
-            self._trial = 0  # To stop at a message would be to stop there for ever.
+            # A bad message cannot be edited, so stopping at it would block every rerun.
+            self._startup_events = 0
         for transport in transports:
-            with closing(transport.sources(self._reading)) as sources:
+            with closing(transport.sources(self._control)) as sources:
                 for source in sources:
                     for block in self._read(source):
                         yield block
                         if transport.replayable and self.stop.is_set():
                             raise io.Stopped
-        self._awaited.give_up()
+        self._absent.give_up()
 
-    def _forgives(self, events: int) -> bool:
-        """Whether a run is live and under way, so that a fault is the row's and not the setup's."""
-        return events >= self._trial
+    def _is_tolerant(self, events: int) -> bool:
+        """Whether the run is live and past its start-up, so that fatal faults only skip rows."""
+        return events >= self._startup_events
 
     def _read(self, source: io.Source) -> Iterator[Block]:
-        start, before = source.place, self.bytes_read
-        source.forgiving = self._forgives(self._events)
+        start, before = source.position, self.bytes_read
+        source.tolerant = self._is_tolerant(self._events)
         try:
-            for table in open_tables(source, self._request):
-                self.bytes_read = before + source.position
+            for table in open_tables(source, self._context):
+                self.bytes_read = before + source.bytes_read
                 offset, line = table.end
-                self._fit_chunks(offset - source.place.offset, len(table.cells.cells))
-                source.place = replace(
-                    start, offset=offset, line=line, dialect=table.dialect, mark=source.mark(offset)
+                self._tune_chunk_size(offset - source.position.offset, len(table.cells.cells))
+                source.position = replace(
+                    start,
+                    offset=offset,
+                    line=line,
+                    dialect=table.dialect,
+                    locator=source.locator(offset),
                 )
-                rule = self._request.rule(table.dialect)
-                block = self._interpreter.block(source.name, table, rule, source.place)
-                if self._awaited.names:
-                    self._awaited.look(block.features.groups(self._awaited.names), len(block))
+                rule = self._context.rule(table.dialect)
+                block = self._builder.block(source.name, table, rule, source.position)
+                if self._absent.names:
+                    self._absent.look(block.features.groups(self._absent.names), len(block))
                 yield from self._until_fatal(block)
                 self._events += len(block)
-                source.forgiving = self._forgives(self._events)
+                source.tolerant = self._is_tolerant(self._events)
         except io.BadText as error:
             raise DataError(f"{source.name}: {error}") from None
         except io.CutOff:
             pass
-        if source.place is start and source.position and not source.is_file and self.stop.is_set():
-            size = f"{source.position:,}"
+        if (
+            source.position is start
+            and source.bytes_read
+            and not source.is_file
+            and self.stop.is_set()
+        ):
+            size = f"{source.bytes_read:,}"
             self._note(f"{source.name} broke off before any event; its {size} bytes are unread")
 
-    def _fit_chunks(self, size: int, cells: int) -> None:
-        """Each distinct cell is several objects, so read less at a time where most are new."""
-        if size >= LEAST_BYTES // 2:
-            fitting = size * MOST_CELLS // max(1, cells)
-            self._reading.chunk_bytes = min(max(fitting, LEAST_BYTES), self._most_bytes)
+    def _tune_chunk_size(self, size: int, cells: int) -> None:
+        """Read less at a time when most cells are distinct, since each costs several objects."""
+        if size >= MIN_CHUNK_BYTES // 2:
+            fitting = size * DISTINCT_CELLS_PER_CHUNK // max(1, cells)
+            self._control.chunk_bytes = min(max(fitting, MIN_CHUNK_BYTES), self._max_chunk_bytes)
 
     def _until_fatal(self, block: Block) -> Iterator[Block]:
         for fault in block.faults:
             if fault.fatal or (self._strict and not self._was_cut_by_stop(fault)):
-                count = int(np.searchsorted(block.spots.ends, fault.end))
-                if not self._forgives(self._events + count):
+                count = int(np.searchsorted(block.locations.ends, fault.end))
+                if not self._is_tolerant(self._events + count):
                     if count:
                         yield block.split(count)[0]
                     raise DataError(fault.describe(block.source))
-                if fault.row is None and fault.column is None:  # Nothing is lost by it.
+                if fault.row is None and fault.column is None:  # A reordered header loses no data.
                     self._note(f"{block.source}, line {fault.line}: the columns change order")
                     block = replace(block, faults=[f for f in block.faults if f is not fault])
         yield block

@@ -1,27 +1,28 @@
-"""What every format is read into: rows of cells whose meaning is not yet settled."""
+"""The table that every format produces: rows of raw cells, not yet given a meaning."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from streamlearn._arrays import Codes, Floats, Indices
+from streamlearn._arrays import Coded, Codes, Floats, Indices, row_major
 from streamlearn._kernel.features import Features
-from streamlearn._sources.cells.columns import Role
+from streamlearn._sources.cells.columns import FEATURE_ROLES, Role
 from streamlearn._sources.formats.dialect import Dialect
 
-Cell = tuple[str, Role, object]  # The column, its role, and what the format gave.
-NO_CELL: Cell = ("", Role.FEATURE, None)
+RawCell = tuple[str, Role, object]  # The column's name, its role, and the raw value.
 SHOWN_FAULTS = 5  # The rest are only counted.
 
 
 class Fault(NamedTuple):
+    """A bad row or a bad cell."""
+
     line: int
     end: int  # The offset after its record.
     reason: str
     column: str | None = None
-    row: str | None = None  # The record's text, if it is skipped. If not, one cell is missing.
+    row: str | None = None  # The text of a skipped record. If it is None, only one cell is lost.
     fatal: bool = False
 
     def describe(self, source: str) -> str:
@@ -30,15 +31,15 @@ class Fault(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Spots:
-    """Where rows stand in their source: each one's first line, and the offset and line after it."""
+class Locations:
+    """Each row's first line in its source, and the offset and the line number after it."""
 
     lines: Indices
     ends: Indices
     next_lines: Indices
 
-    def __getitem__(self, rows: slice | Indices) -> "Spots":
-        return Spots(self.lines[rows], self.ends[rows], self.next_lines[rows])
+    def __getitem__(self, rows: slice | Indices) -> "Locations":
+        return Locations(self.lines[rows], self.ends[rows], self.next_lines[rows])
 
     def after(self, i: int) -> tuple[int, int]:
         return int(self.ends[i]), int(self.next_lines[i])
@@ -55,39 +56,52 @@ class Spots:
 
 
 @dataclass(frozen=True)
-class Column:
-    """Row r holds `cells[codes[r]]`, unless the parser has already made it `numbers[r]`."""
+class RawColumn:
+    """Row r holds `numbers[r]` if the format has parsed a number there, or else `cells.at(r)`."""
 
     name: str
-    codes: Codes
-    cells: Sequence[object]
+    cells: Coded[object] | None
     numbers: Floats | None = None
 
 
 @dataclass(frozen=True)
-class Cells:
-    """The features in the form that `Features` takes, and a column for each other role."""
+class RawCells:
+    """The features, laid out as `Features` takes them, and a column for each other role.
+
+    `numbers` has a column for each name in `columns`. Row r also holds `cells[code]` for each code
+    in `codes[starts[r]:starts[r + 1]]`.
+    """
 
     columns: list[str]
     numbers: Floats
-    cells: list[Cell]
+    cells: list[RawCell]
     starts: Indices
     codes: Codes
-    roles: dict[Role, Column]
-    features: Features | None = None  # From a format whose cells need no rule.
+    roles: dict[Role, RawColumn]
+    features: Features | None = None  # Set instead by formats whose features need no cell rule.
     are_finite: bool = False  # Whether `numbers` is known to hold no infinity.
 
     @classmethod
-    def of_features(cls, features: Features, roles: dict[Role, Column]) -> "Cells":
-        nothing = np.empty((0, 0)), [NO_CELL], np.zeros(1, np.intp), np.empty(0, np.intc)
-        return cls([], *nothing, roles, features)
+    def from_columns(cls, columns: Iterable[tuple[Role, RawColumn]], rows: int) -> "RawCells":
+        names, numbers, coded, roles = [], [], [], {}
+        for role, column in columns:
+            if role not in FEATURE_ROLES:
+                roles[role] = column
+                continue
+            if column.numbers is not None:
+                names.append(column.name)
+                numbers.append(column.numbers)
+            if cells := column.cells:
+                coded.append(Coded(cells.codes, [(column.name, role, raw) for raw in cells.values]))
+        matrix = np.array(numbers, float).reshape(len(numbers), rows).T
+        return cls(names, matrix, *row_major(coded, rows), roles)
 
 
 @dataclass(frozen=True)
-class Table:
-    cells: Cells
-    spots: Spots
-    text: Callable[[int], str]  # Of a row, for the rejects.
+class RawTable:
+    cells: RawCells
+    locations: Locations
+    text: Callable[[int], str]  # Returns a row's original text, for --rejects.
     end: tuple[int, int]  # The offset and line after the last record, usable or not.
     faults: list[Fault] = field(default_factory=list)
     dialect: Dialect | None = None

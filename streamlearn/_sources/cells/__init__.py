@@ -1,1 +1,1 @@
-"""What columns and cells mean, whichever format or door they came through."""
+"""What columns and cells mean, whether they come from a file or from Python."""

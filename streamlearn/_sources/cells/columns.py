@@ -1,4 +1,4 @@
-"""What each column is for."""
+"""Decides what each column is for."""
 
 import difflib
 from collections import Counter, defaultdict
@@ -28,13 +28,13 @@ class Role(Enum):
 
 Layout = list[tuple[str, Role]]  # For each column of a table, the name to use and its role.
 FEATURE_ROLES = (Role.FEATURE, Role.CATEGORICAL, Role.TEXT, Role.TIME)
-PARTS_OF_A_TIME = (".hour", ".weekday", ".month")
+TIME_PARTS = (".hour", ".weekday", ".month")
 
 
-class Columns:
-    """Matches names in any letter case, to the options and to the columns of earlier sources.
+class ColumnResolver:
+    """Matches column names, in any letter case, to the options and to earlier sources' columns.
 
-    `known` holds the features' first spellings. `needed` are the roles that every table must fill.
+    `known` holds the feature columns as first spelled. Every table must fill the `needed` roles.
     """
 
     def __init__(
@@ -51,27 +51,28 @@ class Columns:
         self._needed, self._note = needed, note
         self._first_use = known is None
         self._spellings = {name.casefold(): name for name in self.known}
-        self._asked: dict[str, Role] = {}
-        self._met: set[str] = set()
-        self.seen: set[str] = set()  # Those of `known` that some source has had.
+        self._requested: dict[str, Role] = {}
+        self._matched: set[str] = set()
+        self.seen: set[str] = set()  # The names in `known` that some source has had.
         for role in list(Role)[1:-1]:
             names = getattr(schema, role.value) or ()
             for name in [names] if isinstance(names, str) else names:
-                before = self._asked.get(name.strip(), role)
+                before = self._requested.get(name.strip(), role)
                 if before not in (role, Role.CATEGORICAL):
                     raise SettingsError(
                         f"{name!r} is given to both --{before.value} and --{role.value}"
                     )
-                self._asked[name.strip()] = role
-        self._folded = {name.casefold(): name for name in self._asked}
-        # By the columns that could supply each, as `when.hour` may be a column or a part of one.
+                self._requested[name.strip()] = role
+        self._folded = {name.casefold(): name for name in self._requested}
+        # The names in --cross, by the columns that could supply them. `when.hour` may be a column
+        # itself, or a part of the column `when`.
         self._crossed: dict[str, set[str]] = defaultdict(set)
         for name in chain.from_iterable(crosses_in(schema.cross)):
-            role = self._asked.get(self._folded.get(name.casefold(), name), Role.FEATURE)
+            role = self._requested.get(self._folded.get(name.casefold(), name), Role.FEATURE)
             if role not in FEATURE_ROLES:
                 raise SettingsError(f"{name!r} is given to both --cross and --{role.value}")
             self._crossed[name.casefold()].add(name)
-            if name.casefold().endswith(PARTS_OF_A_TIME):
+            if name.casefold().endswith(TIME_PARTS):
                 self._crossed[name.casefold().rpartition(".")[0]].add(name)
 
     def of_table(self, source: str, names: Sequence[str]) -> Layout:
@@ -86,7 +87,9 @@ class Columns:
         self.default_target(source, present)
         layout = [self.of_field(name, present) if name else ("", Role.DROP) for name in names]
         filled = {role for _, role in layout}
-        lacking_role = [pair for pair in self._asked.items() if pair[1] in {*self._needed} - filled]
+        lacking_role = [
+            pair for pair in self._requested.items() if pair[1] in {*self._needed} - filled
+        ]
         if unmet := lacking_role or self.unmet():
             raise SettingsError(absent(source, *unmet[0], present))
 
@@ -110,34 +113,34 @@ class Columns:
             if not free:
                 raise DataError(f"{source} has no column left to be the target")
             self.target = self._folded[free[-1].casefold()] = free[-1]
-            self._asked[self.target] = Role.TARGET
+            self._requested[self.target] = Role.TARGET
 
     def of_field(self, name: str, neighbours: Collection[str]) -> tuple[str, Role]:
         """Return the name to use and the role for one column. An exact match beats a loose one."""
         folded = name.casefold()
-        asked = name if name in self._asked else self._folded.get(folded, name)
-        if asked in self._asked and (asked == name or asked not in neighbours):
-            self._met.add(asked)
-            role = self._asked[asked]
+        requested = name if name in self._requested else self._folded.get(folded, name)
+        if requested in self._requested and (requested == name or requested not in neighbours):
+            self._matched.add(requested)
+            role = self._requested[requested]
         else:
             role = Role.CATEGORICAL if folded in self.nominal else Role.FEATURE
         if folded in self._crossed:
-            self._met |= self._crossed[folded]
+            self._matched |= self._crossed[folded]
         spelling = self._spellings.get(folded, name)
         if folded in self._spellings:
             self.seen.add(spelling)
         return name if spelling in neighbours else spelling, role
 
     def unmet(self) -> list[tuple[str, Role]]:
-        """Return the names in the options that no column has had, and that may be misspelt."""
+        """Return the names in the options that matched no column, and so may be misspelt."""
         crossed = [(name, Role.CROSS) for names in self._crossed.values() for name in sorted(names)]
-        asked = [*self._asked.items(), *crossed] if self._first_use else ()
-        return [(name, role) for name, role in asked if name not in self._met]
+        requested = [*self._requested.items(), *crossed] if self._first_use else ()
+        return [(name, role) for name, role in requested if name not in self._matched]
 
 
 def check_steps(source: str, schema: Schema, present: Collection[str]) -> None:
     """Refuse a text or a cross that names none of these columns."""
-    columns = Columns(Schema(text=schema.text, cross=schema.cross), None, (), lambda _: None)
+    columns = ColumnResolver(Schema(text=schema.text, cross=schema.cross), None, (), lambda _: None)
     for name in present:
         columns.of_field(name, present)
     if unmet := columns.unmet():
@@ -151,7 +154,7 @@ def name_for_times(names: Collection[str]) -> str:
 
 
 def absent(source: str, name: str, role: Role, present: Collection[str]) -> str:
-    parts = PARTS_OF_A_TIME if role is Role.CROSS and "." in name else ()
+    parts = TIME_PARTS if role is Role.CROSS and "." in name else ()
     hint = closest(name, [column + part for column in present for part in ("", *parts)])
     if len(present) == 1 and not hint:
         hint = " If those are several, give --delimiter."

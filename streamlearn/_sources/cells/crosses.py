@@ -1,4 +1,4 @@
-"""How a cross is written: its columns as one line of CSV, such as `when.hour,"size, cm"`."""
+"""Parses --cross, whose columns are one line of CSV, such as `when.hour,"size, cm"`."""
 
 import csv
 import io
@@ -9,9 +9,9 @@ from typing import Any
 from streamlearn._errors import SettingsError
 
 
-@lru_cache(64)  # Each key's model asks.
+@lru_cache(64)  # This is called for each key's model.
 def crosses_in(typed: tuple[str, ...]) -> list[tuple[str, ...]]:
-    """Return the columns of each distinct cross, with a repeated column beside itself.
+    """Return the columns of each distinct cross, with repeats of a column side by side.
 
     >>> crosses_in(("a, b", "B,a", "a,b,A"))
     [('a', 'b'), ('a', 'a', 'b')]
@@ -30,7 +30,7 @@ def crosses_in(typed: tuple[str, ...]) -> list[tuple[str, ...]]:
 
 
 def as_typed(value: Any) -> tuple[str, ...]:
-    """Take one cross or several, each as text or as a collection of columns.
+    """Return crosses as text, given one or several, each as text or a collection of columns.
 
     >>> as_typed("a,b"), as_typed(["a", "b"]), as_typed([("a", "size, cm"), "b,c"])
     (('a,b',), ('a,b',), ('a,"size, cm"', 'b,c'))

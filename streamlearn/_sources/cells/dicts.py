@@ -1,4 +1,4 @@
-"""What the values of a dict or a data frame mean: the same as the cells of a file."""
+"""Reads the values of dicts and data frames, by the same rule as the cells of a file."""
 
 import re
 import warnings
@@ -11,39 +11,39 @@ from numbers import Real
 import numpy as np
 
 from streamlearn._errors import EventError
-from streamlearn._sources.cells.columns import FEATURE_ROLES, PARTS_OF_A_TIME, Columns, Role
+from streamlearn._sources.cells.columns import FEATURE_ROLES, TIME_PARTS, ColumnResolver, Role
 from streamlearn._sources.cells.numbers import NUMBER
 from streamlearn._sources.cells.rule import WHOLE_FLOAT, BadCell, CellRule
 from streamlearn._sources.cells.schema import Schema
 
 QUOTED_NUMBERS = 32  # More than the days of a month, which may well be categories.
 
-Pairs = Sequence[tuple[object, ...]]
-
 
 class _Namespace(str):
-    """The group of a sparse feature, which is no column's own number even if it is so named."""
+    """A sparse feature's namespace. The type tells it from a column that has the same name."""
 
 
 class DictReader:
     def __init__(self, schema: Schema, known: Sequence[str]) -> None:
         self._parses = schema.parse_strings
         self._rule = CellRule(schema, thousands=None)
-        self._columns = Columns(schema, known, needed=(), note=lambda _: None)
+        self._columns = ColumnResolver(schema, known, needed=(), note=lambda _: None)
         self._known, self._sparse = set(known), schema.sparse
         self._quoted: Counter[str] | None = Counter()
-        # Then each number is a feature as it stands, and each string a category.
+        # If so, each number is a feature unchanged, and each string is a category.
         self.is_literal = schema == Schema(cross=schema.cross) and not known
 
     def keeps(self, column: Hashable, neighbours: Collection[Hashable]) -> bool:
-        """Whether any number in this column is a feature as it stands."""
+        """Whether every number in this column is a feature unchanged."""
         if self.is_literal:
             return True
-        place = self._place(column, neighbours)
-        return place == (column, Role.FEATURE) and not (self._rule.missing_numbers or self._sparse)
+        resolved = self._resolve(column, neighbours)
+        return resolved == (column, Role.FEATURE) and not (
+            self._rule.missing_numbers or self._sparse
+        )
 
     def notice(self, features: Iterable[Hashable]) -> None:
-        """Be shown new features, and warn once if numbers keep coming as strings."""
+        """Look at new features, and warn once if numbers keep arriving as strings."""
         if self._parses or self._quoted is None:
             return
         for name in features:
@@ -61,15 +61,17 @@ class DictReader:
                     return
 
     def is_plain(self, column: Hashable) -> bool:
-        """Whether nothing has been said about a column."""
-        return self._place(column, ())[1] is Role.FEATURE
+        """Whether no option names this column."""
+        return self._resolve(column, ())[1] is Role.FEATURE
 
     def is_unused(self, column: Hashable, neighbours: Collection[Hashable]) -> bool:
-        return self._place(column, neighbours)[1] not in FEATURE_ROLES
+        return self._resolve(column, neighbours)[1] not in FEATURE_ROLES
 
-    def pairs(self, column: Hashable, value: object, neighbours: Collection[Hashable]) -> Pairs:
-        """Return what a value stands for. One that is no cell is left for the model to refuse."""
-        name, role = self._place(column, neighbours)
+    def pairs(
+        self, column: Hashable, value: object, neighbours: Collection[Hashable]
+    ) -> Sequence[tuple[object, ...]]:
+        """Return a value's features. An unsupported value is passed on for the model to refuse."""
+        name, role = self._resolve(column, neighbours)
         if role not in FEATURE_ROLES or is_null(value):
             return ()
         if self._parses and isinstance(value, Mapping):
@@ -90,13 +92,13 @@ class DictReader:
         except BadCell as problem:
             raise EventError(f"feature {name!r} is {value!r:.60}, which {problem}") from None
 
-    def _place(self, column: Hashable, neighbours: Collection[Hashable]) -> tuple[Hashable, Role]:
+    def _resolve(self, column: Hashable, neighbours: Collection[Hashable]) -> tuple[Hashable, Role]:
         name, role = self._columns.of_field(str(column), neighbours)  # type: ignore[arg-type]
         return column if name == str(column) else name, role
 
     def _is_cell(self, name: Hashable) -> bool:
         """`read_events` has expanded times already, and the hour `09` must not become a number."""
-        expanded = str(name).endswith(PARTS_OF_A_TIME) and name not in self._known
+        expanded = str(name).endswith(TIME_PARTS) and name not in self._known
         return self._parses and not expanded
 
 
@@ -107,13 +109,13 @@ def is_null(value: object) -> bool:
 def coded_columns(
     features: Sequence[Hashable], schema: Schema
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Return the columns that a model knows by categories which a file's reader would take for
-    something else, and those of them with a code such as 9.0.
+    """Return the columns with learned categories that a file's reader would parse as numbers or
+    times, and those among them that have a category such as 9.0.
     """
     rule, reader = CellRule(Schema(), thousands=""), DictReader(schema, ())
     numeric, coded, verbatim = set(features), set(), set()
     for column, _, text in (name.partition("=") for name in features if isinstance(name, str)):
-        if text and column not in numeric and not column.endswith(PARTS_OF_A_TIME):
+        if text and column not in numeric and not column.endswith(TIME_PARTS):
             with suppress(BadCell):
                 if rule.features(column, text) == ((column, text),):
                     continue

@@ -1,4 +1,4 @@
-"""Numbers as people and spreadsheets write them. Every pattern takes time linear in its text."""
+"""Parses numbers as people and spreadsheets write them. Every pattern runs in linear time."""
 
 import re
 from decimal import Decimal
@@ -19,7 +19,7 @@ _CURRENCY = (
     r"(?:US|[ACRS]|AU|CA|HK|MX|NZ)?\$|[£¥₹₩€₽₺₪₫₴₦₱฿￥]|kr\.?|zł|Kč|Rs\.?|"
     r"USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|ZAR"
 )
-_DRESSED = re.compile(
+_FORMATTED = re.compile(
     rf"([-+(]?)\s*+({_CURRENCY})?\s*+([-+(]??)\s*+"
     r"([.,]?[0-9](?:[0-9.,'\u2019\s]*[0-9])?(?:[eE][-+]?[0-9]++)?|-$)"
     rf"\s*+(\)?)\s*+({_CURRENCY}|%)?\s*+([-)]?)"
@@ -31,13 +31,13 @@ def is_number(text: str) -> bool:
     return bool(NUMBER.fullmatch(text) or _GROUPED.fullmatch(text))
 
 
-def undressed(text: str) -> str:
-    """Return money, a percentage or an accountant's negative as a number, and all else as it is.
+def bare_number(text: str) -> str:
+    """Return money, a percentage or a negative in brackets as a bare number, and other text as is.
 
-    >>> [undressed(text) for text in ("$(1,200.50)", "-3 €", "12,5%", "$ -", "10-")]
+    >>> [bare_number(text) for text in ("$(1,200.50)", "-3 €", "12,5%", "$ -", "10-")]
     ['-1,200.50', '-3', '12,5', '0', '10-']
     """
-    if len(text) > MAX_SPELLED or not (found := _DRESSED.fullmatch(text)):
+    if len(text) > MAX_SPELLED or not (found := _FORMATTED.fullmatch(text)):
         return text
     first, currency, second, digits, third, unit, last = found.groups()
     signs = first + second + third + last
@@ -54,34 +54,34 @@ def undressed(text: str) -> str:
     return "-" * (signs in ("-", "()")) + digits if is_number(digits) else text
 
 
-def number_in(text: str, thousands: str | None) -> float | None:
-    """Return the number that a text is. `thousands` is what groups the digits of 1,234 or 1.234."""
-    if NUMBER.fullmatch(text) and not (thousands and doubtful_mark(text) == thousands):
+def parse_number(text: str, thousands: str | None) -> float | None:
+    """Parse a number, or return None. `thousands` is the separator in 1,234 or 1.234."""
+    if NUMBER.fullmatch(text) and not (thousands and ambiguous_mark(text) == thousands):
         return float(text.replace(",", "."))
     if grouped := _GROUPED.fullmatch(text):
         return float(text.replace(grouped[1], "").replace(",", "."))
     return None
 
 
-def share_of(percent: float) -> float:
-    """Divide by 100 as on paper, so that 1.1% is the same float as 0.011."""
+def from_percent(percent: float) -> float:
+    """Divide by 100 in decimal, so that 1.1% is the same float as 0.011."""
     return float(Decimal(repr(percent)).scaleb(-2))
 
 
 def decimal_mark(number: str) -> str | None:
-    """Return the decimal mark that a number gives away, if it does."""
-    if NUMBER.fullmatch(number) and not doubtful_mark(number):
+    """Return the decimal mark that a number shows unambiguously, if it does."""
+    if NUMBER.fullmatch(number) and not ambiguous_mark(number):
         return next((mark for mark in ".," if mark in number), None)
     grouped = _GROUPED.fullmatch(number)
     return grouped[3][0] if grouped and grouped[3] else None
 
 
-def doubtful_mark(number: str) -> str | None:
+def ambiguous_mark(number: str) -> str | None:
     return either[1] if (either := _EITHER_MARK.fullmatch(number)) else None
 
 
-def belies(number: str, thousands: str | None) -> bool:
+def contradicts(number: str, thousands: str | None) -> bool:
     """Whether a number suggests that `thousands` is really the decimal mark."""
     if millions := _MILLIONS.fullmatch(number):
         return millions[1] != thousands
-    return thousands in (decimal_mark(number), doubtful_mark(number))
+    return thousands in (decimal_mark(number), ambiguous_mark(number))

@@ -1,4 +1,4 @@
-"""What one cell means. Every format's cells go through this rule."""
+"""The one rule for what a cell means, which every format's cells go through."""
 
 import math
 import re
@@ -10,7 +10,7 @@ from decimal import Decimal
 from streamlearn._kernel.moments import Dated
 from streamlearn._sources.cells import numbers, times
 from streamlearn._sources.cells.columns import Role
-from streamlearn._sources.cells.numbers import NUMBER, undressed
+from streamlearn._sources.cells.numbers import NUMBER, bare_number
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._sources.limits import MAX_COMPOSED
 
@@ -21,7 +21,7 @@ MISSING = {"", "na", "n/a", "nan", "null", "?"}
 BOOLEANS = {"true": True, "false": False}
 
 _TIMES = date | time
-_SPELLED = str | _TIMES
+_TEXTUAL = str | _TIMES
 _DIGIT_OR_DASH = re.compile(r"[0-9-]")
 WHOLE_FLOAT = re.compile(r"(-?(?:0|[1-9]\d*+))\.0", re.A)
 _PLAIN_SIGNS = {0x2212: "-"} | {0xFEE0 + code: code for code in b"+,-.0123456789"}  # Full-width.
@@ -35,13 +35,13 @@ class BadCell(Exception):
 
 
 class AmbiguousNumber(BadCell):
-    """A cell that would have to be guessed at."""
+    """A number whose decimal mark would have to be guessed."""
 
 
 def looks_like_data(text: str) -> bool:
     """Whether a text is a number or a time, and so unlikely to be a name."""
     try:
-        return numbers.is_number(undressed(text)) or bool(times.moment_in(text))
+        return numbers.is_number(bare_number(text)) or bool(times.parse_time(text))
     except ValueError:
         return True
 
@@ -56,8 +56,8 @@ def text_of(raw: object) -> str:
     return "" if raw is None or raw != raw else str(raw)
 
 
-def _standard(raw: object) -> str:
-    """Return a cell's text with one spelling for each accented letter, digit and minus sign."""
+def _normalised(raw: object) -> str:
+    """Return a cell's text with its accented letters, digits and minus signs normalised."""
     text = text_of(raw)
     if text.isascii():
         return text
@@ -66,8 +66,8 @@ def _standard(raw: object) -> str:
     return unicodedata.normalize("NFC", text) if len(text) <= MAX_COMPOSED else text
 
 
-def _plainly(text: str) -> str:
-    """Return a text in one letter case, and without what is only typography."""
+def _folded(text: str) -> str:
+    """Return a text casefolded, and without purely typographic differences."""
     if not text.isascii():
         text = _COMPOSABLE.sub(lambda piece: unicodedata.normalize("NFKC", piece[0]), text)
     text = text.casefold()
@@ -77,9 +77,9 @@ def _plainly(text: str) -> str:
 
 
 class CellRule:
-    """`thousands` groups the digits in 1,234 or 1.234. It is "" for neither, None if unknown.
+    """`thousands` is the separator in 1,234 or 1.234: "" for neither, and None if unknown.
 
-    If it was only `guessed`, a number that speaks against it is an error.
+    If it was only `guessed`, a number that contradicts it is an error.
     """
 
     def __init__(self, schema: Schema, thousands: str | None, guessed: bool = False) -> None:
@@ -98,8 +98,8 @@ class CellRule:
 
     def value(self, raw: object) -> Value:
         """Return a number, a boolean, text, or None for a missing cell."""
-        if isinstance(raw, _SPELLED):
-            text = _standard(raw)
+        if isinstance(raw, _TEXTUAL):
+            text = _normalised(raw)
             folded = text.casefold()
             if folded in self._missing:
                 return None
@@ -120,21 +120,21 @@ class CellRule:
 
     def _number(self, text: str) -> float | None:
         if ":" in text or not (_DIGIT_OR_DASH.search(text) or NUMBER.fullmatch(text)):
-            return None  # Most text goes no further.
-        if (number := numbers.number_in(bare := text, self.thousands)) is None:
-            if self._plain or (bare := undressed(text)) is text:
+            return None  # This rules out most text quickly.
+        if (number := numbers.parse_number(bare := text, self.thousands)) is None:
+            if self._plain or (bare := bare_number(text)) is text:
                 return None
-            if (number := numbers.number_in(bare, self.thousands)) is None:
+            if (number := numbers.parse_number(bare, self.thousands)) is None:
                 return None
-        if self.thousands is None and "," in bare and numbers.doubtful_mark(bare):
+        if self.thousands is None and "," in bare and numbers.ambiguous_mark(bare):
             raise AmbiguousNumber(
                 "has a comma for decimals or for thousands; say which with --decimal"
             )
-        if self._guessed and numbers.belies(bare, self.thousands):
+        if self._guessed and numbers.contradicts(bare, self.thousands):
             raise AmbiguousNumber(
                 "casts doubt on the decimal mark of the numbers above it; give --decimal"
             )
-        return numbers.share_of(number) if "%" in text else number
+        return numbers.from_percent(number) if "%" in text else number
 
     def pairs(self, column: str, role: Role, raw: object) -> Pairs:
         """Return the features that a cell stands for. Raises `BadCell`."""
@@ -145,45 +145,45 @@ class CellRule:
         if not isinstance(value, str):
             return () if value is None else ((column, float(value)),)
         try:
-            moment = times.iso_moment(value) if self._plain else times.moment_in(value)
+            parsed = times.parse_iso(value) if self._plain else times.parse_time(value)
         except ValueError:
             raise BadCell("is not a real date") from None
-        return moment.pairs(column) if moment else ((column, value),)
+        return parsed.pairs(column) if parsed else ((column, value),)
 
     def category(self, column: str, raw: object) -> Pairs:
-        text = _standard(raw)
+        text = _normalised(raw)
         if self._is_missing(text, self._missing_codes):
             return ()
         # One gap turns a column of whole numbers into floats in pandas, and 9 into 9.0.
         whole = column.casefold() not in self._verbatim and WHOLE_FLOAT.fullmatch(text)
         return ((column, whole[1] if whole else text),)
 
-    def prose(self, column: str, raw: object) -> Pairs:
-        """Return a category that holds the whole text, for a step to split into words."""
-        return [(column, _plainly(str(text))) for _, text in self.category(column, raw)]
+    def free_text(self, column: str, raw: object) -> Pairs:
+        """Return a category that holds the whole text, for a transformer to split into words."""
+        return [(column, _folded(str(text))) for _, text in self.category(column, raw)]
 
     def calendar(self, column: str, raw: object) -> Pairs:
-        moment = self._moment(column, raw)
-        if moment is None:
+        parsed = self._time(column, raw)
+        if parsed is None:
             return ()
-        has_date = moment.month is not None or moment.hour is None
-        return Dated(moment.pairs(column) if self._calendar else (), moment.when, has_date)
+        has_date = parsed.month is not None or parsed.hour is None
+        return Dated(parsed.pairs(column) if self._calendar else (), parsed.when, has_date)
 
-    def _moment(self, column: str, raw: object) -> times.Moment | None:
+    def _time(self, column: str, raw: object) -> times.ParsedTime | None:
         text = text_of(raw)
         if self._is_missing(text, self._missing):
             return None
-        forms = [] if isinstance(raw, _TIMES) else self._formats.get(column.casefold(), [])
-        for form in forms:
-            if moment := form.read(text):
-                return moment
+        formats = [] if isinstance(raw, _TIMES) else self._formats.get(column.casefold(), [])
+        for format in formats:
+            if parsed := format.read(text):
+                return parsed
         try:
-            if not (forms and self._all_formatted) and (moment := times.moment_in(text, True)):
-                return moment
+            if not (formats and self._all_formatted) and (parsed := times.parse_time(text, True)):
+                return parsed
         except ValueError:
             raise BadCell("is not a real date") from None
-        if forms:
-            raise BadCell(f"does not fit --time-format {forms[0].pattern}")
+        if formats:
+            raise BadCell(f"does not fit --time-format {formats[0].pattern}")
         raise BadCell("is not a date that reads only one way; give its spelling with --time-format")
 
     def is_marked(self, text: str) -> bool:
@@ -201,6 +201,6 @@ class CellRule:
 _READERS = {
     Role.FEATURE: CellRule.features,
     Role.CATEGORICAL: CellRule.category,
-    Role.TEXT: CellRule.prose,
+    Role.TEXT: CellRule.free_text,
     Role.TIME: CellRule.calendar,
 }

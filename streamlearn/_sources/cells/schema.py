@@ -1,4 +1,4 @@
-"""What the user says that the columns mean. A learner keeps this, and saves it."""
+"""The options that say what the columns mean. A learner keeps them, and saves them."""
 
 from dataclasses import dataclass
 
@@ -25,12 +25,12 @@ class Schema(Settings):
     weight: str | None = fixed(None, "How much each event counts.", "COL")
     id: str | None = fixed(None, "Each event's id, copied to the predictions.", "COL")
     by: str | None = fixed(None, "Keep a model for each value of this column.", "COL")
-    # The columns that a recipe's steps ask for.
+    # The columns that the model's transformers use.
     text: tuple[str, ...] = fixed(())
     cross: tuple[str, ...] = fixed(())
     # The columns that a source has itself declared to hold categories.
     nominal: tuple[str, ...] = fixed(())
-    # Whether a dict's numbers are features as svmlight and VW have them: `space^name`, and hashed.
+    # Whether a dict's numbers are named and hashed as svmlight and VW features: `space^name`.
     sparse: bool = fixed(False, keyword=True)
     # Whether a string may be a number, a date or a mark for missing, as a file's cell may.
     parse_strings: bool = fixed(False, keyword=True)

@@ -1,4 +1,4 @@
-"""Dates and times, in a given format or in any spelling that allows only one reading."""
+"""Parses dates and times, in a given format or in any unambiguous one."""
 
 import re
 import time
@@ -38,7 +38,7 @@ _DATES = [
         rf"{_NAME}{_GAP}{_DAY}\b{_GAP}(?P<year>\d{{4}}|\d\d)",
     )
 ]
-# These are a time only beside a clock, or in a column that is said to hold times.
+# These count as times only beside a time of day, or in a column named by --time.
 _PARTIAL_DATES = [
     re.compile(pattern, re.ASCII)
     for pattern in (
@@ -49,8 +49,8 @@ _PARTIAL_DATES = [
 ]
 
 
-class Moment(NamedTuple):
-    """A time, with those parts of the calendar that its text holds."""
+class ParsedTime(NamedTuple):
+    """A time, and those calendar fields that its text gives."""
 
     when: datetime
     hour: int | None
@@ -73,40 +73,42 @@ def _pairs(
     return tuple(pairs)
 
 
-def iso_moment(text: str) -> Moment | None:
+def parse_iso(text: str) -> ParsedTime | None:
     """Raises `ValueError` if the text starts as ISO 8601 does, and is no real date."""
     if not (iso := ISO.fullmatch(text)):
         return None
     when = datetime.fromisoformat(text.replace("/", "-"))
-    return Moment(when, when.hour if iso[2] else None, when.weekday(), when.month)
+    return ParsedTime(when, when.hour if iso[2] else None, when.weekday(), when.month)
 
 
-def moment_in(text: str, expected: bool = False) -> Moment | None:
-    """Return the time that a text is. Raises `ValueError` for the likes of 30 February.
+def parse_time(text: str, expected: bool = False) -> ParsedTime | None:
+    """Parse a time, or return None. Raises `ValueError` for a date such as 30 February.
 
-    >>> moment_in("Tue, 31 Dec 2024 24:00 GMT").pairs("at")
+    >>> parse_time("Tue, 31 Dec 2024 24:00 GMT").pairs("at")
     (('at.hour', '00'), ('at.weekday', 'Wed'), ('at.month', '01'))
     """
     try:
-        return iso_moment(text) or _spelled(text, expected)
+        return parse_iso(text) or _parse_written(text, expected)
     except ValueError:
-        if moment := _spelled(text, expected):  # ISO, but for a zone's name or 24:00.
-            return moment
+        if parsed := _parse_written(
+            text, expected
+        ):  # It is ISO 8601 except for a zone's name or 24:00.
+            return parsed
         raise
 
 
-def _spelled(text: str, expected: bool) -> Moment | None:
+def _parse_written(text: str, expected: bool) -> ParsedTime | None:
     if len(text) > MAX_SPELLED or not (expected or _TWO_DIGITS.search(text)):
         return None
     clock = _CLOCK.search(text) if ":" in text else None
     if clock:
         text = f"{text[: clock.start()]} {text[clock.end() :]}".strip(", ").removesuffix(" at")
     if clock and not text:
-        # 09:00-17:00 is no time in another zone, and 45:10 is no time at all.
+        # 09:00-17:00 is a range and not a time with a zone, and 45:10 is a duration.
         if clock[6] or (since := _since_midnight(clock)) is None:
             return None
         when = datetime.combine(NO_DAY, datetime.min.time()) + since
-        return Moment(when, when.hour, None, None)
+        return ParsedTime(when, when.hour, None, None)
     if not (parts := _date_parts(text, expected or bool(clock))):
         return None
     year, month, day = parts
@@ -120,13 +122,13 @@ def _spelled(text: str, expected: bool) -> Moment | None:
             raise ValueError(clock[0])
         when = when.replace(tzinfo=zone) + since
     weekday = when.weekday() if year and day else None
-    return Moment(when, when.hour if clock else None, weekday, when.month)
+    return ParsedTime(when, when.hour if clock else None, weekday, when.month)
 
 
 def _date_parts(text: str, partial: bool) -> tuple[int | None, int, int | None] | None:
     text = _WEEKDAY.sub("", text.lower())
     if not (text[:1].isdigit() or text[:3] in _MONTHS):
-        return None  # Most ids go no further.
+        return None  # This rules out most ids quickly.
     for pattern in _DATES + _PARTIAL_DATES if partial else _DATES:
         if found := pattern.fullmatch(text):
             year, month, day = map(found.groupdict().get, ("year", "month", "day"))
@@ -165,12 +167,12 @@ class TimeFormat:
     def _holds(self, codes: str) -> bool:
         return not self._codes.isdisjoint(codes)
 
-    def read(self, text: str) -> Moment | None:
+    def read(self, text: str) -> ParsedTime | None:
         try:
             when, weekday = self._parse(text)
         except (ValueError, OverflowError, OSError, re.error):
             return None
-        return Moment(
+        return ParsedTime(
             when,
             when.hour if self._has_hour else None,
             weekday if self._has_weekday else None,
@@ -197,7 +199,7 @@ class TimeFormat:
 
 
 def formats_for(columns: Sequence[str], patterns: Sequence[str]) -> list[list[TimeFormat]]:
-    """Return the formats to try on each column. A date and a clock may share one between them."""
+    """Return the formats to try on each column. A date and a time column may share one format."""
     if len(patterns) == len(columns):
         return [[TimeFormat(pattern)] for pattern in patterns]
     halves = [half for pattern in patterns for half in re.split("[ T](?=%[HI])", pattern)]

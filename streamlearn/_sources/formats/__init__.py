@@ -1,1 +1,1 @@
-"""How bytes become tables of raw cells."""
+"""The formats, which turn bytes into tables of raw cells."""

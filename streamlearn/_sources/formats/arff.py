@@ -1,4 +1,4 @@
-"""ARFF, the format of Weka and MOA, as tables."""
+"""Reads ARFF, the format of Weka and MOA."""
 
 import re
 from collections.abc import Iterator
@@ -8,23 +8,23 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn._arrays import Coded
 from streamlearn._errors import DataError
 from streamlearn._sources.cells.columns import Role
 from streamlearn._sources.cells.times import TimeFormat
+from streamlearn._sources.formats._parsers import RecordKind
+from streamlearn._sources.formats.context import FormatContext
 from streamlearn._sources.formats.dialect import BOM, Dialect
-from streamlearn._sources.formats.lines import check_width, newline_of
 from streamlearn._sources.formats.records import Cursor, Records
-from streamlearn._sources.formats.request import Request
-from streamlearn._sources.formats.rows import Parser, table_of
-from streamlearn._sources.formats.scan import Kind
-from streamlearn._sources.limits import MAX_HEAD_BYTES
-from streamlearn._sources.table import Column, Fault, Table
+from streamlearn._sources.formats.rows import RowParser, table_of
+from streamlearn._sources.limits import MAX_HEAD_BYTES, check_width
+from streamlearn._sources.table import Fault, RawColumn, RawTable
 
-MOST_CELLS = 1 << 20
+MAX_CELLS = 1 << 20
 
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[,{}]|%.*|[^\s,{}%]++""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-# Java's SimpleDateFormat, in the terms of strptime.
+# The codes of Java's SimpleDateFormat, translated to those of strptime.
 _DATE_CODES = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A"} | dict(
     zip("yMdDHhmsSaEzZX", (f"%{code}" for code in "YmdjHIMSfpaZzz"), strict=True)
 )
@@ -32,7 +32,7 @@ _DATE_CODES = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A"} | dict(
 
 class _Attribute(NamedTuple):
     name: str
-    zero: str = "0"  # What it holds where a sparse row leaves it out.
+    zero: str = "0"  # Its value where a sparse row omits it.
     is_category: bool = False
     time: TimeFormat | None = None
 
@@ -41,30 +41,29 @@ class _BadLine(Exception):
     pass
 
 
-def read(cursor: Cursor, dialect: Dialect | None, request: Request) -> Iterator[Table]:
+def read(cursor: Cursor, dialect: Dialect | None, context: FormatContext) -> Iterator[RawTable]:
     if not (dialect := dialect or _header(cursor)):
         return
-    rows = _Rows(dialect)
-    request.columns.nominal |= {
+    rows = _RowReader(dialect)
+    context.columns.nominal |= {
         each.name.casefold() for each in rows.attributes if each.is_category
     }
-    layout = request.columns.of_table(cursor.name, dialect.names)
-    parser = Parser(dialect, layout, request.numeric)
-    most = min(1 << 16, MOST_CELLS // len(layout))
+    layout = context.columns.of_table(cursor.name, dialect.names)
+    parser = RowParser(dialect, layout, context.numeric)
+    most = min(1 << 16, MAX_CELLS // len(layout))
     for records in cursor.batches("", dialect.newline, [], most):
-        if parser.numeric != request.numeric:
-            parser = Parser(dialect, layout, request.numeric)
-        table = table_of(records, rows.plain(records), rows.mended, parser)
+        if parser.numeric != context.numeric:
+            parser = RowParser(dialect, layout, context.numeric)
+        table = table_of(records, rows.plain(records), rows.repaired, parser)
         if rows.weights and Role.WEIGHT not in table.cells.roles:
-            weights = [rows.weights.get(line) for line in table.spots.lines.tolist()]
-            codes = np.arange(len(weights), dtype=np.intc)
-            table.cells.roles[Role.WEIGHT] = Column("weight", codes, weights or [None])
+            weights = [rows.weights.get(line) for line in table.locations.lines.tolist()]
+            table.cells.roles[Role.WEIGHT] = RawColumn("weight", Coded.of(weights))
         rows.weights.clear()
         yield table
 
 
 def _header(cursor: Cursor) -> Dialect | None:
-    newline = newline_of(cursor)
+    newline = cursor.newline()
     declared: list[str] = []
     names: list[str] = []
     for records in cursor.batches("", newline, [], 1):
@@ -75,8 +74,6 @@ def _header(cursor: Cursor) -> Dialect | None:
             raise DataError(f"{where}: the header is past the limit of {MAX_HEAD_BYTES >> 20} MiB")
         if not (tokens := _tokens(text)):
             continue
-        if records.faults:
-            raise DataError(records.faults[0].describe(cursor.name))
         declared.append(text.strip())
         keyword = tokens[0].lower()
         if keyword == "@data" and names:
@@ -132,7 +129,7 @@ def _unquoted(token: str) -> str:
 
 
 def _values(tokens: list[str]) -> list[str]:
-    """Return what stands between commas or, if there are none, between spaces."""
+    """Return the values between commas or, if there is no comma, between spaces."""
     if "," not in tokens:
         return list(map(_unquoted, tokens)) or [""]
     values = [""]
@@ -144,8 +141,8 @@ def _values(tokens: list[str]) -> list[str]:
     return values
 
 
-class _Rows:
-    """Turns the lines that are not plain CSV into cells, and keeps their weights by line."""
+class _RowReader:
+    """Splits the lines that are not plain CSV into cells, and keeps their weights by line."""
 
     def __init__(self, dialect: Dialect) -> None:
         declared = list(map(_tokens, dialect.header.split("\n")))
@@ -161,7 +158,9 @@ class _Rows:
         commas = np.flatnonzero(text == ord(","))
         counts = np.diff(np.searchsorted(commas, bounds))
         counts -= text[np.maximum(bounds[1:] - 2, 0)] == ord(",")  # MOA ends each row with one.
-        plain: NDArray[np.bool_] = (counts == len(self._zeros) - 1) & (records.kinds == Kind.PLAIN)
+        plain: NDArray[np.bool_] = (counts == len(self._zeros) - 1) & (
+            records.kinds == RecordKind.PLAIN
+        )
         if self._times or len(self._zeros) == 1:
             plain[:] = False
         for sign in b"'\"{%@\xef":
@@ -169,8 +168,10 @@ class _Rows:
                 plain[np.searchsorted(bounds, np.flatnonzero(text == sign), "right") - 1] = False
         return plain
 
-    def mended(self, records: Records, i: int, faults: list[Fault]) -> list[str] | None:
-        tokens = [] if records.kinds[i] == Kind.BLANK else _tokens(records.text(i).lstrip(BOM))
+    def repaired(self, records: Records, i: int, faults: list[Fault]) -> list[str] | None:
+        tokens = (
+            [] if records.kinds[i] == RecordKind.BLANK else _tokens(records.text(i).lstrip(BOM))
+        )
         keyword = tokens[0].lower() if tokens else ""
         # Files joined by `cat` repeat the header.
         if not any(map(",".__ne__, tokens)) or keyword == "@relation":
@@ -178,10 +179,10 @@ class _Rows:
         if keyword in ("@attribute", "@data"):
             if tuple(tokens) not in self._declared:
                 reason = "the attributes change here; give the parts as separate sources"
-                faults.append(records.spots.fault(i, reason, fatal=True))
+                faults.append(records.locations.fault(i, reason, fatal=True))
             return None
         if len(tokens) > 3 and (tokens[-3], tokens[-1]) == ("{", "}"):
-            self.weights[int(records.spots.lines[i])] = tokens[-2]
+            self.weights[int(records.locations.lines[i])] = tokens[-2]
             tokens = tokens[: -4 if tokens[-4] == "," else -3]
         try:
             cells = self._sparse(tokens) if tokens[:1] == ["{"] else self._dense(tokens)

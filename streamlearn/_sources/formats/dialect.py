@@ -1,4 +1,4 @@
-"""How a source's text is written: all that it takes to go on reading from its middle."""
+"""How a source's text is written, which is all that is needed to resume in its middle."""
 
 import csv
 import re
@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from streamlearn._sources.cells.numbers import decimal_mark, doubtful_mark, undressed
+from streamlearn._sources.cells.numbers import ambiguous_mark, bare_number, decimal_mark
 from streamlearn._sources.cells.rule import looks_like_data
 from streamlearn._sources.limits import MAX_RECORD_BYTES
 
@@ -25,19 +25,19 @@ class Dialect:
     thousands: str | None  # As `CellRule` takes it.
     header: str  # As it was written, or empty.
     format: str = "csv"
-    # How sure `thousands` is. It stays open until a number with a point or a comma has come.
+    # How certain `thousands` is. It is open until a number with a point or a comma arrives.
     mark: Literal["open", "guessed", "known"] = "known"
 
-    def settled_by(self, row: Iterable[str]) -> "Dialect":
+    def with_mark_from(self, row: Iterable[str]) -> "Dialect":
         """Return the dialect with the decimal mark that a row shows, or else suggests."""
-        numbers = list(map(undressed, row))
+        numbers = list(map(bare_number, row))
         shown = set(filter(None, map(decimal_mark, numbers)))
         if len(shown) == 1:
             return replace(self, thousands=thousands_for(*shown), mark="known")
-        doubtful = () if shown else set(map(doubtful_mark, numbers))
-        # Semicolons are chosen to leave commas to numbers.
+        ambiguous = () if shown else set(map(ambiguous_mark, numbers))
+        # Files usually have semicolons because their numbers have decimal commas.
         for mark in ".," if self.delimiter == ";" else ".":
-            if mark in doubtful:
+            if mark in ambiguous:
                 return replace(self, thousands=thousands_for(mark), mark="guessed")
         return replace(self, mark="known")
 
@@ -58,7 +58,7 @@ class Dialect:
 
 
 def split(text: str, delimiter: str) -> list[str]:
-    """Return a record's cells, forgiving stray quotes and spaces. Raises `csv.Error`."""
+    """Return a record's cells, allowing stray quotes and spaces. Raises `csv.Error`."""
     text = text.lstrip(BOM)
     if delimiter != " ":
         return next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))

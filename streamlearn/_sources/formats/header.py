@@ -1,4 +1,4 @@
-"""Settles a delimited text's dialect, and says what it took for granted or could not tell."""
+"""Detects the dialect and header of delimited text, and reports what it had to assume."""
 
 import re
 from collections.abc import Iterator
@@ -6,151 +6,165 @@ from dataclasses import dataclass, replace
 
 from streamlearn._errors import DataError
 from streamlearn._sources.cells.columns import Role, name_for_times
-from streamlearn._sources.cells.numbers import decimal_mark, is_number, undressed
+from streamlearn._sources.cells.numbers import bare_number, decimal_mark, is_number
 from streamlearn._sources.cells.rule import MISSING, looks_like_data
+from streamlearn._sources.formats._parsers import RecordKind
+from streamlearn._sources.formats.context import FormatContext
 from streamlearn._sources.formats.dialect import Dialect, folded, thousands_for
-from streamlearn._sources.formats.head import Fit, Head, are_units, cells_of, has_data
-from streamlearn._sources.formats.lines import check_width, newline_of
+from streamlearn._sources.formats.preview import (
+    HeaderCandidate,
+    Preview,
+    are_units,
+    cells_of,
+    has_data,
+)
 from streamlearn._sources.formats.records import Cursor, Records
-from streamlearn._sources.formats.request import Request
-from streamlearn._sources.formats.scan import Kind
-from streamlearn._sources.limits import MAX_PREAMBLE
+from streamlearn._sources.limits import MAX_PREAMBLE, check_width
 
-MOST_UNIT_ROWS = 4
+MAX_UNIT_ROWS = 4
 
 
 @dataclass(frozen=True)
-class Heading:
+class Header:
     dialect: Dialect
     data_line: int = 0  # The rows between the header and this line hold units.
-    guessed_line: int | None = None  # The header's, unless the options vouch for it.
+    guessed_line: int | None = None  # The header's line, unless the options confirm it.
 
 
-def detect(cursor: Cursor, request: Request) -> Heading | None:
+def detect(cursor: Cursor, context: FormatContext) -> Header | None:
     """Find the dialect, and move the cursor past the header. None if there is no text."""
-    read_options, newline = request.read_options, newline_of(cursor)
+    read_options, newline = context.read_options, cursor.newline()
     delimiter = read_options.delimiter or ("\t" if read_options.format == "tsv" else None)
     lines = cursor.batches("", newline, [], 1)
     while cursor.line < (read_options.header_line or 1) and next(lines, None):
         pass
-    head = Head(cursor, newline, delimiter, request.columns.schema.target)
+    preview = Preview(cursor, newline, delimiter, context.columns.schema.target)
     if read_options.header_line and not (
-        head.has(0) and head.lines[0].number == read_options.header_line
+        preview.has(0) and preview.lines[0].number == read_options.header_line
     ):
         raise DataError(f"{cursor.name} has nothing on --header-line {read_options.header_line}")
-    if not head.has(0):
+    if not preview.has(0):
         return None
 
     if read_options.no_header or (read_options.columns and not read_options.header_line):
-        delimiter, row = head.first_row(len(read_options.columns))
+        delimiter, row = preview.first_row(len(read_options.columns))
         names = list(read_options.columns) or [str(n + 1) for n in range(len(row))]
-        heading = Heading(_dialect(Fit(0, delimiter, names, row), newline, "", request))
-        for line in head.lines[: head.top]:
-            if re.match(r"#\w", line.text):  # Such as a colour.
+        header = Header(_dialect(HeaderCandidate(0, delimiter, names, row), newline, "", context))
+        for line in preview.lines[: preview.top]:
+            if re.match(r"#\w", line.text):  # This may be data, such as a colour.
                 break
             cursor.move(*line.after)
     else:
-        fit = _header(cursor.name, head, request)
-        line = head.lines[fit.at]
-        data = _past_units(head, fit, request)
-        if data > fit.at + 1:
-            fit = fit._replace(row=head.lines[data].cells[fit.delimiter])
-        names = list(read_options.columns) or _named(cursor.name, fit, line.number, head, request)
-        vouched = read_options.header_line or request.columns.schema.target
-        heading = Heading(
-            _dialect(fit._replace(names=names), newline, line.text, request),
-            head.lines[data].number if data > fit.at + 1 else 0,
-            None if vouched else line.number,
+        guess = _header(cursor.name, preview, context)
+        line = preview.lines[guess.at]
+        data = _past_units(preview, guess, context)
+        if data > guess.at + 1:
+            guess = guess._replace(row=preview.lines[data].cells[guess.delimiter])
+        names = list(read_options.columns) or _named(
+            cursor.name, guess, line.number, preview, context
+        )
+        confirmed = read_options.header_line or context.columns.schema.target
+        header = Header(
+            _dialect(guess._replace(names=names), newline, line.text, context),
+            preview.lines[data].number if data > guess.at + 1 else 0,
+            None if confirmed else line.number,
         )
         cursor.move(*line.after)
-    check_width(cursor.name, len(heading.dialect.names))
-    return heading
+    check_width(cursor.name, len(header.dialect.names))
+    return header
 
 
-def _dialect(fit: Fit, newline: str, header: str, request: Request) -> Dialect:
-    unknown = "" if fit.delimiter == ";" else None
-    dialect = Dialect(fit.names, fit.delimiter, newline, unknown, header, mark="open")
-    if decimal := request.read_options.decimal:
+def _dialect(guess: HeaderCandidate, newline: str, header: str, context: FormatContext) -> Dialect:
+    unknown = "" if guess.delimiter == ";" else None
+    dialect = Dialect(guess.names, guess.delimiter, newline, unknown, header, mark="open")
+    if decimal := context.read_options.decimal:
         return replace(dialect, thousands=thousands_for(decimal), mark="known")
-    shows_mark = any(decimal_mark(undressed(cell)) for cell in fit.row)
-    return dialect.settled_by(fit.row) if shows_mark else dialect
+    shows_mark = any(decimal_mark(bare_number(cell)) for cell in guess.row)
+    return dialect.with_mark_from(guess.row) if shows_mark else dialect
 
 
-def _header(source: str, head: Head, request: Request) -> Fit:
-    given = request.read_options.header_line is not None
-    if given and request.read_options.columns:
-        head.top = int(head.has(1))
-        delimiter, row = head.first_row(len(request.read_options.columns))
-        return Fit(0, delimiter, list(request.read_options.columns), row)
-    fit = head.header(first=given) or head.alone(0 if given else head.top)
-    line = head.lines[fit.at].number
-    if any("\0" in name for name in fit.names):
+def _header(source: str, preview: Preview, context: FormatContext) -> HeaderCandidate:
+    given = context.read_options.header_line is not None
+    if given and context.read_options.columns:
+        preview.top = int(preview.has(1))
+        delimiter, row = preview.first_row(len(context.read_options.columns))
+        return HeaderCandidate(0, delimiter, list(context.read_options.columns), row)
+    guess = preview.header(first=given) or preview.without_row(0 if given else preview.top)
+    line = preview.lines[guess.at].number
+    if any("\0" in name for name in guess.names):
         raise DataError(f"{source}: this is not plain text; if it is UTF-16, give --encoding")
-    if not fit.row and head.has(fit.at + 1):
-        _explain_misfit(source, head, fit, request)
+    if not guess.row and preview.has(guess.at + 1):
+        _explain_mismatch(source, preview, guess, context)
     if given:
-        return fit
-    if fit.at:
-        request.note(f"{source}: taking line {line} as the header, and not what is above")
-    pairs = zip(fit.names, fit.row, strict=False)
-    if has_data(fit.names) and not any(_is_word(a) and looks_like_data(b) for a, b in pairs):
-        request.note(f"{source}: the header looks like a row; if it is data, give --no-header")
-    return fit
+        return guess
+    if guess.at:
+        context.note(f"{source}: taking line {line} as the header, and not what is above")
+    pairs = zip(guess.names, guess.row, strict=False)
+    if has_data(guess.names) and not any(_is_word(a) and looks_like_data(b) for a, b in pairs):
+        context.note(f"{source}: the header looks like a row; if it is data, give --no-header")
+    return guess
 
 
-def _explain_misfit(source: str, head: Head, fit: Fit, request: Request) -> None:
-    line, below = head.lines[fit.at : fit.at + 2]
-    row = below.cells[fit.delimiter]
-    if len(row) > len(fit.names) > 1:
-        request.note(
-            f"{source}: line {line.number} has {len(fit.names)} names, and line {below.number} has "
-            f"{len(row)} fields; quote any cell that holds {fit.delimiter!r}, or name every field "
-            f"with --header-line {line.number} --columns A,B,..."
+def _explain_mismatch(
+    source: str, preview: Preview, guess: HeaderCandidate, context: FormatContext
+) -> None:
+    line, below = preview.lines[guess.at : guess.at + 2]
+    row = below.cells[guess.delimiter]
+    if len(row) > len(guess.names) > 1:
+        context.note(
+            f"{source}: line {line.number} has {len(guess.names)} names, and line {below.number} "
+            f"has {len(row)} fields; quote any cell that holds {guess.delimiter!r}, or name every "
+            f"field with --header-line {line.number} --columns A,B,..."
         )
-    elif len(fit.names) == 1 and _is_word(row[0]) and request.columns.lacks_target():
+    elif len(guess.names) == 1 and _is_word(row[0]) and context.columns.lacks_target():
         problem = (
             f"{source}: its first lines are a single column of text; give --delimiter if those "
             "are several, or --header-line if the table starts further down"
         )
-        if Role.TARGET in request.numeric:
+        if Role.TARGET in context.numeric:
             raise DataError(problem)
-        request.note(problem)
+        context.note(problem)
 
 
-def _past_units(head: Head, fit: Fit, request: Request) -> int:
+def _past_units(preview: Preview, guess: HeaderCandidate, context: FormatContext) -> int:
     """Return the first line of data: the one under the header, or the one under its units."""
-    first = max(fit.at + 1, head.top)
-    target = (request.columns.schema.target or "").strip().casefold()
-    named = [i for i, name in enumerate(fit.names) if name and target in ("", name.casefold())]
+    first = max(guess.at + 1, preview.top)
+    target = (context.columns.schema.target or "").strip().casefold()
+    named = [i for i, name in enumerate(guess.names) if name and target in ("", name.casefold())]
     rows: list[list[str]] = []
-    while len(rows) <= MOST_UNIT_ROWS and named and head.has(first + len(rows)):
-        row = head.lines[first + len(rows)].cells[fit.delimiter]
+    while len(rows) <= MAX_UNIT_ROWS and named and preview.has(first + len(rows)):
+        row = preview.lines[first + len(rows)].cells[guess.delimiter]
         if has_data(row):
             pairs = zip(rows[0], row, strict=False) if rows else ()
             over_numbers = any(_is_word(a) and looks_like_data(b) for a, b in pairs)
-            return first + len(rows) if over_numbers else fit.at + 1
-        # Words may as well be an event, which is not kept waiting unless it is of no use.
-        useless = Role.TARGET in request.numeric and any(map(_is_word, row[named[-1] :][:1]))
-        if not (rows or useless or are_units(row)):
+            return first + len(rows) if over_numbers else guess.at + 1
+        # A row of words may be an event, which must not be delayed on a live pipe. So wait for the
+        # next row only if this one could not be learned anyway.
+        unusable = Role.TARGET in context.numeric and any(map(_is_word, row[named[-1] :][:1]))
+        if not (rows or unusable or are_units(row)):
             break
         rows.append(row)
-    return fit.at + 1
+    return guess.at + 1
 
 
-def _named(source: str, fit: Fit, line: int, head: Head, request: Request) -> list[str]:
+def _named(
+    source: str, guess: HeaderCandidate, line: int, preview: Preview, context: FormatContext
+) -> list[str]:
     """Return the names. A column that has cells and no name is left out, unless it holds times."""
-    names = list(fit.names)
-    unnamed = [i for i, cell in enumerate(fit.row[: len(names)]) if cell and not names[i]]
-    first = fit.row[0] if unnamed[:1] == [0] else ""
-    if looks_like_data(first) and not is_number(undressed(first)):
+    names = list(guess.names)
+    unnamed = [i for i, cell in enumerate(guess.row[: len(names)]) if cell and not names[i]]
+    first = guess.row[0] if unnamed[:1] == [0] else ""
+    if looks_like_data(first) and not is_number(bare_number(first)):
         names[unnamed.pop(0)] = name_for_times(names)
-        request.note(f"{source}: the first column has times and no name; calling it {names[0]!r}")
+        context.note(f"{source}: the first column has times and no name; calling it {names[0]!r}")
     if unnamed:
-        shifted = len(names) > len(head.lines[fit.at].cells[fit.delimiter]) and unnamed == [0]
+        shifted = len(names) > len(preview.lines[guess.at].cells[guess.delimiter]) and unnamed == [
+            0
+        ]
         which = f"column {unnamed[0] + 1} has no name"
         if shifted:
             which = "the header is one name short, so the first column is taken for row names"
-        request.note(
+        context.note(
             f"{source}: {which}, and is left out; to keep it, name every column "
             f"with --header-line {line} --columns A,B,..."
         )
@@ -161,23 +175,25 @@ def _is_word(cell: str) -> bool:
     return cell.casefold() not in MISSING and not looks_like_data(cell)
 
 
-def unrivalled(source: str, batches: Iterator[Records], heading: Heading) -> Iterator[Records]:
-    """Pass the records on, but stop and ask if one of the first could as well be the header.
+def checked_for_other_header(
+    source: str, batches: Iterator[Records], header: Header
+) -> Iterator[Records]:
+    """Yield the records, but raise an error if one of the first could also be the header.
 
-    Lines of keys and values above a table look like a table themselves, until it comes.
+    Lines of keys and values above a table look like a table themselves, until the real one begins.
     """
-    dialect, left = heading.dialect, MAX_PREAMBLE if heading.guessed_line else 0
+    dialect, left = header.dialect, MAX_PREAMBLE if header.guessed_line else 0
     rows: list[tuple[int, list[str]]] = []
     for records in batches:
-        for i, line in enumerate(records.spots.lines[:left].tolist()):
+        for i, line in enumerate(records.locations.lines[:left].tolist()):
             left -= 1
-            blank = records.kinds[i] == Kind.BLANK
+            blank = records.kinds[i] == RecordKind.BLANK
             cells = [] if blank else cells_of(records.text(i), dialect.delimiter)
-            if line < heading.data_line or not any(cells) or dialect.is_header(cells):
+            if line < header.data_line or not any(cells) or dialect.is_header(cells):
                 continue
             if rows and _starts_a_table(dialect.names, [row for _, row in rows], cells):
                 raise DataError(
-                    f"{source}: the header may be line {heading.guessed_line} or line "
+                    f"{source}: the header may be line {header.guessed_line} or line "
                     f"{rows[-1][0]}; say which with --header-line"
                 )
             rows.append((line, cells))
@@ -185,15 +201,15 @@ def unrivalled(source: str, batches: Iterator[Records], heading: Heading) -> Ite
 
 
 def _starts_a_table(names: list[str], above: list[list[str]], row: list[str]) -> bool:
-    *earlier, rival = above
+    *earlier, other = above
     width = _extent(names)
-    if len(row) != len(rival) or _extent(rival) < width:
+    if len(row) != len(other) or _extent(other) < width:
         return False
-    if min(_extent(rival), _extent(row)) > width:
-        return has_data(row) and (_extent(rival) > 2 * width or not has_data(rival))
-    if has_data(rival) or len(folded(row)) < 2 or not all(map(looks_like_data, folded(row))):
+    if min(_extent(other), _extent(row)) > width:
+        return has_data(row) and (_extent(other) > 2 * width or not has_data(other))
+    if has_data(other) or len(folded(row)) < 2 or not all(map(looks_like_data, folded(row))):
         return False
-    keyed = all(_is_word(cells[0]) for cells in earlier) and all(map(_is_word, rival[:width]))
+    keyed = all(_is_word(cells[0]) for cells in earlier) and all(map(_is_word, other[:width]))
     return keyed and any(map(has_data, earlier))
 
 

@@ -1,4 +1,4 @@
-"""JSON Lines, as tables."""
+"""Reads JSON Lines."""
 
 import json
 from collections.abc import Iterator
@@ -8,93 +8,87 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn._arrays import Indices, factorise
+from streamlearn._arrays import Coded, Indices
 from streamlearn._errors import DataError, SettingsError
-from streamlearn._sources.cells.columns import FEATURE_ROLES, Columns, Layout, Role, absent
+from streamlearn._sources.cells.columns import FEATURE_ROLES, ColumnResolver, Layout, Role, absent
 from streamlearn._sources.cells.rule import text_of
+from streamlearn._sources.formats._parsers import RecordKind, split_objects
+from streamlearn._sources.formats.context import FormatContext
 from streamlearn._sources.formats.dialect import BOM, Dialect
-from streamlearn._sources.formats.lines import newline_of
-from streamlearn._sources.formats.objects import split_objects
 from streamlearn._sources.formats.records import Cursor, Records
-from streamlearn._sources.formats.request import Request
-from streamlearn._sources.formats.scan import Kind
 from streamlearn._sources.limits import MAX_COLUMNS, MAX_NESTED_NAME, MAX_NESTING
-from streamlearn._sources.table import NO_CELL, Cell, Cells, Column, Fault, Table
+from streamlearn._sources.table import Fault, RawCell, RawCells, RawColumn, RawTable
 
-MOST_ROWS = 8192
-MOST_KEYS = 1000  # To list, if a name in the options is not among them.
+MAX_ROWS = 8192
+MAX_KEYS = 1000  # The keys to remember, for the message about an option that names none of them.
 
 
-class _PastLimit(Exception):
+class _TooDeep(Exception):
     pass
 
 
-def read(cursor: Cursor, dialect: Dialect | None, request: Request) -> Iterator[Table]:
-    columns = request.columns
-    if cursor.opens and (first := cursor.search(rb"[^\s\xef\xbb\xbf]")) and first[0] == b"[":
+def read(cursor: Cursor, dialect: Dialect | None, context: FormatContext) -> Iterator[RawTable]:
+    columns = context.columns
+    if cursor.at_start and (first := cursor.search(rb"[^\s\xef\xbb\xbf]")) and first[0] == b"[":
         raise DataError(f"{cursor.name} is a JSON array, not JSON Lines; `jq -c '.[]'` converts it")
-    newline = dialect.newline if dialect else newline_of(cursor) if cursor.opens else "\n"
-    if newline != "\n":  # The last line alone would not show it.
-        thousands = request.rule(None).thousands
+    newline = dialect.newline if dialect else cursor.newline() if cursor.at_start else "\n"
+    if newline != "\n":  # A resumed run could not detect this from the last line.
+        thousands = context.rule(None).thousands
         dialect = Dialect([], "", newline, thousands, "", "jsonl")
     keys: dict[str, None] = {}
-    for records in cursor.batches("", newline, [], MOST_ROWS):
-        yield replace(table_of(cursor.name, records, request, keys), dialect=dialect)
-    # Without a header, a misspelt name shows only now.
+    for records in cursor.batches("", newline, [], MAX_ROWS):
+        yield replace(table_of(cursor.name, records, context, keys), dialect=dialect)
+    # There is no header, so a misspelt name can be reported only at the end.
     if keys and (unmet := columns.unmet()):
         raise SettingsError(absent(cursor.name, *unmet[0], keys))
 
 
-def table_of(source: str, records: Records, request: Request, keys: dict[str, None]) -> Table:
+def table_of(
+    source: str, records: Records, context: FormatContext, keys: dict[str, None]
+) -> RawTable:
     """Return the records as a table, and add to the `keys` that have been met."""
-    columns, kept = request.columns, np.flatnonzero(records.kinds != Kind.BLANK)
+    columns, kept = context.columns, np.flatnonzero(records.kinds != RecordKind.BLANK)
     if len(kept) and not columns.lacks_target():
         with suppress(ValueError):
-            return records.table(_flat_cells(records, kept, request, keys), kept, [])
-    rows: dict[int, list[Cell]] = {}
+            return records.table(_flat_cells(records, kept, context, keys), kept, [])
+    rows: dict[int, list[RawCell]] = {}
     faults: list[Fault] = []
     for i in kept.tolist():
         if fields := _fields(records, i, columns, faults):
             columns.default_target(source, fields)
             rows[i] = [(*columns.of_field(key, fields), raw) for key, raw in fields.items()]
-            if len(keys) < MOST_KEYS:
+            if len(keys) < MAX_KEYS:
                 keys.update(dict.fromkeys(fields))
-    return records.table(_cells(list(rows.values())), np.array(list(rows), np.intp), faults)
+    return records.table(_ragged_cells(list(rows.values())), np.array(list(rows), np.intp), faults)
 
 
-def _flat_cells(records: Records, kept: Indices, request: Request, keys: dict[str, None]) -> Cells:
-    """The quick way, for sound objects with nothing nested. Others raise `ValueError`."""
+def _flat_cells(
+    records: Records, kept: Indices, context: FormatContext, keys: dict[str, None]
+) -> RawCells:
+    """The fast path, for valid objects with nothing nested. Others raise `ValueError`."""
     names: list[str] = []
     layout: Layout = []
 
     def is_numeric(key: bytes) -> bool:
         names.append(_name_of(key))
-        layout.append(request.columns.of_field(names[-1], ()))
-        return layout[-1][1] in request.numeric
+        layout.append(context.columns.of_field(names[-1], ()))
+        return layout[-1][1] in context.numeric
 
     starts, ends = records.bounds[kept], records.bounds[kept + 1]
-    most = min(MAX_COLUMNS, int(ends[-1] - starts[0]) // len(kept) // 2 + 16)  # Bounds the gaps.
+    # This limit keeps rows with few keys in common from making a huge, mostly empty table.
+    most = min(MAX_COLUMNS, int(ends[-1] - starts[0]) // len(kept) // 2 + 16)
     found = split_objects(records.data, starts, ends, most, is_numeric)
     if found is None or len({name.casefold() for name in names}) < len(names):
         raise ValueError
-    members, numbers, codes = found
-    cells, dense, coded = [NO_CELL], [], []
-    roles: dict[Role, Column] = {}
-    for j, (member, (name, role)) in enumerate(zip(members, layout, strict=True)):
-        spelled = b",".join(member.spellings).decode()
-        raws = json.loads(f"[{spelled}]") if spelled else []
-        if role in FEATURE_ROLES:
-            dense += [j] * member.has_numbers
-            if raws:
-                coded.append(np.where(codes[j], codes[j] + (len(cells) - 1), 0))
-                cells += [(name, role, raw) for raw in raws]
-        elif role is not Role.DROP:
-            parsed = numbers[j] if member.has_numbers else None
-            roles[role] = Column(name, codes[j], [None, *raws], parsed)
-    if len(keys) < MOST_KEYS:
+    columns = []
+    for (name, role), column, numbers, codes in zip(layout, *found, strict=False):
+        raws = json.loads(f"[{b','.join(column.spellings).decode()}]") if column.spellings else []
+        cells = Coded(codes, [None, *raws]) if raws else None
+        if role is not Role.DROP:
+            columns.append((role, RawColumn(name, cells, numbers if column.has_numbers else None)))
+    if len(keys) < MAX_KEYS:
         keys.update(dict.fromkeys(names))
-    all_codes, bounds = np.array(coded, np.intc).T.ravel(), np.arange(len(kept) + 1) * len(coded)
-    return Cells([layout[j][0] for j in dense], numbers[dense].T, cells, bounds, all_codes, roles)
+    return RawCells.from_columns(columns, len(kept))
 
 
 def _name_of(key: bytes) -> str:
@@ -102,7 +96,9 @@ def _name_of(key: bytes) -> str:
     return text_of(name if name.isprintable() and "\\" not in name else json.loads(key.decode()))
 
 
-def _fields(records: Records, i: int, columns: Columns, faults: list[Fault]) -> dict[str, Any]:
+def _fields(
+    records: Records, i: int, columns: ColumnResolver, faults: list[Fault]
+) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     try:
         event = _decoded(records.text(i).lstrip(BOM))
@@ -116,7 +112,7 @@ def _fields(records: Records, i: int, columns: Columns, faults: list[Fault]) -> 
     except json.JSONDecodeError as error:
         faults.append(records.skip(i, f"the JSON is broken at character {error.colno}"))
         return {}
-    except (RecursionError, _PastLimit):
+    except (RecursionError, _TooDeep):
         limit = f"{MAX_NESTING} levels of nesting, or {MAX_NESTED_NAME:,} characters in their names"
     faults.append(records.skip(i, f"this record is past the limit of {limit}", fatal=True))
     return {}
@@ -132,10 +128,10 @@ def _decoded(text: str) -> object:
 
 
 def _flatten(
-    event: dict[str, Any], prefix: str, depth: int, columns: Columns, fields: dict[str, Any]
+    event: dict[str, Any], prefix: str, depth: int, columns: ColumnResolver, fields: dict[str, Any]
 ) -> None:
     if depth > MAX_NESTING or len(prefix) > MAX_NESTED_NAME:
-        raise _PastLimit
+        raise _TooDeep
     for key, value in event.items():
         name = prefix + text_of(key)
         if isinstance(value, dict) and columns.of_field(name, ())[1] is not Role.DROP:
@@ -144,8 +140,9 @@ def _flatten(
             fields[name] = value
 
 
-def _cells(rows: list[list[Cell]]) -> Cells:
-    cells: list[Cell] = []
+def _ragged_cells(rows: list[list[RawCell]]) -> RawCells:
+    """Each row may have keys of its own, so the features are kept by row and not by column."""
+    cells: list[RawCell] = []
     starts = [0]
     others: dict[Role, tuple[str, list[object]]] = {}
     for r, row in enumerate(rows):
@@ -157,6 +154,6 @@ def _cells(rows: list[list[Cell]]) -> Cells:
                     others[role] = name, [None] * len(rows)
                 others[role][1][r] = raw
         starts.append(len(cells))
-    roles = {role: Column(name, *factorise(raws)) for role, (name, raws) in others.items()}
+    roles = {role: RawColumn(name, Coded.of(raws)) for role, (name, raws) in others.items()}
     codes = np.arange(len(cells), dtype=np.intc)
-    return Cells([], np.empty((len(rows), 0)), cells, np.array(starts, np.intp), codes, roles)
+    return RawCells([], np.empty((len(rows), 0)), cells, np.array(starts, np.intp), codes, roles)

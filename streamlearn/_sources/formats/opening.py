@@ -1,4 +1,4 @@
-"""Tells a source's format, and opens it as tables."""
+"""Detects a source's format, and opens it as tables."""
 
 import re
 import tempfile
@@ -9,21 +9,21 @@ from pathlib import Path
 from typing import Any
 
 from streamlearn._errors import DataError, SettingsError
+from streamlearn._sources.formats.context import FormatContext
 from streamlearn._sources.formats.dialect import Dialect, thousands_for
 from streamlearn._sources.formats.records import Cursor
 from streamlearn._sources.formats.registry import FORMATS
-from streamlearn._sources.formats.request import Request
-from streamlearn._sources.formats.sequel import goes_on_in
+from streamlearn._sources.formats.rotation import keeps_dialect
 from streamlearn._sources.limits import MAX_COMMENTS
 from streamlearn._sources.read_options import ReadOptions
-from streamlearn._sources.table import Table
+from streamlearn._sources.table import RawTable
 from streamlearn._sources.transports import source as io
-from streamlearn._sources.transports.places import Place
+from streamlearn._sources.transports.positions import Position
 
-# It is given the dialect of its earlier tables, if it is to go on from where they ended.
-TextReader = Callable[[Cursor, Dialect | None, Request], Iterator[Table]]
-# It is given a file, the name to call it by, and the number of rows to pass over.
-BinaryReader = Callable[[Path, str, int, Request], Iterator[Table]]
+# The dialect is that of the source's earlier tables, if reading resumes after them.
+TextReader = Callable[[Cursor, Dialect | None, FormatContext], Iterator[RawTable]]
+# The arguments are a file, its name for messages, and the number of rows to skip.
+BinaryReader = Callable[[Path, str, int, FormatContext], Iterator[RawTable]]
 
 GZIP = b"\x1f\x8b"
 MAGIC = {form.magic: name for name, form in FORMATS.items() if form.magic}
@@ -38,10 +38,10 @@ EXTENSIONS = {suffix: name for name, form in FORMATS.items() for suffix in form.
 _PAST_COMMENTS = rb"\A(?:\xef\xbb\xbf)?+(?:\s*+[#%%][^\r\n]*+){0,%d}+\s*+" % MAX_COMMENTS
 
 
-def open_tables(source: io.Source, request: Request) -> Iterator[Table]:
+def open_tables(source: io.Source, context: FormatContext) -> Iterator[RawTable]:
     if source.holds_messages:
-        return _read_messages(source, request)
-    read_options, start = request.read_options, source.place
+        return _read_messages(source, context)
+    read_options, start = context.read_options, source.position
     head, chunks = io.peek(source.chunks(), GZIP, *MAGIC, *FOREIGN)
     if zipped := head.startswith(GZIP):
         head, chunks = io.peek(io.gunzipped(chunks), *MAGIC, *FOREIGN)
@@ -53,7 +53,7 @@ def open_tables(source: io.Source, request: Request) -> Iterator[Table]:
     name = read_options.format or next(by_magic, EXTENSIONS.get(suffix))
     if name and FORMATS[name].magic:
         spooled = chunks if zipped or not source.is_file else None
-        return _read_binary(_reader(name), source, spooled, start, request)
+        return _read_binary(_reader(name), source, spooled, start, context)
 
     source.verbatim = not zipped and io.is_utf8(read_options.encoding)
     if start.offset and source.verbatim:
@@ -66,9 +66,11 @@ def open_tables(source: io.Source, request: Request) -> Iterator[Table]:
         _resumed(start.dialect, read_options),
     )
     if (before := source.predecessor) and before.dialect and not start.offset:
-        dialect = before.dialect if goes_on_in(before.dialect, cursor, source.is_sequel) else None
-        name = name or (before.dialect.format if source.is_sequel else None)
-    return read_text(cursor, dialect, request, name)
+        dialect = (
+            before.dialect if keeps_dialect(before.dialect, cursor, source.is_rotated) else None
+        )
+        name = name or (before.dialect.format if source.is_rotated else None)
+    return read_text(cursor, dialect, context, name)
 
 
 def _resumed(dialect: Dialect | None, read_options: ReadOptions) -> Dialect | None:
@@ -77,9 +79,9 @@ def _resumed(dialect: Dialect | None, read_options: ReadOptions) -> Dialect | No
     return dialect
 
 
-def _read_messages(source: io.Source, request: Request) -> Iterator[Table]:
-    """The first message may be a bad one, so nothing is told from it."""
-    read_options = request.read_options
+def _read_messages(source: io.Source, context: FormatContext) -> Iterator[RawTable]:
+    """The first message may be a bad one, so the format is not detected from it."""
+    read_options = context.read_options
     is_csv = (
         read_options.columns
         or read_options.no_header
@@ -90,16 +92,16 @@ def _read_messages(source: io.Source, request: Request) -> Iterator[Table]:
     if FORMATS[name].magic or not io.is_utf8(read_options.encoding):
         raise SettingsError(f"each message of {source.name} must be a line of UTF-8 text")
     cursor = Cursor(source, source.chunks(), read_options.encoding)
-    cursor.opens &= name != "jsonl"
-    return read_text(cursor, _resumed(source.place.dialect, read_options), request, name)
+    cursor.at_start &= name != "jsonl"
+    return read_text(cursor, _resumed(source.position.dialect, read_options), context, name)
 
 
 def read_text(
-    cursor: Cursor, dialect: Dialect | None, request: Request, name: str | None
-) -> Iterator[Table]:
-    """Read text in the format of its dialect so far, or else the one named, or else as it looks."""
-    read: TextReader = _reader(dialect.format if dialect else name or _recognise(cursor, request))
-    return read(cursor, dialect, request)
+    cursor: Cursor, dialect: Dialect | None, context: FormatContext, name: str | None
+) -> Iterator[RawTable]:
+    """Read text in its dialect's format, or else the named one, or else the detected one."""
+    read: TextReader = _reader(dialect.format if dialect else name or _recognise(cursor, context))
+    return read(cursor, dialect, context)
 
 
 def _reader(name: str) -> Any:
@@ -107,13 +109,13 @@ def _reader(name: str) -> Any:
     return getattr(import_module(f"{__package__}.{module}"), function)
 
 
-def _recognise(cursor: Cursor, request: Request) -> str:
-    if not cursor.opens:  # Only JSON Lines goes on without a dialect.
+def _recognise(cursor: Cursor, context: FormatContext) -> str:
+    if not cursor.at_start:  # Only JSON Lines resumes without a dialect.
         return "jsonl"
     whole = _PAST_COMMENTS + rb"([^\r\n]{4096}|[^\r\n]++(?=[\r\n]))"
     line = cursor.search(whole) or cursor.search(_PAST_COMMENTS + rb"(.*)")
     for name, form in FORMATS.items():
-        if form.resembles_csv and request.read_options.describes_columns:
+        if form.resembles_csv and context.read_options.describes_columns:
             continue
         if line and form.first_line and re.match(form.first_line, line[1]):
             return name
@@ -124,10 +126,10 @@ def _read_binary(
     read: BinaryReader,
     source: io.Source,
     chunks: Iterator[bytes] | None,
-    start: Place,
-    request: Request,
-) -> Iterator[Table]:
-    # A file's index may be at its end, so what comes through a pipe has to be put down first.
+    start: Position,
+    context: FormatContext,
+) -> Iterator[RawTable]:
+    # A file's index may be at its end, so input from a pipe is written to disk first.
     with tempfile.NamedTemporaryFile() as spool:
         path = Path(source.name).resolve() if chunks is None else Path(spool.name)
         if chunks is None:
@@ -135,4 +137,4 @@ def _read_binary(
         else:
             spool.writelines(chunks)
             spool.flush()
-        yield from read(path, source.name, start.offset, request)
+        yield from read(path, source.name, start.offset, context)

@@ -1,4 +1,4 @@
-"""Cuts UTF-8 chunks into whole records, and keeps count of offsets and lines."""
+"""Splits UTF-8 chunks into whole records, and keeps count of offsets and lines."""
 
 import re
 import time
@@ -9,12 +9,12 @@ import numpy as np
 
 from streamlearn._arrays import Indices
 from streamlearn._errors import DataError
-from streamlearn._sources.formats.scan import Kind, Scanner
+from streamlearn._sources.formats._parsers import RecordKind, Scanner
 from streamlearn._sources.limits import MAX_QUOTED_LINES, MAX_RECORD_BYTES
-from streamlearn._sources.table import Cells, Fault, Spots, Table
+from streamlearn._sources.table import Fault, Locations, RawCells, RawTable
 from streamlearn._sources.transports.source import BadText, CutOff, Source, not_text
 
-QUOTE_SECONDS = 2  # For this long an open quote may hold back the rows behind it.
+QUOTE_SECONDS = 2  # How long an open quote may hold back the rows behind it, on a live source.
 TOO_LONG = f"this record is past the limit of {MAX_RECORD_BYTES >> 20} MiB"
 UNFINISHED = "the input broke off in the middle of this line"
 
@@ -25,8 +25,9 @@ class Records:
     bounds: Indices  # Record i is data[bounds[i]:bounds[i + 1]].
     fields: Indices
     kinds: Indices
-    spots: Spots
-    faults: list[Fault] = field(default_factory=list)  # Their records pass for blank ones.
+    locations: Locations
+    # The records that these reject are marked as blank.
+    faults: list[Fault] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.kinds)
@@ -35,85 +36,101 @@ class Records:
         return self.data[self.bounds[i] : self.bounds[i + 1]].decode(errors="surrogateescape")
 
     def skip(self, i: int, reason: str, fatal: bool = False) -> Fault:
-        return self.spots.fault(i, reason, row=self.text(i), fatal=fatal)
+        return self.locations.fault(i, reason, row=self.text(i), fatal=fatal)
 
-    def rule_out(self, i: int, reason: str, fatal: bool = False) -> None:
-        self.kinds[i] = Kind.BLANK
+    def reject(self, i: int, reason: str, fatal: bool = False) -> None:
+        self.kinds[i] = RecordKind.BLANK
         self.faults.append(self.skip(i, reason, fatal))
 
     def part(self, start: int, stop: int) -> "Records":
-        spots, bounds = self.spots[start:stop], self.bounds[start : stop + 1]
-        faults = [fault for fault in self.faults if spots.ends[0] <= fault.end <= spots.ends[-1]]
+        locations, bounds = self.locations[start:stop], self.bounds[start : stop + 1]
+        faults = [
+            fault for fault in self.faults if locations.ends[0] <= fault.end <= locations.ends[-1]
+        ]
         fields, kinds = self.fields[start:stop], self.kinds[start:stop]
-        return Records(self.data, bounds, fields, kinds, spots, faults)
+        return Records(self.data, bounds, fields, kinds, locations, faults)
 
-    def table(self, cells: Cells, kept: Indices, faults: list[Fault]) -> Table:
+    def table(self, cells: RawCells, kept: Indices, faults: list[Fault]) -> RawTable:
         """Return the table whose rows are the `kept` records."""
-        spots, faults = self.spots, faults + self.faults
-        return Table(cells, spots[kept], lambda row: self.text(kept[row]), spots.after(-1), faults)
+        locations, faults = self.locations, faults + self.faults
+        return RawTable(
+            cells, locations[kept], lambda row: self.text(kept[row]), locations.after(-1), faults
+        )
 
 
-class _Cutter:
+class _Splitter:
     def __init__(self, delimiters: str, newline: str, names: list[str]) -> None:
         self.newline, self._width = newline.encode(), len(names)
         limits = MAX_RECORD_BYTES, MAX_QUOTED_LINES
         self.scan = Scanner(delimiters.encode(), self.newline, names, *limits).scan
 
     def give_up_quote(self, data: bytes, start: int) -> Indices:
-        """Take the line at `start` alone, if a later line would then be a row."""
+        """Return the line at `start` as a bad record, if a later line would then be a valid row."""
         lines = data[: data.rfind(self.newline) + 1]
         found = self.scan(lines, start, True, MAX_QUOTED_LINES)
         _, _, fields, kinds = found[1:].T
-        rows = (kinds <= Kind.LOOSE) & ((fields == self._width) | (self._width == 0))
+        rows = (kinds <= RecordKind.LOOSE) & ((fields == self._width) | (self._width == 0))
         return found[: int(rows.any())]
 
 
 class Cursor:
-    """A place in a source's text, with the bytes that have arrived beyond it."""
+    """A position in a source's text, and the bytes that have arrived beyond it."""
 
     def __init__(self, source: Source, chunks: Iterator[bytes], encoding: str) -> None:
-        self.name, self.offset, self.line = source.name, source.place.offset, source.place.line
+        self.name, self.offset, self.line = (
+            source.name,
+            source.position.offset,
+            source.position.line,
+        )
         self._source, self._chunks, self._encoding = source, chunks, encoding
-        # Whether the text is read from its beginning, and is not the sequel of another.
-        self.opens = self.line == 1 and not source.is_sequel
+        # Whether the text is read from its beginning, and does not continue a rotated file.
+        self.at_start = self.line == 1 and not source.is_rotated
         self._data, self._start = b"", 0
-        self._is_ascii = self._quiet = self._ended = self._cut_off = False
-        self._held = -1, 0.0  # The offset of a record with an open quote, and when it was met.
+        self._is_ascii = self._idle = self._ended = self._cut_off = False
+        self._open_quote = (
+            -1,
+            0.0,
+        )  # The offset of a record with an open quote, and when it was met.
 
     def search(self, pattern: bytes) -> re.Match[bytes] | None:
         """Find a pattern within a record's length from here, waiting only until it is there."""
         while not (found := re.compile(pattern).search(self._data, self._start)):
             if self._ended or len(self._data) - self._start > MAX_RECORD_BYTES:
                 break
-            self._pull()
+            self._read_chunk()
         return found
+
+    def newline(self) -> str:
+        """Return the character that ends the next line."""
+        ending = self.search(rb"\n|\r[^\r\n]")
+        return "\r" if ending and ending[0] != b"\n" else "\n"
 
     def preview(self, delimiters: str, newline: str) -> Iterator[Records]:
         """Yield the records ahead, one at a time and not the blank ones, without moving."""
-        cutter, offset, line = _Cutter(delimiters, newline, []), self.offset, self.line
-        forgiving = False  # The first record may be the header, and nothing can be read without it.
-        while records := self._next(cutter, offset, line, 1):
-            offset, line = records.spots.after(-1)
-            if records.kinds[0] != Kind.BLANK:
-                forgiving = self._source.forgiving
+        splitter, offset, line = _Splitter(delimiters, newline, []), self.offset, self.line
+        tolerant = False  # The first record may be the header, and nothing can be read without it.
+        while records := self._next(splitter, offset, line, 1):
+            offset, line = records.locations.after(-1)
+            if records.kinds[0] != RecordKind.BLANK:
+                tolerant = self._source.tolerant
                 yield records
-            elif records.faults and records.faults[0].fatal and not forgiving:
+            elif records.faults and records.faults[0].fatal and not tolerant:
                 raise DataError(records.faults[0].describe(self.name))
             elif offset - self.offset > 4 * MAX_RECORD_BYTES:
                 raise self._error(line, "still no data after so many empty lines")
-        if self._index(offset) < len(self._data) and not forgiving:
+        if self._index(offset) < len(self._data) and not tolerant:
             raise self._error(line, TOO_LONG)
 
     def batches(
         self, delimiter: str, newline: str, names: list[str], most: int
     ) -> Iterator[Records]:
-        cutter = _Cutter(delimiter, newline, names)
+        splitter = _Splitter(delimiter, newline, names)
         while self._start < len(self._data) or not self._ended:
-            if records := self._next(cutter, self.offset, self.line, most):
-                self.move(*records.spots.after(-1))
+            if records := self._next(splitter, self.offset, self.line, most):
+                self.move(*records.locations.after(-1))
                 yield records
             elif self._start < len(self._data):
-                yield self._pass_long_line(cutter.newline)
+                yield self._skip_long_line(splitter.newline)
         if self._cut_off:
             raise CutOff
 
@@ -124,59 +141,59 @@ class Cursor:
     def _index(self, offset: int) -> int:
         return self._start + offset - self.offset
 
-    def _next(self, cutter: _Cutter, offset: int, line: int, most: int) -> Records | None:
-        """Wait for records. There are none at the end, and at a line that is too long."""
+    def _next(self, splitter: _Splitter, offset: int, line: int, most: int) -> Records | None:
+        """Wait for records. Return None at the end of the text, or at a line that is too long."""
         while True:
             start = self._index(offset)
-            found = cutter.scan(self._data, start, self._ended, most)
-            if not len(found) and self._has_waited(offset, cutter.newline):
-                found = cutter.give_up_quote(self._data, start)
+            found = splitter.scan(self._data, start, self._ended, most)
+            if not len(found) and self._has_waited(offset, splitter.newline):
+                found = splitter.give_up_quote(self._data, start)
             if len(found):
                 ends, lines, fields, kinds = found.T
                 next_lines = line + np.cumsum(lines)
-                spots = Spots(next_lines - lines, ends + (offset - start), next_lines)
-                records = Records(self._data, np.append(start, ends), fields, kinds, spots)
-                self._check(records, cutter.newline)
+                locations = Locations(next_lines - lines, ends + (offset - start), next_lines)
+                records = Records(self._data, np.append(start, ends), fields, kinds, locations)
+                self._check(records, splitter.newline)
                 return records
             if self._ended or len(self._data) - start > MAX_RECORD_BYTES:
                 return None
-            self._pull()
+            self._read_chunk()
 
     def _has_waited(self, offset: int, newline: bytes) -> bool:
         """Whether all that was written has arrived, and this record's quote has long been open."""
-        if self._held[0] != offset and self._data.find(newline, self._index(offset)) >= 0:
-            self._held = offset, time.monotonic()
-        held, since = self._held
-        return self._quiet and held == offset and time.monotonic() - since > QUOTE_SECONDS
+        if self._open_quote[0] != offset and self._data.find(newline, self._index(offset)) >= 0:
+            self._open_quote = offset, time.monotonic()
+        held, since = self._open_quote
+        return self._idle and held == offset and time.monotonic() - since > QUOTE_SECONDS
 
     def _check(self, records: Records, newline: bytes) -> None:
         data, bounds, last = self._data, records.bounds, len(records) - 1
         unfinished = self._cut_off and data[bounds[-1] - 1] != newline[0]
-        if unfinished and records.kinds[last] != Kind.BLANK:
-            records.rule_out(last, UNFINISHED)
+        if unfinished and records.kinds[last] != RecordKind.BLANK:
+            records.reject(last, UNFINISHED)
         if not (self._is_ascii or _is_utf8(data[bounds[0] : bounds[-1]])):
-            for i in np.flatnonzero(records.kinds != Kind.BLANK).tolist():
+            for i in np.flatnonzero(records.kinds != RecordKind.BLANK).tolist():
                 if not _is_utf8(data[bounds[i] : bounds[i + 1]]):
-                    records.rule_out(i, not_text(self._encoding), fatal=True)
+                    records.reject(i, not_text(self._encoding), fatal=True)
 
-    def _pass_long_line(self, newline: bytes) -> Records:
-        """Throw a line away as it comes, and return a record that stands for it."""
+    def _skip_long_line(self, newline: bytes) -> Records:
+        """Discard a line as it arrives, and return a short record that stands for it."""
         line, began = self.line, self.offset
-        if not self._source.forgiving:
+        if not self._source.tolerant:
             raise self._error(line, TOO_LONG)
         beginning = self._data[self._start : self._start + 200].decode(errors="replace")
-        self._source.reading.warn(f"{self.name}, line {line}: {TOO_LONG}; passing over it")
+        self._source.control.warn(f"{self.name}, line {line}: {TOO_LONG}; passing over it")
         while not (end := self._data.find(newline, self._start) + 1) and not self._ended:
             self.move(self.offset + len(self._data) - self._start, line)
-            self._pull()
+            self._read_chunk()
         self.move(self.offset + (end or len(self._data)) - self._start, line + 1)
         stub = f"{beginning} [the first of {self.offset - began:,} bytes]".encode()
-        spots = Spots(np.array([line]), np.array([self.offset]), np.array([line + 1]))
-        records = Records(stub, np.array([0, len(stub)]), np.array([0]), np.array([0]), spots)
-        records.rule_out(0, TOO_LONG)
+        locations = Locations(np.array([line]), np.array([self.offset]), np.array([line + 1]))
+        records = Records(stub, np.array([0, len(stub)]), np.array([0]), np.array([0]), locations)
+        records.reject(0, TOO_LONG)
         return records
 
-    def _pull(self) -> None:
+    def _read_chunk(self) -> None:
         try:
             chunk = next(self._chunks)
         except (StopIteration, CutOff) as ending:
@@ -184,7 +201,7 @@ class Cursor:
         except BadText as error:
             raise self._error(self.line + self._data.count(b"\n", self._start), error) from None
         else:
-            self._data, self._start, self._quiet = self._data[self._start :] + chunk, 0, not chunk
+            self._data, self._start, self._idle = self._data[self._start :] + chunk, 0, not chunk
             self._is_ascii = self._data.isascii()
 
     def _error(self, line: int, reason: object) -> DataError:

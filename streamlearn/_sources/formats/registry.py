@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Format:
-    """`reader` names a function here: a `BinaryReader` if there is `magic`, or a `TextReader`."""
+    """`reader` names a function in this package: a `BinaryReader` if `magic` is set, or else a
+    `TextReader`.
+    """
 
     reader: str
     extensions: tuple[str, ...] = ()
     first_line: bytes = b""  # A pattern for the start of the first line that is no comment.
     magic: bytes = b""  # The first bytes of a format that is not text.
-    resembles_csv: bool = False  # Then any option for delimited text outweighs its first line.
+    resembles_csv: bool = False  # If so, any option for delimited text overrides the first line.
 
 
 # A label, then index:value to the end of the line, or of as much of it as is looked at.
@@ -27,7 +29,7 @@ _VW = (
 )
 
 FORMATS = {
-    "csv": Format("delimited.read"),  # Whatever is no other.
+    "csv": Format("delimited.read"),  # The default, when nothing else matches.
     "tsv": Format("delimited.read"),
     "jsonl": Format("jsonl.read", (".jsonl", ".ndjson"), rb'\{ *+(["}]|$)|\[ *+(\{|$)'),
     "parquet": Format("parquet.read", (".parquet",), magic=b"PAR1\x15"),

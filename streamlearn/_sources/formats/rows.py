@@ -1,4 +1,4 @@
-"""Rows of delimited fields as a table, by way of the compiled parser."""
+"""Turns records of delimited fields into a table, with the compiled parser."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,26 +6,29 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn._arrays import Indices
+from streamlearn._arrays import Coded, Indices
 from streamlearn._sources.cells.columns import FEATURE_ROLES, Layout, Role
+from streamlearn._sources.formats._parsers import FieldParser
 from streamlearn._sources.formats.dialect import Dialect
-from streamlearn._sources.formats.fields import FieldParser
 from streamlearn._sources.formats.records import Records
-from streamlearn._sources.table import NO_CELL, Cells, Column, Fault, Table
+from streamlearn._sources.table import Fault, RawCell, RawCells, RawColumn, RawTable
 
 # Returns a record's cells, one for each column, or None if it holds no event.
-Mend = Callable[[Records, int, list[Fault]], list[str] | None]
-NO_MARK = "\xff"  # A byte that UTF-8 never has.
+Repair = Callable[[Records, int, list[Fault]], list[str] | None]
+EMPTY: RawCell = ("", Role.FEATURE, None)  # The parser gives an empty field the code 0.
+NO_MARK = "\xff"  # This byte never occurs in UTF-8, so no fraction is parsed.
 
 
-def table_of(records: Records, plain: NDArray[np.bool_], mend: Mend, parser: "Parser") -> Table:
-    """The parser takes strict CSV only, so the other records are mended, after the rest."""
+def table_of(
+    records: Records, plain: NDArray[np.bool_], repair: Repair, parser: "RowParser"
+) -> RawTable:
+    """The parser takes only strict CSV, so other records are repaired and appended to its input."""
     dialect = parser.dialect
     faults: list[Fault] = []
     usable, starts = plain.copy(), records.bounds[:-1].copy()
     pieces, size, between = [records.data], len(records.data), f'"{dialect.delimiter}"'
     for i in np.flatnonzero(~plain).tolist():
-        if cells := mend(records, i, faults):
+        if cells := repair(records, i, faults):
             if '"' in "".join(cells):
                 cells = [cell.replace('"', '""') for cell in cells]
             pieces.append(f'{dialect.newline}"{between.join(cells)}"'.encode())
@@ -36,8 +39,8 @@ def table_of(records: Records, plain: NDArray[np.bool_], mend: Mend, parser: "Pa
     return replace(table, dialect=dialect)
 
 
-class Parser:
-    """Tells the compiled parser where each column goes, and names what comes back."""
+class RowParser:
+    """Configures the compiled parser for a layout, and labels its output with the columns."""
 
     def __init__(self, dialect: Dialect, layout: Layout, numeric: set[Role]) -> None:
         self.dialect, self.numeric, self._layout = dialect, set(numeric), layout
@@ -61,7 +64,7 @@ class Parser:
             groups,
         )
 
-    def cells(self, data: bytes, row_starts: Indices) -> Cells:
+    def cells(self, data: bytes, row_starts: Indices) -> RawCells:
         numbers, starts, codes, other_codes, (texts, *other_texts) = self._parser.parse(
             data, row_starts
         )
@@ -70,7 +73,7 @@ class Parser:
             name, role = self._layout[column]
             parsed = numbers[:, self._slots[column]] if column in self._slots else None
             cells = [None, *(text for _, text in other_texts[group])]
-            roles[role] = Column(name, other_codes[:, group], cells, parsed)
-        feature_cells = [NO_CELL, *((*self._layout[column], text) for column, text in texts)]
+            roles[role] = RawColumn(name, Coded(other_codes[:, group], cells), parsed)
+        feature_cells = [EMPTY, *((*self._layout[column], text) for column, text in texts)]
         numbers = numbers[:, : len(self._names)]
-        return Cells(self._names, numbers, feature_cells, starts, codes, roles, are_finite=True)
+        return RawCells(self._names, numbers, feature_cells, starts, codes, roles, are_finite=True)

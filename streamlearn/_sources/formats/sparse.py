@@ -1,4 +1,4 @@
-"""svmlight and Vowpal Wabbit's text, as tables. Each line is a label and some named numbers."""
+"""Reads svmlight and Vowpal Wabbit text, in which a line is a label and named numbers."""
 
 import re
 from collections.abc import Iterator
@@ -8,19 +8,17 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn._arrays import Floats, Indices, factorise
+from streamlearn._arrays import Coded, Floats, Indices
 from streamlearn._errors import SettingsError
 from streamlearn._kernel.features import Features
-from streamlearn._sources.cells.columns import Columns, Role
+from streamlearn._sources.cells.columns import ColumnResolver, Role
+from streamlearn._sources.formats._parsers import LineStatus, RecordKind, SparseLines, ids_of
+from streamlearn._sources.formats.context import FormatContext
 from streamlearn._sources.formats.dialect import Dialect
-from streamlearn._sources.formats.entries import Entries, Verdict, ids_of
-from streamlearn._sources.formats.lines import newline_of
 from streamlearn._sources.formats.records import Cursor, Records
-from streamlearn._sources.formats.request import Request
-from streamlearn._sources.formats.scan import Kind
-from streamlearn._sources.table import Cells, Column, Fault, Table
+from streamlearn._sources.table import Fault, RawCells, RawColumn, RawTable
 
-MOST_ROWS = 1 << 16
+MAX_ROWS = 1 << 16
 LABEL, WEIGHT = "label", "weight"
 TAGS = {"svmlight": "qid", "vw": "tag"}  # What `--id` and `--by` can name.
 OTHER_LABELS = {
@@ -34,21 +32,23 @@ OTHER_LABELS = {
 }
 
 
-def _read(form: str, cursor: Cursor, dialect: Dialect | None, request: Request) -> Iterator[Table]:
-    dialect = dialect or Dialect([], "", newline_of(cursor), ",", "", form)
+def _read(
+    format: str, cursor: Cursor, dialect: Dialect | None, context: FormatContext
+) -> Iterator[RawTable]:
+    dialect = dialect or Dialect([], "", cursor.newline(), ",", "", format)
     is_vw, tag = dialect.format == "vw", TAGS[dialect.format]
-    tag_role = _tag_role(cursor.name, tag, request.columns)
-    request.columns.sparse = True
-    dropped = ids_of(name.strip() for name in request.columns.schema.drop)
-    missing = list(request.rule(dialect).missing_numbers)
+    tag_role = _tag_role(cursor.name, tag, context.columns)
+    context.columns.sparse = True
+    dropped = ids_of(name.strip() for name in context.columns.schema.drop)
+    missing = list(context.rule(dialect).missing_numbers)
     unused = set(dropped.tolist())
     noted: set[str] = set()
-    for records in cursor.batches("", dialect.newline, [], MOST_ROWS):
-        entries = Entries(records.data, records.bounds, records.kinds != Kind.BLANK, is_vw)
-        verdicts, features = entries.lines["verdict"], entries.features
-        kept = np.flatnonzero(verdicts == Verdict.EVENT)
-        bad = np.flatnonzero(verdicts > Verdict.NOTHING).tolist()
-        faults = [_fault(records, i, entries, is_vw) for i in bad]
+    for records in cursor.batches("", dialect.newline, [], MAX_ROWS):
+        sparse = SparseLines(records.data, records.bounds, records.kinds != RecordKind.BLANK, is_vw)
+        statuses, features = sparse.lines["status"], sparse.features
+        kept = np.flatnonzero(statuses == LineStatus.EVENT)
+        bad = np.flatnonzero(statuses > LineStatus.NOTHING).tolist()
+        faults = [_fault(records, i, sparse, is_vw) for i in bad]
         for part in ("id", "group") if len(dropped) else ():
             left_out = np.isin(features[part], dropped)
             features["value"][left_out] = np.nan
@@ -56,30 +56,31 @@ def _read(form: str, cursor: Cursor, dialect: Dialect | None, request: Request) 
         if missing:
             features["value"][np.isin(features["value"], missing)] = np.nan
 
-        lines, (labels, weights) = entries.lines[kept], entries.numbers.T
-        target = request.columns.target or LABEL
-        parsed = labels if Role.TARGET in request.numeric else None
+        lines, (labels, weights) = sparse.lines[kept], sparse.numbers.T
+        target = context.columns.target or LABEL
+        parsed = labels if Role.TARGET in context.numeric else None
         roles = {
             Role.TARGET: _column(target, records.data, lines["label"], parsed),
             Role.WEIGHT: _column(WEIGHT, records.data, lines["weight"], weights),
         }
         if tag_role in (Role.ID, Role.KEY):
             roles[tag_role] = _column(tag, records.data, lines["tag"], None)
-        for row, doubt in _doubts(records.data, lines) if is_vw else ():
-            if doubt not in noted:
-                noted.add(doubt)
-                request.note(f"{cursor.name}, line {records.spots.lines[kept[row]]}: {doubt}")
-        cells = Cells.of_features(Features.listed(entries, features, entries.starts), roles)
+        for row, warning in _warnings(records.data, lines) if is_vw else ():
+            if warning not in noted:
+                noted.add(warning)
+                context.note(f"{cursor.name}, line {records.locations.lines[kept[row]]}: {warning}")
+        cells = RawCells.from_columns(roles.items(), len(kept))
+        cells = replace(cells, features=Features.listed(sparse, features, sparse.starts))
         yield replace(records.table(cells, kept, faults), dialect=dialect)
-    for name, id in zip(request.columns.schema.drop, dropped.tolist(), strict=True):
-        if id in unused and (name.strip(), Role.DROP) in request.columns.unmet():
-            request.note(f"{cursor.name} has no feature or namespace {name!r} for --drop")
+    for name, id in zip(context.columns.schema.drop, dropped.tolist(), strict=True):
+        if id in unused and (name.strip(), Role.DROP) in context.columns.unmet():
+            context.note(f"{cursor.name} has no feature or namespace {name!r} for --drop")
 
 
 read_svmlight, read_vw = partial(_read, "svmlight"), partial(_read, "vw")
 
 
-def _tag_role(source: str, tag: str, columns: Columns) -> Role:
+def _tag_role(source: str, tag: str, columns: ColumnResolver) -> Role:
     """Return what the tags are for, and refuse the options that need a table's columns."""
     columns.default_target(source, [LABEL])
     roles = {name: columns.of_field(name, ())[1] for name in (LABEL, WEIGHT, tag)}
@@ -92,19 +93,19 @@ def _tag_role(source: str, tag: str, columns: Columns) -> Role:
     return roles[tag]
 
 
-def _column(name: str, data: bytes, spans: Indices, numbers: Floats | None) -> Column:
-    """Return the texts in some spans, but for those that are `numbers` already."""
+def _column(name: str, data: bytes, spans: Indices, numbers: Floats | None) -> RawColumn:
+    """Return the texts in some byte ranges, except those already parsed as `numbers`."""
     is_text = spans[:, 0] < spans[:, 1]
     if numbers is not None:
         is_text &= np.isnan(numbers)
     codes = np.zeros(len(spans), np.intc)
-    found, texts = factorise([data[start:end].decode() for start, end in spans[is_text].tolist()])
-    codes[is_text] = found + 1
-    return Column(name, codes, [None, *texts], numbers)
+    texts = Coded.of(data[start:end].decode() for start, end in spans[is_text].tolist())
+    codes[is_text] = texts.codes + 1
+    return RawColumn(name, Coded(codes, [None, *texts.values]), numbers)
 
 
-def _doubts(data: bytes, lines: NDArray[np.void]) -> Iterator[tuple[int, str]]:
-    """Yield the first row of each kind that is read otherwise than its writer may expect."""
+def _warnings(data: bytes, lines: NDArray[np.void]) -> Iterator[tuple[int, str]]:
+    """Yield a warning for the first row of each kind that may be read in a surprising way."""
     for row in np.flatnonzero(lines["base"][:, 1]).tolist():
         if float(data[slice(*lines["base"][row])]):
             yield row, "the third number, an initial prediction, is not used"
@@ -115,12 +116,12 @@ def _doubts(data: bytes, lines: NDArray[np.void]) -> Iterator[tuple[int, str]]:
             yield row, "what touches the first | is a tag; if it is the label, put a space after it"
 
 
-def _fault(records: Records, i: int, entries: Entries, is_vw: bool) -> Fault:
-    verdict, (start, end) = entries.lines["verdict"][i], entries.lines["label"][i]
+def _fault(records: Records, i: int, sparse: SparseLines, is_vw: bool) -> Fault:
+    status, (start, end) = sparse.lines["status"][i], sparse.lines["label"][i]
     text = records.data[start:end].decode().strip()
-    if verdict == Verdict.NO_BAR:
+    if status == LineStatus.NO_BAR:
         return records.skip(i, "there is no | before the features")
-    if verdict == Verdict.BAD_FEATURE:
+    if status == LineStatus.BAD_FEATURE:
         wanted = "a name with a finite number" if is_vw else "an index with a finite number"
         return records.skip(i, f"{text!r:.60} is not {wanted}")
     for pattern, kind in OTHER_LABELS.items():

@@ -1,4 +1,4 @@
-"""Typed columns, from Parquet or Spark, as tables. A row's number is its line and its offset."""
+"""Converts typed columns, from Parquet or Spark. A row's number serves as its line and offset."""
 
 import json
 from functools import partial
@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from streamlearn._arrays import factorise
-from streamlearn._sources.cells.columns import FEATURE_ROLES, Layout, Role
-from streamlearn._sources.table import NO_CELL, Cells, Column, Spots, Table
+from streamlearn._arrays import Coded
+from streamlearn._sources.cells.columns import Layout, Role
+from streamlearn._sources.table import Locations, RawCells, RawColumn, RawTable
 
-FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # Of Python's dates, since 1970.
-NO_DATE = "0000-00-00"  # Stands for any other, as the cell rule will find it unreal.
+FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # The range of Python's dates, in days since 1970.
+NO_DATE = "0000-00-00"  # Replaces a date outside that range, so that the cell rule reports it.
 PER_DAY = {"d": 1, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 
 
@@ -21,35 +21,23 @@ def flattened(scan: pl.LazyFrame) -> pl.LazyFrame:
     return scan
 
 
-def table_of(frame: pl.DataFrame, layout: Layout, numeric: set[Role], done: int = 0) -> Table:
+def table_of(frame: pl.DataFrame, layout: Layout, numeric: set[Role], done: int = 0) -> RawTable:
     """Return the rows that follow `done` others."""
     end = done + len(frame)
     rows = np.arange(done, end) + 1
-    cells = _cells(frame, layout, numeric)
-    return Table(cells, Spots(rows, rows, rows + 1), partial(_text, frame), (end, end + 1))
+    columns = (
+        (role, _column(name, series, role in numeric))
+        for series, (name, role) in zip(frame.get_columns(), layout, strict=True)
+        if role is not Role.DROP
+    )
+    cells = RawCells.from_columns(columns, len(frame))
+    return RawTable(cells, Locations(rows, rows, rows + 1), partial(_text, frame), (end, end + 1))
 
 
-def _cells(frame: pl.DataFrame, layout: Layout, numeric: set[Role]) -> Cells:
-    names, dense, cells, coded = [], [], [NO_CELL], []
-    roles: dict[Role, Column] = {}
-    for series, (name, role) in zip(frame.get_columns(), layout, strict=True):
-        if role in numeric and (series.dtype.is_float() or series.dtype.is_integer()):
-            numbers = series.cast(pl.Float64).to_numpy()
-            if role is Role.FEATURE:
-                names.append(name)
-                dense.append(numbers)
-            else:
-                roles[role] = Column(name, np.zeros(len(frame), np.intc), [None], numbers)
-        elif role is not Role.DROP:
-            codes, distinct = factorise(values_of(series))
-            if role in FEATURE_ROLES:
-                coded.append(codes + len(cells))
-                cells += [(name, role, raw) for raw in distinct]
-            else:
-                roles[role] = Column(name, codes, distinct)
-    matrix = np.array(dense).reshape(len(dense), len(frame)).T
-    all_codes = np.array(coded, np.intc).T.ravel()
-    return Cells(names, matrix, cells, np.arange(len(frame) + 1) * len(coded), all_codes, roles)
+def _column(name: str, series: pl.Series, is_numeric: bool) -> RawColumn:
+    if is_numeric and (series.dtype.is_float() or series.dtype.is_integer()):
+        return RawColumn(name, None, series.cast(pl.Float64).to_numpy())
+    return RawColumn(name, Coded.of(values_of(series)))
 
 
 def values_of(series: pl.Series) -> list[object]:

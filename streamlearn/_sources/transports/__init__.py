@@ -1,1 +1,1 @@
-"""Where bytes come from, and how far they have been read."""
+"""The transports, which supply bytes and record how far they have been read."""

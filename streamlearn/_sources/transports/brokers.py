@@ -15,15 +15,16 @@ Client = TypeVar("Client", "Consumer", "Producer")
 
 SCHEME = "kafka://"
 CONNECT_SECONDS = 10
-PATIENCE_SECONDS = 30  # With brokers that were there before.
+PATIENCE_SECONDS = 30  # How long to wait for brokers that were reachable before.
 _ADDRESS = re.compile(SCHEME + r"([\w.:,\[\]-]+)/([\w.-]+)", re.A)
 
 
 class Brokers:
-    """Whatever the client says passes through `scrubbed`, as it may quote its settings."""
+    """Connects to a topic's brokers. Client messages are `scrubbed`, as they may quote secrets."""
 
     def __init__(self, name: str, config: Path | None) -> None:
-        if not (address := _ADDRESS.fullmatch(name)):  # It is not repeated: it may hold a password.
+        # The error omits the name, which may hold a password.
+        if not (address := _ADDRESS.fullmatch(name)):
             raise SettingsError(
                 f"a topic is named {SCHEME}HOST:PORT/TOPIC; give any login in --kafka-config"
             )
@@ -31,23 +32,23 @@ class Brokers:
             import confluent_kafka  # noqa: F401
         self.name, (self._servers, self.topic) = name, address.groups()
         self._settings = _properties(config) if config else {}
-        self.trouble = ""  # The last that the client has told of.
+        self.last_error = ""  # The last error that the client reported.
 
-    def client(self, kind: type[Client], usual: dict[str, Any], fixed: dict[str, Any]) -> Client:
+    def client(self, kind: type[Client], defaults: dict[str, Any], fixed: dict[str, Any]) -> Client:
         import logging
 
         from confluent_kafka import KafkaException
 
         silent = logging.Logger("librdkafka", logging.CRITICAL + 1)
-        own = {"bootstrap.servers": self._servers, "error_cb": self._hear, "logger": silent}
+        own = {"bootstrap.servers": self._servers, "error_cb": self._on_error, "logger": silent}
         try:
-            return kind({"client.id": "streamlearn"} | usual | self._settings | fixed | own)
+            return kind({"client.id": "streamlearn"} | defaults | self._settings | fixed | own)
         except (KafkaException, TypeError, ValueError) as error:
             raise SettingsError(f"--kafka-config: {self.scrubbed(error.args[0])}") from None
 
-    def _hear(self, error: "KafkaError") -> None:
-        if error.code() != error._ALL_BROKERS_DOWN or not self.trouble:
-            self.trouble = self.scrubbed(error)
+    def _on_error(self, error: "KafkaError") -> None:
+        if error.code() != error._ALL_BROKERS_DOWN or not self.last_error:
+            self.last_error = self.scrubbed(error)
 
     def scrubbed(self, error: "KafkaError | str") -> str:
         text = error if isinstance(error, str) else error.str()
@@ -56,7 +57,7 @@ class Brokers:
         return text
 
     def describe(self, client: Client, poll: Callable[[], object], waits: bool = True) -> Any:
-        """Wait until a broker tells of the topic. `poll` lets the client speak, or raises."""
+        """Wait for the topic's metadata. `poll` runs the client's callbacks, and may raise."""
         from confluent_kafka import KafkaException
 
         deadline = time.monotonic() + CONNECT_SECONDS * waits
@@ -67,15 +68,15 @@ class Brokers:
                 problem = None
             else:
                 if (problem := cluster.topics[self.topic].error) is None:
-                    self.trouble = ""
+                    self.last_error = ""
                     return cluster
-                time.sleep(0.2)  # A topic that is being made is there a moment later.
+                time.sleep(0.2)  # A topic that is being created appears a moment later.
             poll()
             if time.monotonic() >= deadline:
                 raise self.failure(problem and self.scrubbed(problem))
 
     def failure(self, reason: str | None = None) -> ConnectionError:
-        silence = "no broker answers" + (f" ({self.trouble})" if self.trouble else "")
+        silence = "no broker answers" + (f" ({self.last_error})" if self.last_error else "")
         return ConnectionError(f"{self.name}: {reason or silence}")
 
 

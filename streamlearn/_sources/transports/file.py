@@ -7,15 +7,20 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from streamlearn._content import END_BYTES, ends_of, read_at
 from streamlearn._errors import DataError
-from streamlearn._sources.transports import imprints
-from streamlearn._sources.transports.imprints import Imprint, Probe, file_places, holds
-from streamlearn._sources.transports.places import Mark, Place, Places
+from streamlearn._file_digest import END_BYTES, ends_of, read_at
+from streamlearn._sources.transports import fingerprints
+from streamlearn._sources.transports.fingerprints import (
+    FileMatcher,
+    Fingerprint,
+    file_positions,
+    matches,
+)
+from streamlearn._sources.transports.positions import Locator, Position, Positions
 from streamlearn._sources.transports.source import (
     POLL_SECONDS,
     CutOff,
-    Reading,
+    ReadControl,
     Source,
     Stopped,
     Transport,
@@ -26,13 +31,16 @@ from streamlearn._storage import State
 class File(Transport):
     def __init__(self, name: str, follow: bool) -> None:
         super().__init__(name, follow)
-        self._path = Path(name).parent.resolve() / Path(name).name  # A link may be pointed anew.
-        self._places = Places()
-        self._own: Place | None = None  # Of the file that had the name when the run began.
-        self._before: Place | None = None  # Of the one that had it until a rotation.
-        self._kin: Place | None = None  # Of the last with a name like it.
-        self._finished: list[Imprint] = []
-        self._spent = False
+        # A symbolic link may be repointed, so only its folder is resolved.
+        self._path = Path(name).parent.resolve() / Path(name).name
+        self._positions = Positions()
+        # The saved positions of the file that had this name when the run began, of the one that had
+        # it before a rotation, and of the last one with a related name.
+        self._own: Position | None = None
+        self._before: Position | None = None
+        self._related: Position | None = None
+        self._finished: list[Fingerprint] = []
+        self._is_old_copy = False
 
     @classmethod
     def accepts(cls, name: str) -> bool:
@@ -51,204 +59,217 @@ class File(Transport):
     def path(self) -> str:
         return self.name
 
-    def resume(self, places: Places) -> str:
-        self._places, known = places, imprints.saved_files(places)
+    def resume(self, positions: Positions) -> str:
+        self._positions, known = positions, fingerprints.saved_files(positions)
         self._own = self._claim(known) if _has_bytes(self._path) else None
         if self._own and self._own.offset:
             return f"going on with {self.name} from line {self._own.line:,}"
-        if self._spent:
+        if self._is_old_copy:
             return f"passing over {self.name}, which is an older copy of a file that was learned"
-        for place, imprint in known:
-            name = imprint.path.rpartition(os.sep)[2]
-            if place.offset and imprints.are_kin(name, self._path.name):
-                self._kin = place
-                if name == self._path.name and self._had_this_name(imprint):
-                    self._before = place
-        return super().resume(places)
+        for position, fingerprint in known:
+            name = fingerprint.path.rpartition(os.sep)[2]
+            if position.offset and fingerprints.are_related(name, self._path.name):
+                self._related = position
+                if name == self._path.name and self._had_this_name(fingerprint):
+                    self._before = position
+        return super().resume(positions)
 
-    def _had_this_name(self, imprint: Imprint) -> bool:
-        """Whether a namesake was in this folder, which may have been moved or copied since."""
-        folder = Path(imprint.path).parent
+    def _had_this_name(self, fingerprint: Fingerprint) -> bool:
+        """Whether a file of this name was in this folder, which may since have been moved."""
+        folder = Path(fingerprint.path).parent
         if folder == self._path.parent or not folder.exists():
             return True
-        return imprints.find_rotated(self._path, imprint) is not None
+        return fingerprints.find_rotated(self._path, fingerprint) is not None
 
-    def _claim(self, known: list[tuple[Place, Imprint]]) -> Place | None:
-        """Find the file's place, or give it one. Two sources of one run never share a place."""
-        places = self._places
+    def _claim(self, known: list[tuple[Position, Fingerprint]]) -> Position | None:
+        """Find or create the file's position. Two sources of one run never share a position."""
+        positions = self._positions
         with self._path.open("rb", buffering=0) as file:
-            status, probe = os.fstat(file.fileno()), Probe(file)
-            same_inode = (fit for fit in known if fit[1].inode == status.st_ino)
-            fits = [fit for fit in same_inode if probe.holds(fit[1])]
-            fits = fits or [fit for fit in known if probe.holds(fit[1])]
+            status, matcher = os.fstat(file.fileno()), FileMatcher(file)
+            same_inode = (match for match in known if match[1].inode == status.st_ino)
+            found = [match for match in same_inode if matcher.matches(match[1])]
+            found = found or [match for match in known if matcher.matches(match[1])]
             size = status.st_size
-            whole = Imprint.of(self._path, status.st_ino, size, ends_of(file, size))
-        if not (fits or self.follow):
+            whole = Fingerprint.of(self._path, status.st_ino, size, ends_of(file, size))
+        if not (found or self.follow):
             written = status.st_mtime_ns
-            self._spent = any(imprints.is_older_copy(whole, written, each) for _, each in known)
-            if self._spent:
+            self._is_old_copy = any(
+                fingerprints.is_older_copy(whole, written, each) for _, each in known
+            )
+            if self._is_old_copy:
                 return None
-        place, imprint = max(
-            fits,
-            key=lambda fit: (fit[0].key not in places.claimed, fit[0].offset),
-            default=(Place(), whole),
+        position, fingerprint = max(
+            found,
+            key=lambda match: (match[0].key not in positions.claimed, match[0].offset),
+            default=(Position(), whole),
         )
-        if place.key is None or place.key in places.claimed:
-            place = replace(place, key=places.new_key())
-        place = place.at(vars(replace(imprint, path=str(self._path), inode=status.st_ino)))
-        places.claimed.add(place.key)
-        places.record(place)
-        return place
+        if position.key is None or position.key in positions.claimed:
+            position = replace(position, key=positions.new_key())
+        position = position.at(
+            vars(replace(fingerprint, path=str(self._path), inode=status.st_ino))
+        )
+        positions.claimed.add(position.key)
+        positions.record(position)
+        return position
 
-    def sources(self, reading: Reading) -> Generator[Source, None, None]:
+    def sources(self, control: ReadControl) -> Generator[Source, None, None]:
         self.check()
-        if self._spent:
+        if self._is_old_copy:
             return
         last = self._last_at_this_name()
-        path = last and self._find(last, reading)
+        path = last and self._find(last, control)
         if self.follow and not (path or self._path.exists()):
-            reading.warn(f"waiting for {self.name}, which does not exist yet")
-        path = path or self._wait(lambda: self._path if _has_bytes(self._path) else None, reading)
+            control.warn(f"waiting for {self.name}, which does not exist yet")
+        path = path or self._wait(lambda: self._path if _has_bytes(self._path) else None, control)
         while True:
             name = self.name if path == self._path else str(Path(self.name).with_name(path.name))
-            with closing(_Log(name, reading, self.follow, self._path, self._is_known)) as log:
-                starts = (place for place in (last, self._own) if place and log.holds(place))
-                log.place = next(starts, None) or Place(self._places.new_key())
+            with closing(
+                _FileSource(name, control, self.follow, self._path, self._is_known)
+            ) as source:
+                starts = (
+                    position
+                    for position in (last, self._own)
+                    if position and source.matches(position)
+                )
+                source.position = next(starts, None) or Position(self._positions.new_key())
                 rotated = bool(last and last.offset)
-                log.predecessor = last if rotated else self._kin
-                log.is_sequel = rotated and self.follow
-                yield log
+                source.predecessor = last if rotated else self._related
+                source.is_rotated = rotated and self.follow
+                yield source
                 if path == self._path and not self.follow:
                     return
-                self._finished.append(log.imprint())
-                last = log.place if log.place.offset else last
-                path = self._wait(log.successor, reading)
+                self._finished.append(source.fingerprint())
+                last = source.position if source.position.offset else last
+                path = self._wait(source.successor, control)
             following = "the new file" if path == self._path else path.name
-            reading.warn(f"{self.name} was rotated; going on from the start of {following}")
+            control.warn(f"{self.name} was rotated; going on from the start of {following}")
 
-    def _last_at_this_name(self) -> Place | None:
-        """Return the place of an earlier file of this name, unless another source has it."""
+    def _last_at_this_name(self) -> Position | None:
+        """Return the position of an earlier file of this name, unless another source uses it."""
         own, before = self._own, self._before
-        if before and before.key not in self._places.claimed:
+        if before and before.key not in self._positions.claimed:
             return before
-        return own if own and not holds(self._path, Imprint(**own.position)) else None
+        return own if own and not matches(self._path, Fingerprint(**own.transport_state)) else None
 
-    def _find(self, place: Place, reading: Reading) -> Path | None:
-        path = imprints.find_rotated(self._path, Imprint(**place.position))
-        reading.warn(
+    def _find(self, position: Position, control: ReadControl) -> Path | None:
+        path = fingerprints.find_rotated(self._path, Fingerprint(**position.transport_state))
+        control.warn(
             f"{self.name} has become {path.name}; going on with that first, from line "
-            f"{place.line:,}"
+            f"{position.line:,}"
             if path
-            else f"the file that was {self.name} is gone or changed; {_out_of_reach(place)}"
+            else f"the file that was {self.name} is gone or changed; {_out_of_reach(position)}"
         )
         return path
 
-    def _wait(self, find: Callable[[], Path | None], reading: Reading) -> Path:
+    def _wait(self, find: Callable[[], Path | None], control: ReadControl) -> Path:
         while not (path := find()) and self.follow:
-            if reading.stop.wait(POLL_SECONDS):
+            if control.stop.wait(POLL_SECONDS):
                 raise Stopped
         return path or self._path
 
     def _is_known(self, path: Path) -> bool:
-        others = self._places.claimed - {self._own and self._own.key}
+        others = self._positions.claimed - {self._own and self._own.key}
         known = [
-            imprint
-            for place, imprint in file_places(self._places.all())
-            if place.offset or place.key in others
+            fingerprint
+            for position, fingerprint in file_positions(self._positions.all())
+            if position.offset or position.key in others
         ]
-        return holds(path, *self._finished, *known)
+        return matches(path, *self._finished, *known)
 
 
-class _Log(Source):
-    """One file's bytes. They may go on in a copy, if that is where they have been put."""
+class _FileSource(Source):
+    """One file's bytes. If rotation copies them to another file, reading continues there."""
 
     is_file = True
 
     def __init__(
         self,
         name: str,
-        reading: Reading,
+        control: ReadControl,
         follow: bool,
-        asked_for: Path,
+        named_path: Path,
         is_known: Callable[[Path], bool],
     ) -> None:
-        super().__init__(name, reading, Place(), follow)
-        self._asked_for, self._is_known = asked_for, is_known
+        super().__init__(name, control, Position(), follow)
+        self._named_path, self._is_known = named_path, is_known
         self._path = Path(name)
         self._file = self._path.open("rb", buffering=0)
-        self._ends = b"", b""  # Of the bytes that were read, which the file may no longer hold.
+        # The ends of the bytes that were read, to detect that the file has changed.
+        self._ends = b"", b""
 
     def close(self) -> None:
         self._file.close()
 
-    def holds(self, place: Place) -> bool:
-        return Probe(self._file).holds(Imprint(**place.position))
+    def matches(self, position: Position) -> bool:
+        return FileMatcher(self._file).matches(Fingerprint(**position.transport_state))
 
-    def imprint(self) -> Imprint:
+    def fingerprint(self) -> Fingerprint:
         inode = os.fstat(self._file.fileno()).st_ino
-        imprint = Imprint.of(self._asked_for, inode, self.position, self._ends)
-        return replace(imprint, verbatim=self.verbatim)
+        fingerprint = Fingerprint.of(self._named_path, inode, self.bytes_read, self._ends)
+        return replace(fingerprint, verbatim=self.verbatim)
 
-    def mark(self, offset: int) -> Mark:
-        return partial(_position, self._path, self.imprint())
+    def locator(self, offset: int) -> Locator:
+        return partial(_state_at, self._path, self.fingerprint())
 
-    def seek(self, position: int) -> None:
-        self.position, self._ends = position, ends_of(self._file, position)
+    def seek(self, size: int) -> None:
+        self.bytes_read, self._ends = size, ends_of(self._file, size)
 
     def chunks(self) -> Iterator[bytes]:
-        while not self.reading.stop.is_set():
-            # Asked first, so that what was written before the rotation is still read.
+        while not self.control.stop.is_set():
+            # This is checked first, so that what was written before the rotation is still read.
             successor = self.successor() if self.follow else None
-            chunk = read_at(self._file, self.position, self.reading.chunk_bytes)
+            chunk = read_at(self._file, self.bytes_read, self.control.chunk_bytes)
             if self._is_changed():
-                if not self._move_to(imprints.find_rotated(self._asked_for, self.imprint())):
-                    self.reading.warn(f"{self.name} was cut short; {_out_of_reach(self.place)}")
+                if not self._move_to(
+                    fingerprints.find_rotated(self._named_path, self.fingerprint())
+                ):
+                    self.control.warn(f"{self.name} was cut short; {_out_of_reach(self.position)}")
                     raise CutOff
             elif chunk:
                 head, tail = self._ends
                 head += chunk[: END_BYTES - len(head)]
                 self._ends = head, (tail + chunk[-END_BYTES:])[-END_BYTES:]
-                self.position += len(chunk)
+                self.bytes_read += len(chunk)
                 yield chunk
             elif not self.follow:
                 return
             elif not successor:
                 yield b""
-                self.reading.stop.wait(POLL_SECONDS)
+                self.control.stop.wait(POLL_SECONDS)
             elif not self._move_to(successor):
                 raise CutOff
         raise Stopped
 
     def successor(self) -> Path | None:
-        """Return the next file, once it is in use. Until then a writer may go on with this one."""
-        path = self._asked_for
+        """Return the next file once it is in use. Until then a writer may append to this one."""
+        path = self._named_path
         with suppress(FileNotFoundError):
             in_place = os.path.samestat(path.stat(), os.fstat(self._file.fileno()))
             if in_place and not self._is_changed():
                 return None
-        rotated = imprints.find_rotated(path, self.imprint())
-        between = rotated and imprints.rotated_after(path, rotated, self._is_known)
+        rotated = fingerprints.find_rotated(path, self.fingerprint())
+        between = rotated and fingerprints.rotated_after(path, rotated, self._is_known)
         return between or (path if _has_bytes(path) else None)
 
     def _is_changed(self) -> bool:
-        return ends_of(self._file, self.position) != self._ends
+        return ends_of(self._file, self.bytes_read) != self._ends
 
     def _move_to(self, path: Path | None) -> bool:
-        """Go on in another file, if it begins with all that was read."""
+        """Continue in another file, if it begins with all that was read."""
         if path is None:
             return False
         file = path.open("rb", buffering=0)
-        if moved := ends_of(file, self.position) == self._ends:
+        if moved := ends_of(file, self.bytes_read) == self._ends:
             self._path, self._file, file = path, file, self._file
         file.close()
         return moved
 
 
-def _position(path: Path, imprint: Imprint, offset: int) -> State:
-    if imprint.verbatim and imprint.size > offset:
+def _state_at(path: Path, fingerprint: Fingerprint, offset: int) -> State:
+    if fingerprint.verbatim and fingerprint.size > offset:
         with suppress(OSError), path.open("rb", buffering=0) as file:
-            imprint = imprint.narrowed(file, offset)
-    return vars(imprint)
+            fingerprint = fingerprint.narrowed(file, offset)
+    return vars(fingerprint)
 
 
 def _has_bytes(path: Path) -> bool:
@@ -257,5 +278,5 @@ def _has_bytes(path: Path) -> bool:
     return False
 
 
-def _out_of_reach(place: Place) -> str:
-    return f"any rows that it had from line {place.line:,} on are out of reach"
+def _out_of_reach(position: Position) -> str:
+    return f"any rows that it had from line {position.line:,} on are out of reach"

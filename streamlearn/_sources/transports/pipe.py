@@ -1,4 +1,4 @@
-"""Stdin, FIFOs and devices: what can be read only once."""
+"""Stdin, FIFOs and devices, which can be read only once."""
 
 import errno
 import os
@@ -8,8 +8,14 @@ from pathlib import Path
 
 from streamlearn import _system
 from streamlearn._errors import SettingsError
-from streamlearn._sources.transports.places import Place
-from streamlearn._sources.transports.source import POLL_SECONDS, CutOff, Reading, Source, Transport
+from streamlearn._sources.transports.positions import Position
+from streamlearn._sources.transports.source import (
+    POLL_SECONDS,
+    CutOff,
+    ReadControl,
+    Source,
+    Transport,
+)
 
 STDIN = "-"
 LAST_LINE_SECONDS = 0.25
@@ -35,23 +41,23 @@ class Pipe(Transport):
     def path(self) -> str:
         return "/dev/stdin" if self.is_stdin else self.name
 
-    def sources(self, reading: Reading) -> Generator[Source, None, None]:
+    def sources(self, control: ReadControl) -> Generator[Source, None, None]:
         descriptor = os.dup(0) if self.is_stdin else _system.open_at_once(self.name, os.O_RDONLY)
         try:
-            _system.widen_pipe(descriptor, 1 << 20)  # Then blocks are fewer.
-            yield _Flow(self.name, reading, descriptor)
+            _system.widen_pipe(descriptor, 1 << 20)  # A larger pipe gives fewer, larger blocks.
+            yield _PipeSource(self.name, control, descriptor)
         finally:
             os.close(descriptor)
 
 
-class _Flow(Source):
-    def __init__(self, name: str, reading: Reading, descriptor: int) -> None:
-        super().__init__(name, reading, Place())
+class _PipeSource(Source):
+    def __init__(self, name: str, control: ReadControl, descriptor: int) -> None:
+        super().__init__(name, control, Position())
         self._descriptor, self._ended = descriptor, False
         self._at_line_end = True
 
     def chunks(self) -> Iterator[bytes]:
-        while not self.reading.stop.is_set():
+        while not self.control.stop.is_set():
             if self._ended:
                 return
             if not self._ready(0):
@@ -63,8 +69,8 @@ class _Flow(Source):
 
     def _drain(self) -> Iterator[bytes]:
         """Yield what was written before the stop, and the rest of a line that is on its way."""
-        end = self.position + _system.bytes_waiting(self._descriptor)
-        while self.position < end and (chunk := self._read(end - self.position)):
+        end = self.bytes_read + _system.bytes_waiting(self._descriptor)
+        while self.bytes_read < end and (chunk := self._read(end - self.bytes_read)):
             yield chunk
         rest, deadline = bytearray(), time.monotonic() + LAST_LINE_SECONDS
         while not (self._at_line_end or self._ended) and time.monotonic() < deadline:
@@ -72,11 +78,11 @@ class _Flow(Source):
         yield bytes(rest)
 
     def _gather(self) -> bytes:
-        end = self.position + self.reading.chunk_bytes
-        parts = [self._read(end - self.position)]
-        # A large read means a writer in full flow, whose next write is a moment away.
-        while len(parts[-1]) >= 1 << 15 and self.position < end and self._ready(0.002):
-            parts.append(self._read(end - self.position))
+        end = self.bytes_read + self.control.chunk_bytes
+        parts = [self._read(end - self.bytes_read)]
+        # After a large read the writer is busy, and its next write is worth a short wait.
+        while len(parts[-1]) >= 1 << 15 and self.bytes_read < end and self._ready(0.002):
+            parts.append(self._read(end - self.bytes_read))
         return b"".join(parts)
 
     def _ready(self, seconds: float) -> bool:
@@ -91,7 +97,7 @@ class _Flow(Source):
             if error.errno != errno.EIO or _system.is_regular(self._descriptor):
                 raise
             data = b""  # The terminal has hung up.
-        self.position += len(data)
+        self.bytes_read += len(data)
         self._ended = not data
         self._at_line_end = data.endswith(b"\n") if data else self._at_line_end
         return data

@@ -1,4 +1,4 @@
-"""Which transport a source's name asks for."""
+"""Chooses the transport for each source's name."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +8,7 @@ from streamlearn._sources.transports.kafka import Kafka
 from streamlearn._sources.transports.pipe import STDIN, Pipe
 from streamlearn._sources.transports.source import Transport
 
-TRANSPORTS: list[type[Transport]] = [Kafka, Pipe, File]  # The first that accepts a name has it.
+TRANSPORTS: list[type[Transport]] = [Kafka, Pipe, File]  # The first that accepts a name is used.
 
 
 def transports_for(

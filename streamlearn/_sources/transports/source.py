@@ -1,4 +1,4 @@
-"""What a transport is, and what is done to its bytes on the way to a format."""
+"""The interfaces of transports and sources, and the decoding of their bytes."""
 
 import codecs
 import threading
@@ -9,30 +9,30 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from streamlearn._sources.transports.places import Mark, Place, Places, unmarked
+from streamlearn._sources.transports.positions import Locator, Position, Positions, no_locator
 
 CHUNK_BYTES = 3 << 19  # More takes a long run past 100 MB.
 POLL_SECONDS = 0.05
-SPOIL = "streamlearn.spoil"
+KEEP_INVALID = "streamlearn.keep_invalid"
 
-codecs.register_error(SPOIL, lambda error: ("\udcff", getattr(error, "end", 0)))
+codecs.register_error(KEEP_INVALID, lambda error: ("\udcff", getattr(error, "end", 0)))
 
 
 class Stopped(Exception):
-    """Reading was called off, and the rest is left for the next run."""
+    """Reading was stopped, and the rest is left for the next run."""
 
 
 class CutOff(Exception):
-    """No more will come, though the writer had not finished. Half a line is then no event."""
+    """The input ended before its writer had finished, so a partial last line is not an event."""
 
 
 class BadText(Exception):
-    """The bytes are not what they were taken for. Whoever counts the lines says where."""
+    """The bytes cannot be decoded. The cursor, which counts lines, adds where."""
 
 
 @dataclass
-class Reading:
-    """What a transport is told of the run that reads it."""
+class ReadControl:
+    """How the run controls a transport, and receives its warnings."""
 
     warn: Callable[[str], None]
     chunk_bytes: int = CHUNK_BYTES
@@ -43,38 +43,41 @@ class Source(ABC):
     """One unbroken run of bytes: a pipe, a file up to its rotation, a topic's messages as lines."""
 
     is_file = False  # `name` is its path, and `seek` works.
-    holds_messages = False  # Each line stands alone, and nobody can mend it.
+    holds_messages = False  # Each line is a message, which the user cannot edit.
     verbatim = False  # Set by the format, if the bytes turn out to be the text itself.
-    forgiving = False  # Set by the reader, once no record may stop the run.
-    predecessor: Place | None = None  # In a file that this one may have taken over from.
-    is_sequel = False  # It is known to have, and so is taken to be written the same way.
+    tolerant = False  # Set by the reader, once no record may stop the run.
+    predecessor: Position | None = None  # The position in a file that this one may have replaced.
+    # It is known to have replaced that file, so it is assumed to be written alike.
+    is_rotated = False
 
-    def __init__(self, name: str, reading: Reading, start: Place, follow: bool = False) -> None:
-        """The text before `start.offset` is passed over. The reader moves `place` on."""
-        self.name, self.reading, self.follow = name, reading, follow
-        self.place = start
-        self.position = 0  # In bytes.
+    def __init__(
+        self, name: str, control: ReadControl, start: Position, follow: bool = False
+    ) -> None:
+        """The text before `start.offset` is skipped. The reader advances `position`."""
+        self.name, self.control, self.follow = name, control, follow
+        self.position = start
+        self.bytes_read = 0
 
     @abstractmethod
     def chunks(self) -> Iterator[bytes]:
         """Yield what has arrived, and an empty chunk now and then while nothing more has.
 
-        Soon after `reading.stop` is set, raise `Stopped`, or `CutOff` if the rest would be lost.
+        Soon after `control.stop` is set, raise `Stopped`, or `CutOff` if the rest would be lost.
         """
 
-    def mark(self, offset: int) -> Mark:
-        """Return how to tell the position at any record from the last call's `offset` to this."""
-        return unmarked
+    def locator(self, offset: int) -> Locator:
+        """Return a locator for the records between the previous call's `offset` and this one."""
+        return no_locator
 
     def seek(self, position: int) -> None:
         raise NotImplementedError
 
 
 class Transport(ABC):
-    """What one name on the command line stands for. Making one reads and opens nothing."""
+    """One source named on the command line. Creating it opens nothing."""
 
     replayable = True  # What a stopped run leaves unread is still there for the next.
-    holds_messages = False  # As its sources do.
+    holds_messages = False  # The same as `Source.holds_messages`.
     config: Path | None = None  # The file of a broker's client settings.
 
     def __init__(self, name: str, follow: bool) -> None:
@@ -94,7 +97,7 @@ class Transport(ABC):
 
     @property
     def size(self) -> int | None:
-        """Its bytes, if they are known."""
+        """Its size in bytes, if that is known."""
         return None
 
     @property
@@ -102,17 +105,17 @@ class Transport(ABC):
         """The file that no output may overwrite."""
         return None
 
-    def resume(self, places: Places) -> str:
-        """Take up a checkpoint's places, and say where reading will start."""
+    def resume(self, positions: Positions) -> str:
+        """Find this transport's saved position, and return a note of where reading starts."""
         return f"learning from the start of {self.name}"
 
     @abstractmethod
-    def sources(self, reading: Reading) -> Generator[Source, None, None]:
+    def sources(self, control: ReadControl) -> Generator[Source, None, None]:
         """Open one source after another. Each is read to its end before the next is asked for."""
 
 
 def peek(chunks: Iterator[bytes], *starts: bytes) -> tuple[bytes, Iterator[bytes]]:
-    """Return enough of the head to tell whether it has one of these starts, and all the chunks."""
+    """Return enough leading bytes to test for these prefixes, and an iterator of all the chunks."""
     head = b""
     for chunk in chunks:
         head += chunk
@@ -147,11 +150,11 @@ def is_utf8(encoding: str) -> bool:
 
 
 def as_utf8(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
-    """Bytes that are not text come out as bytes that are not UTF-8, to spoil their record alone."""
+    """Transcode to UTF-8. Undecodable bytes become invalid UTF-8, so only their record is lost."""
     if is_utf8(encoding):
         yield from chunks
         return
-    decoder = codecs.getincrementaldecoder(encoding)(SPOIL)
+    decoder = codecs.getincrementaldecoder(encoding)(KEEP_INVALID)
     try:
         for chunk in chunks:
             if (text := decoder.decode(chunk)) or not chunk:

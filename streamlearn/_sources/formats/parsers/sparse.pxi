@@ -1,23 +1,9 @@
-"""Splits lines of svmlight and of Vowpal Wabbit into labels and features.
-
-A feature is known by its id. Its name is made only if it is asked for, as when it is first learned.
-"""
-
-cimport cython
-from libc.math cimport NAN, isfinite
-from libc.stdint cimport uint64_t
-from libc.string cimport memchr, memcmp, memcpy
-
-from streamlearn._decimals cimport Text, read_decimal, read_digits
-from streamlearn._kernel.features cimport Feature
-from streamlearn._kernel.names cimport Id, id_of, id_of_text
-
-import numpy as np
-
-from streamlearn._kernel.features import FEATURE
+# Splits lines of svmlight and of Vowpal Wabbit into labels and features.
+#
+# A feature is known by its id. Its name is made only if it is asked for, as when it is first learned.
 
 
-cpdef enum Verdict:
+cpdef enum LineStatus:
     EVENT
     NOTHING  # The line is empty, or a comment.
     NO_BAR
@@ -25,21 +11,21 @@ cpdef enum Verdict:
     BAD_FEATURE
 
 
-cdef struct Span:
+cdef struct ByteRange:
     int start, end
 
 
-cdef struct Line:
-    int verdict
-    Span label, weight, tag, base  # Of a bad line, `label` is what is wrong with it.
+cdef struct SparseLine:
+    int status
+    ByteRange label, weight, tag, base  # In a bad line, `label` is the text at fault.
 
 
-cdef struct Name:
-    Span space, own
+cdef struct NameRanges:
+    ByteRange space, own
 
 
 LINE = np.dtype(
-    [("verdict", np.intc), *((part, np.intc, 2) for part in ("label", "weight", "tag", "base"))]
+    [("status", np.intc), *((part, np.intc, 2) for part in ("label", "weight", "tag", "base"))]
 )
 
 
@@ -94,20 +80,20 @@ cdef inline bint is_word(Text p, Text end, const char* word, Py_ssize_t length) 
 
 
 @cython.final
-cdef class Entries:
-    """The lines between some bounds. As a sequence, it has the names of their features.
+cdef class SparseLines:
+    """The parsed lines between some bounds. Indexing it gives the names of their features.
 
-    `lines` has a `LINE` for each. Those that are events have a label and a weight in `numbers`,
-    or NaN, and their `features` from one of `starts` to the next.
+    `lines` has a `LINE` for each. Each event has a label and a weight, or NaN, in `numbers`, and
+    event i's features are `features[starts[i]:starts[i + 1]]`.
     """
 
     cdef readonly object lines, numbers, starts, features
     cdef bytes data
     cdef Text text
-    cdef int[:, ::1] names  # A `Name` for each feature.
+    cdef int[:, ::1] names  # A `NameRanges` for each feature.
     cdef Feature* found
     cdef Py_ssize_t count
-    cdef unsigned char[::1] spelled
+    cdef unsigned char[::1] name_buffer
 
     def __init__(
         self, bytes data, const Py_ssize_t[::1] bounds, const unsigned char[::1] filled, bint vw
@@ -117,26 +103,26 @@ cdef class Entries:
         self.lines, self.numbers = np.zeros(rows, LINE), np.empty((rows, 2))
         self.features, self.names = np.empty(most, FEATURE), np.empty((most, 4), np.intc)
         self.starts = np.zeros(rows + 1, np.intp)
-        self.spelled = np.empty(np.diff(bounds).max() + 1, np.uint8)
+        self.name_buffer = np.empty(np.diff(bounds).max() + 1, np.uint8)
         self.data, self.text = data, data
         cdef unsigned char[::1] lines = self.lines.view(np.uint8)
         cdef unsigned char[::1] features = self.features.view(np.uint8)
         cdef double[:, ::1] numbers = self.numbers
         cdef Py_ssize_t[::1] starts = self.starts
-        cdef Line* line
+        cdef SparseLine* line
         cdef Text p, end
         self.found = <Feature*>&features[0]
         with nogil:
             for r in range(rows):
-                line, p, end = <Line*>&lines[0] + r, self.text + bounds[r], self.text + bounds[r + 1]
+                line, p, end = <SparseLine*>&lines[0] + r, self.text + bounds[r], self.text + bounds[r + 1]
                 if end - p >= 3 and memcmp(p, b"\xef\xbb\xbf", 3) == 0:
                     p += 3
                 p = past_blanks(p, end)
                 if not filled[r] or p == end or p[0] == ord("#"):
-                    line.verdict = NOTHING
+                    line.status = NOTHING
                 else:
-                    line.verdict = self.read_vw(p, end, line) if vw else self.read_svm(p, end, line)
-                if line.verdict == EVENT:
+                    line.status = self.read_vw(p, end, line) if vw else self.read_svm(p, end, line)
+                if line.status == EVENT:
                     numbers[events, 0] = self.number_at(line.label)
                     numbers[events, 1] = self.number_at(line.weight)
                     events += 1
@@ -151,28 +137,28 @@ cdef class Entries:
     def __getitem__(self, Py_ssize_t i):
         if not 0 <= i < self.count:
             raise IndexError(i)
-        cdef Name* name = <Name*>&self.names[i, 0]
+        cdef NameRanges* name = <NameRanges*>&self.names[i, 0]
         cdef str own = self.data[name.own.start : name.own.end].decode().replace(":", "=")
         if name.space.start == name.space.end:
             return own
         return f"{self.data[name.space.start : name.space.end].decode()}^{own}"
 
-    cdef inline Span span(self, Text start, Text end) noexcept nogil:
-        return Span(start - self.text, end - self.text)
+    cdef inline ByteRange span(self, Text start, Text end) noexcept nogil:
+        return ByteRange(start - self.text, end - self.text)
 
-    cdef inline double number_at(self, Span span) noexcept nogil:
+    cdef inline double number_at(self, ByteRange span) noexcept nogil:
         return number_between(self.text + span.start, self.text + span.end)
 
-    cdef inline int blame(self, Line* line, Text start, Text end, int verdict) noexcept nogil:
+    cdef inline int reject(self, SparseLine* line, Text start, Text end, int status) noexcept nogil:
         line.label = self.span(start, end)
-        return verdict
+        return status
 
-    cdef inline void add(self, Span space, Span own, Id id, Id group, double value) noexcept nogil:
+    cdef inline void add(self, ByteRange space, ByteRange own, Id id, Id group, double value) noexcept nogil:
         self.found[self.count] = Feature(id, group, value, False)
-        (<Name*>&self.names[self.count, 0])[0] = Name(space, own)
+        (<NameRanges*>&self.names[self.count, 0])[0] = NameRanges(space, own)
         self.count += 1
 
-    cdef int read_svm(self, Text p, Text end, Line* line) noexcept nogil:
+    cdef int read_svm(self, Text p, Text end, SparseLine* line) noexcept nogil:
         """label [qid:ID] [cost:WEIGHT] index:value ... [# comment]"""
         cdef Text colon, last
         cdef uint64_t digits = 0
@@ -181,7 +167,7 @@ cdef class Entries:
         end = find(p, end, ord("#"))
         last = word_end(p, end, ord(" "))
         if find(p, last, ord(",")) < last:
-            return self.blame(line, p, last, BAD_LABEL)
+            return self.reject(line, p, last, BAD_LABEL)
         if find(p, last, ord(":")) == last:  # Rows to predict may come without a label.
             line.label, p = self.span(p, last), past_blanks(last, end)
         while p < end:
@@ -189,27 +175,27 @@ cdef class Entries:
             if colon < end and colon[0] == ord(":"):
                 value = value_after(colon, end, &last)
             if last - colon < 2:
-                return self.blame(line, p, last, BAD_FEATURE)
+                return self.reject(line, p, last, BAD_FEATURE)
             if p < colon == read_digits(p, &digits):
                 if value == value:
                     id = id_of_text(p, colon - p)
-                    self.add(Span(0, 0), self.span(p, colon), id, id, value)
+                    self.add(ByteRange(0, 0), self.span(p, colon), id, id, value)
                 elif not is_word(colon + 1, last, b"nan", 3):
-                    return self.blame(line, p, last, BAD_FEATURE)
+                    return self.reject(line, p, last, BAD_FEATURE)
             elif is_word(p, colon, b"qid", 3):
                 line.tag = self.span(colon + 1, last)
             elif is_word(p, colon, b"cost", 4):
                 line.weight = self.span(colon + 1, last)
             else:
-                return self.blame(line, p, last, BAD_FEATURE)
+                return self.reject(line, p, last, BAD_FEATURE)
             p = past_blanks(last, end)
         return EVENT
 
-    cdef int read_vw(self, Text p, Text end, Line* line) noexcept nogil:
+    cdef int read_vw(self, Text p, Text end, SparseLine* line) noexcept nogil:
         """[label [weight [base]]] [tag]|namespace features |namespace features ..."""
         cdef Text first = p, last, bar = find(p, end, ord("|"))
-        cdef Span** parts = [&line.label, &line.weight, &line.base]
-        cdef int count = 0, verdict = EVENT
+        cdef ByteRange** parts = [&line.label, &line.weight, &line.base]
+        cdef int count = 0, status = EVENT
         if bar == end:
             return NO_BAR
         while p < bar:
@@ -217,28 +203,28 @@ cdef class Entries:
             if last == bar or p[0] == ord("'") and past_blanks(last, bar) == bar:
                 line.tag = self.span(p + (p[0] == ord("'")), last)
             elif count == 3 or not is_simple(p, last, count):
-                return self.blame(line, first, bar, BAD_LABEL)
+                return self.reject(line, first, bar, BAD_LABEL)
             else:
                 parts[count][0] = self.span(p, last)
                 count += 1
             p = past_blanks(last, bar)
-        while bar < end and verdict == EVENT:
+        while bar < end and status == EVENT:
             p, bar = bar + 1, find(bar + 1, end, ord("|"))
-            verdict = self.read_namespace(p, bar, line)
-        return verdict
+            status = self.read_namespace(p, bar, line)
+        return status
 
-    cdef int read_namespace(self, Text p, Text end, Line* line) noexcept nogil:
+    cdef int read_namespace(self, Text p, Text end, SparseLine* line) noexcept nogil:
         """[name[:scale]] feature[:value] ..."""
         cdef Text colon = word_end(p, end, ord(":")), last = word_end(colon, end, ord(" ")), own_end
         cdef double value, scale = number_between(colon + 1, last) if colon < last else 1
-        cdef Span space = self.span(p, colon)
+        cdef ByteRange space = self.span(p, colon)
         cdef Id id, group = id_of_text(p, colon - p)
         cdef Py_ssize_t prefix = colon - p + (colon > p)
-        cdef unsigned char* spelled = &self.spelled[0]
+        cdef unsigned char* name_buffer = &self.name_buffer[0]
         if scale != scale or colon - p > MAX_NAMESPACE:
-            return self.blame(line, p, last, BAD_FEATURE)
-        memcpy(spelled, p, colon - p)
-        spelled[colon - p] = ord("^")
+            return self.reject(line, p, last, BAD_FEATURE)
+        memcpy(name_buffer, p, colon - p)
+        name_buffer[colon - p] = ord("^")
         p = past_blanks(last, end)
         while p < end:
             last = own_end = colon = word_end(p, end, ord(":"))
@@ -247,11 +233,11 @@ cdef class Entries:
                 own_end, value = last, 1
             if colon == p or not isfinite(value * scale):
                 if colon == p or not is_word(colon + 1, last, b"nan", 3):
-                    return self.blame(line, p, last, BAD_FEATURE)
+                    return self.reject(line, p, last, BAD_FEATURE)
             else:
-                memcpy(spelled + prefix, p, own_end - p)
-                spelled[prefix + (colon - p)] = ord("=")
-                id = id_of_text(spelled, prefix + (own_end - p))
+                memcpy(name_buffer + prefix, p, own_end - p)
+                name_buffer[prefix + (colon - p)] = ord("=")
+                id = id_of_text(name_buffer, prefix + (own_end - p))
                 if not prefix:
                     group = id_of_text(p, colon - p) if own_end > colon else id
                 self.add(space, self.span(p, own_end), id, group, value * scale)
@@ -263,10 +249,10 @@ cdef enum:
     MAX_NAMESPACE = 1000  # Bytes in its name, which each of its features repeats.
 
 
-cdef inline bint is_simple(Text p, Text end, int place) noexcept nogil:
+cdef inline bint is_simple(Text p, Text end, int index) noexcept nogil:
     """Whether a word can be a part of a simple label: a number or, first of all, a name."""
     cdef double number = number_between(p, end)
-    if number == number or place:
+    if number == number or index:
         return number == number
     if is_word(p, end, b"shared", 6) or is_word(p, end, b"ca", 2):
         return False

@@ -1,4 +1,4 @@
-"""Knows a file by what it holds: both ends of its first so many bytes."""
+"""A cheap checksum of a file's prefix, from the first and last 64 KiB of that prefix."""
 
 import zlib
 from io import BufferedIOBase, RawIOBase
@@ -14,6 +14,7 @@ def read_at(file: Readable, position: int, most: int) -> bytes:
 
 
 def ends_of(file: Readable, size: int) -> tuple[bytes, bytes]:
+    """Return the start and the end of the file's first `size` bytes."""
     span = min(size, END_BYTES)
     return read_at(file, 0, span), read_at(file, size - span, span)
 

@@ -1,18 +1,18 @@
-"""One warning for each column that a step asks for, and that the first events do not have."""
+"""Warns of columns that --text or --cross name, and that the first events do not have."""
 
 from collections.abc import Callable, Hashable, Iterable
 from itertools import chain, islice
 
-from streamlearn._sources.cells.columns import PARTS_OF_A_TIME, closest, listing
+from streamlearn._sources.cells.columns import TIME_PARTS, closest, listing
 from streamlearn._sources.cells.crosses import crosses_in
 from streamlearn._sources.cells.schema import Schema
 
-PATIENCE = 100  # In events.
-MOST_SEEN = 1000
+WAIT_EVENTS = 100  # How many events to wait for a column.
+MAX_SEEN = 1000
 
 
-class Awaited:
-    """A header shows a misspelt name at once. Dicts, namespaces and a time's parts have none."""
+class AbsentColumnWarner:
+    """For input without a header to check the names against: dicts, namespaces, parts of times."""
 
     def __init__(self, schema: Schema, note: Callable[[str], None]) -> None:
         crossed = chain.from_iterable(crosses_in(schema.cross))
@@ -21,20 +21,20 @@ class Awaited:
         self._seen: dict[str, None] = {}
 
     def look(self, columns: Iterable[Hashable], events: int) -> None:
-        """Be told the columns that had a value in some more events."""
+        """Record the columns that had a value in some more events."""
         present = {str(column).strip().casefold(): str(column) for column in columns}
-        self._seen |= dict.fromkeys(islice(present.values(), MOST_SEEN - len(self._seen)))
+        self._seen |= dict.fromkeys(islice(present.values(), MAX_SEEN - len(self._seen)))
         for name in [*self.names]:
             if name.strip().casefold() in present:
                 del self.names[name]
         self._events += events
-        if self._events >= PATIENCE:
+        if self._events >= WAIT_EVENTS:
             self.give_up()
 
     def give_up(self) -> None:
         names, self.names = self.names, {}
         for name, flag in names.items() if self._events else ():
-            asked = [name.casefold() + part for part in PARTS_OF_A_TIME]
+            asked = [name.casefold() + part for part in TIME_PARTS]
             parts = [column for column in self._seen if column.casefold() in asked]
             hint = f" It is a time, so name a part: {listing(parts)}." if parts else ""
             self._note(

@@ -1,24 +1,7 @@
-"""Splits strict CSV into plain numbers, and codes for the distinct texts in all other fields.
-
-The cell rule then sees each distinct text once. polars takes about as long to parse a numeric
-file as our whole run does, so this is not left to it; docs/benchmarks.md has the figures.
-"""
-
-cimport cython
-from libc.math cimport NAN, isfinite
-from libc.stdint cimport uint64_t
-from libc.string cimport memcmp
-
-from streamlearn._compiler cimport lowest_bit, places_of
-from streamlearn._decimals cimport Text, read_decimal, read_short
-
-import numpy as np
-
-
-cdef enum:
-    QUOTE = 34
-    SPACE = 32
-    RETURN = 13
+# Splits strict CSV into plain numbers, and codes for the distinct texts in all other fields.
+#
+# The cell rule then sees each distinct text once. polars takes about as long to parse a numeric
+# file as our whole run does, so this is not left to it; docs/benchmarks.md has the figures.
 
 
 cdef struct Distinct:
@@ -27,7 +10,7 @@ cdef struct Distinct:
 
 @cython.final
 cdef class FieldParser:
-    """For each column, `slots` gives its place among the numbers, or −1 to keep it as text.
+    """For each column, `slots` gives its index among the numbers, or −1 to keep it as text.
 
     `groups` says where its texts go: 0 to the row's features, g > 0 to column g − 1 of the other
     codes, and −1 nowhere. Each group numbers its distinct texts from 1, and 0 is an empty field.

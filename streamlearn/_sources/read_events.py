@@ -1,11 +1,11 @@
-"""The reader as a library function, for river."""
+"""`read_events`, which yields the events of files as river's `(x, y)` pairs."""
 
 import os
 import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from streamlearn._sources.cells.interpret import Target
+from streamlearn._sources.block_builder import TargetType
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.reader import Reader
@@ -58,7 +58,7 @@ def read_events(
     )
     spellings: dict[str, str] = {}
     faults = 0
-    reader = Reader(read_options, schema, Target.EITHER, _warn, strict)
+    reader = Reader(read_options, schema, TargetType.EITHER, _warn, strict)
     for block in reader.blocks(transports_for([os.fspath(source) for source in sources])):
         for fault in block.faults[: max(0, SHOWN_FAULTS - faults)]:
             _warn(fault.describe(block.source))

@@ -1,34 +1,25 @@
-"""Finds where records end and how many fields they have.
-
-Every row must be accounted for by line, and a resumed run needs each row's offset.
-"""
-
-cimport cython
-from libc.string cimport memchr
-
-import numpy as np
+# Finds where records end and how many fields they have.
+#
+# Every row must be accounted for by line, and a resumed run needs each row's offset.
 
 
-cpdef enum Kind:
+cpdef enum RecordKind:
     PLAIN  # Strict CSV.
-    LOOSE  # Needs a closer look: it has stray quotes or returns, or may repeat the header.
+    LOOSE  # It has stray quotes or returns, or may repeat the header, so Python checks it.
     BLANK
     OPEN_QUOTE  # One line, whose quote does not close properly.
 
 
-cdef struct Record:
+cdef struct ScannedRecord:
     Py_ssize_t end, lines, fields, kind
 
 
 cdef enum:
-    QUOTE = 34
-    RETURN = 13
-    SPACE = 32
     UNFINISHED = -1
 
 
 cdef unsigned int signature(const unsigned char* text, Py_ssize_t length) noexcept nogil:
-    """Sum up a text's ASCII letters and digits, whatever their order and case."""
+    """Hash a text's ASCII letters and digits, ignoring their order and case."""
     cdef unsigned int total = 0
     cdef unsigned char c
     cdef Py_ssize_t i
@@ -41,7 +32,7 @@ cdef unsigned int signature(const unsigned char* text, Py_ssize_t length) noexce
 cdef inline Py_ssize_t count_of(
     unsigned char sign, const unsigned char* text, Py_ssize_t length
 ) noexcept nogil:
-    """Counting in a byte lets the compiler take 16 at a time."""
+    """Count a byte's occurrences. A one-byte counter lets the compiler vectorise the loop."""
     cdef Py_ssize_t start, i, total = 0
     cdef unsigned char count
     for start in range(0, length, 240):
@@ -80,7 +71,7 @@ cdef class Scanner:
         cdef Py_ssize_t[:, ::1] records = found
         cdef const unsigned char* text = data
         cdef Py_ssize_t size = len(data), count = 0
-        cdef Record record
+        cdef ScannedRecord record
         with nogil:
             while start < size and count < records.shape[0]:
                 record = self.read(text + start, size - start, final)
@@ -89,16 +80,16 @@ cdef class Scanner:
                 if record.kind == PLAIN and self.may_be_header(text + start, record.end):
                     record.kind = LOOSE
                 start = record.end = start + record.end
-                (<Record*>&records[count, 0])[0] = record
+                (<ScannedRecord*>&records[count, 0])[0] = record
                 count += 1
         return found[:count]
 
-    cdef Record read(self, const unsigned char* text, Py_ssize_t size, bint final) noexcept nogil:
+    cdef ScannedRecord read(self, const unsigned char* text, Py_ssize_t size, bint final) noexcept nogil:
         cdef const unsigned char* stop = <unsigned char*>memchr(text, self.newline, size)
         if stop == NULL and not final:
-            return Record(0, 0, 0, UNFINISHED)
+            return ScannedRecord(0, 0, 0, UNFINISHED)
         cdef Py_ssize_t length = size if stop == NULL else stop - text
-        cdef Record line = Record(length + (stop != NULL), 1, 1, PLAIN)
+        cdef ScannedRecord line = ScannedRecord(length + (stop != NULL), 1, 1, PLAIN)
         if self.quoting and memchr(text, QUOTE, length):
             return self.read_quoted(text, size, final, line.end)
         line.fields += count_of(self.delimiter, text, length)
@@ -123,11 +114,11 @@ cdef class Scanner:
                 return False
         return True
 
-    cdef Record read_quoted(
+    cdef ScannedRecord read_quoted(
         self, const unsigned char* text, Py_ssize_t size, bint final, Py_ssize_t first_line_end
     ) noexcept nogil:
-        cdef Record record = Record(0, 1, 1, PLAIN)
-        cdef Record given_up = Record(first_line_end, 1, 0, OPEN_QUOTE)
+        cdef ScannedRecord record = ScannedRecord(0, 1, 1, PLAIN)
+        cdef ScannedRecord open_quote = ScannedRecord(first_line_end, 1, 0, OPEN_QUOTE)
         cdef bint inside = False, closed = False, begun = False, stray = False, filled = False
         cdef Py_ssize_t i = 0
         cdef unsigned char c
@@ -135,7 +126,7 @@ cdef class Scanner:
             c = text[i]
             i += 1
             if record.lines > 1 and (i > self.max_bytes or record.lines > self.max_lines):
-                return given_up
+                return open_quote
             if inside:
                 inside = c != QUOTE
                 closed = not inside
@@ -159,16 +150,16 @@ cdef class Scanner:
                 if closed or c == QUOTE:
                     record.kind, stray = LOOSE, stray or closed
                 if stray and record.lines > 1:
-                    return given_up
+                    return open_quote
                 begun = filled = True
         else:
             if not final:
-                return Record(0, 0, 0, UNFINISHED)
+                return ScannedRecord(0, 0, 0, UNFINISHED)
             if inside:
-                return given_up
+                return open_quote
         # Two stray quotes must not swallow the rows between them.
         if record.lines > 1 and self.width and record.fields != self.width:
-            return given_up
+            return open_quote
         record.end = i
         if not filled:
             record.kind = BLANK

@@ -1,4 +1,4 @@
-"""Whether a file that took another's place, as in a rotation, goes on in that one's dialect."""
+"""Decides whether a file that replaced another, as in log rotation, keeps its dialect."""
 
 import csv
 import re
@@ -8,8 +8,10 @@ from streamlearn._sources.formats.dialect import Dialect, folded, split
 from streamlearn._sources.formats.records import Cursor
 
 
-def goes_on_in(dialect: Dialect, cursor: Cursor, known: bool) -> bool:
-    """A `known` sequel does unless it has another header; any other only if it opens with a row."""
+def keeps_dialect(dialect: Dialect, cursor: Cursor, known: bool) -> bool:
+    """After a `known` rotation it does, unless it has a new header. Otherwise it must start with a
+    row that fits.
+    """
     first = cursor.search(rb"\A\s*+([^\r\n]{65536}|[^\r\n]++(?=[\r\n]))") or cursor.search(b"(.*)")
     if dialect.format == "arff":
         return known and not (first and first[1].startswith((b"@", b"%")))

@@ -14,9 +14,9 @@ TICK_SECONDS = 0.25
 def read_ahead(
     blocks: Generator[Block, None, None], stop: threading.Event
 ) -> Generator[Block | None, None, None]:
-    """Yield the blocks, and None now and then while there are none.
+    """Yield the blocks, and None at intervals while none is ready.
 
-    Once `stop` is set, what has been read is still yielded: a pipe cannot give it again.
+    After `stop` is set, the blocks already read are still yielded, since a pipe cannot be reread.
     """
     ahead: queue.Queue[Block | BaseException] = queue.Queue(BLOCKS_AHEAD)
 

@@ -1,25 +1,11 @@
-"""Splits flat JSON objects into columns, many times faster than `json` can make dicts of them.
-
-It vouches only for the punctuation and for plain numbers. Every other value is handed on as it
-was spelled, for `json` to read, and at anything unusual it gives up.
-"""
-
-cimport cython
-from cpython.bytes cimport PyBytes_FromStringAndSize
-from libc.math cimport NAN, isfinite
-from libc.string cimport memcmp
-
-from streamlearn._decimals cimport Text, read_decimal
-
-import numpy as np
-
-cdef enum:
-    QUOTE = 34
-    BACKSLASH = 92
+# Splits flat JSON objects into columns, many times faster than `json` can make dicts of them.
+#
+# It checks only the punctuation and plain numbers. Every other value is passed on as text, for
+# `json` to read. At anything unusual it gives up, and the caller uses `json` for the whole block.
 
 
 @cython.final
-cdef class Member:
+cdef class JsonColumn:
     """One key's values. Row r has `numbers[r]`, or the `codes[r]`th of `spellings`, from 1."""
 
     cdef readonly bytes key
@@ -32,14 +18,14 @@ cdef class Member:
 def split_objects(
     bytes data, const Py_ssize_t[::1] starts, const Py_ssize_t[::1] ends, Py_ssize_t most, is_numeric
 ):
-    """Return the members, and their numbers and codes with a line for each, or else None.
+    """Return the columns, with a row of numbers and a row of codes for each, or else None.
 
-    `is_numeric(key)` says whether a member's numbers may lose their spelling.
+    `is_numeric(key)` says whether a key's numbers may be parsed, which loses their text.
     """
     cdef Py_ssize_t r, index, rows = starts.shape[0]
     cdef Text p, end, start
-    cdef Member member
-    cdef list members = []
+    cdef JsonColumn column
+    cdef list columns = []
     cdef dict by_key = {}
     arrays = np.empty((most, rows)), np.empty((most, rows), np.intc)
     cdef double[:, ::1] numbers = arrays[0]
@@ -47,51 +33,53 @@ def split_objects(
     cdef double number
     for r in range(rows):
         end, index = <Text>data + ends[r], 0
-        p = past_blanks(<Text>data + starts[r], end)
+        p = past_json_space(<Text>data + starts[r], end)
         if p[0] != ord("{"):
             return None
         while True:
-            start = past_blanks(p + 1, end)
-            member = <Member>members[index] if index < len(members) else None  # Most rows keep one order.
-            p = past_text(member.key, start, end) if member is not None else NULL
+            start = past_json_space(p + 1, end)
+            # Most rows have their keys in the same order.
+            column = <JsonColumn>columns[index] if index < len(columns) else None
+            p = past_text(column.key, start, end) if column is not None else NULL
             if not p:
                 p = past_string(start, end)
                 if not p:
                     return None
-                member = by_key.get(key := spelling(start, p))
-            if member is None:
-                if len(members) == most:
+                column = by_key.get(key := spelling(start, p))
+            if column is None:
+                if len(columns) == most:
                     return None
-                member = by_key[key] = Member()
-                member.key, member.spellings, member.is_numeric = key, {}, is_numeric(key)
-                member.index, member.last_row = len(members), -1
-                numbers[member.index, :], codes[member.index, :] = NAN, 0
-                members.append(member)
-            p = past_blanks(p, end)
-            if p == end or p[0] != ord(":") or member.last_row == r:
+                column = by_key[key] = JsonColumn()
+                column.key, column.spellings, column.is_numeric = key, {}, is_numeric(key)
+                column.index, column.last_row = len(columns), -1
+                numbers[column.index, :], codes[column.index, :] = NAN, 0
+                columns.append(column)
+            p = past_json_space(p, end)
+            if p == end or p[0] != ord(":") or column.last_row == r:
                 return None
-            member.last_row, index = r, member.index + 1
+            column.last_row, index = r, column.index + 1
 
-            p = start = past_blanks(p + 1, end)
-            number = read_number(&p) if member.is_numeric else NAN
+            p = start = past_json_space(p + 1, end)
+            number = read_json_number(&p) if column.is_numeric else NAN
             if number == number:
-                numbers[member.index, r], member.has_numbers = number, True
+                numbers[column.index, r], column.has_numbers = number, True
             else:
                 p = past_string(start, end) if start[0] == QUOTE else past_word(start)
                 if not p or p == start:
                     return None
-                code = member.spellings.setdefault(spelling(start, p), len(member.spellings) + 1)
-                codes[member.index, r] = code
-            p = past_blanks(p, end)
+                code = column.spellings.setdefault(spelling(start, p), len(column.spellings) + 1)
+                codes[column.index, r] = code
+            p = past_json_space(p, end)
             if p >= end or p[0] != ord(","):
                 break
-        if p >= end or p[0] != ord("}") or past_blanks(p + 1, end) != end:
+        if p >= end or p[0] != ord("}") or past_json_space(p + 1, end) != end:
             return None
-    return members, *arrays
+    return columns, *arrays
 
 
 def items_as_lines(bytes items):
-    """Put a line break for each comma between the items of an array. They may be broken JSON."""
+    """Replace each comma between an array's items by a line break. The items may be invalid JSON.
+    """
     lines = bytearray(items)
     cdef unsigned char* out = lines
     cdef Text text = items, p = text, end = text + len(items)
@@ -120,7 +108,7 @@ cdef inline bint is_digit(unsigned char letter) noexcept:
     return ord("0") <= letter <= ord("9")
 
 
-cdef inline Text past_blanks(Text p, Text end) noexcept:
+cdef inline Text past_json_space(Text p, Text end) noexcept:
     while p < end and p[0] in b" \t\r\n":
         p += 1
     return p
@@ -141,7 +129,7 @@ cdef inline Text past_word(Text p) noexcept:
     return p
 
 
-cdef inline double read_number(Text* cursor) noexcept:
+cdef inline double read_json_number(Text* cursor) noexcept:
     """Read a finite number as JSON spells them, or return NaN. `-0` is whole, so has no sign."""
     cdef Text first = cursor[0] + (cursor[0][0] == ord("-")), p = first
     while is_digit(p[0]):

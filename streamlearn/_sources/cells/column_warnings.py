@@ -1,4 +1,4 @@
-"""One warning for each column that is probably not being read as the user means it."""
+"""Warns, once for each, of columns that are probably not being read as the user intends."""
 
 import re
 import unicodedata
@@ -11,12 +11,12 @@ from streamlearn._arrays import Floats
 from streamlearn._kernel.steps.words import is_unspaced
 from streamlearn._sources.cells.columns import Role
 from streamlearn._sources.cells.rule import Pairs, looks_like_data
-from streamlearn._sources.table import Cells
+from streamlearn._sources.table import RawCells
 
 ID_SAMPLE = 100  # This many values, nearly all different, make a column an id.
-PROSE_SAMPLE = 5  # So many different sentences make a column free text.
-MOST_WARNINGS = 20
-MOST_SPELLINGS = 10_000  # Of categories, to look for near twins among.
+TEXT_SAMPLE = 5  # This many different sentences make a column free text.
+MAX_WARNINGS = 20
+MAX_SPELLINGS = 10_000  # The categories to remember, in order to find near duplicates.
 SERIALS = 29_221, 54_789  # The years 1980 to 2050, in a spreadsheet's count of days.
 
 _DATE_NAME = re.compile(
@@ -33,17 +33,17 @@ _DATE_LIKE = re.compile(
 _NUMBER_LIKE = re.compile(r"[-−+(]?[$€£¥]?\s?-?\d[\d.,' ]*\s?(%|[$€£¥]|\)|-|°?[^\W\d]{1,3})?")
 
 
-def is_gap(value: object) -> bool:
+def looks_missing(value: object) -> bool:
     """Whether a text looks like some program's mark for a missing cell."""
     return isinstance(value, str) and len(value) < 20 and bool(_GAP.fullmatch(value))
 
 
-def why_no_number(text: str, opening: bool) -> str:
-    """Complete "the target …". Only in a stream's `opening` may the model be the wrong one."""
+def why_no_number(text: str, at_start: bool) -> str:
+    """Explain a target that is no number. Only `at_start` of a stream may the model be wrong."""
     text = text[:80]
-    if is_gap(text):
+    if looks_missing(text):
         return "is not a number; if it marks a gap, give it to --missing"
-    if not opening:
+    if not at_start:
         return "is not a number"
     if _DATE_LIKE.match(text) or looks_like_data(text):
         return "is a time and not a number; name another --target"
@@ -55,7 +55,7 @@ def why_no_number(text: str, opening: bool) -> str:
     )
 
 
-def _is_prose(sample: set[object]) -> bool:
+def _is_free_text(sample: set[object]) -> bool:
     """Whether most are three words or more, or a run of six letters of an unspaced script."""
     texts = (text[:200] for text in sample if isinstance(text, str))
     return 2 * sum(map(_is_sentence, texts)) > len(sample)
@@ -67,7 +67,7 @@ def _is_sentence(text: str) -> bool:
     return is_spaced or (not text.isascii() and sum(map(is_unspaced, text)) >= 6)
 
 
-class Advisor:
+class ColumnWarner:
     def __init__(self, note: Callable[[str], None]) -> None:
         self._note = note
         self._warned: set[str] = set()
@@ -75,31 +75,31 @@ class Advisor:
         self._examples: dict[str, str] = {}
         self._samples: dict[str, set[object]] = defaultdict(set)
         self._spellings: dict[tuple[str, str], str] = {}
-        self._met: set[tuple[str, str]] = set()
+        self._categories: set[tuple[str, str]] = set()
         self._rows = 0
 
-    def look(self, cells: Cells, numbers: Floats, meanings: Sequence[Pairs]) -> None:
+    def observe(self, cells: RawCells, numbers: Floats, parsed: Sequence[Pairs]) -> None:
         sampling = self._rows < 2 * ID_SAMPLE
         self._rows += len(numbers)
-        if sampling:  # First, since prose has something of every other fault.
-            self._judge_prose(cells, meanings)
+        if sampling:  # This comes first, as free text would also trigger the other warnings.
+            self._check_free_text(cells, parsed)
         fresh = []
         for j, name in enumerate(cells.columns):
             if name not in self._numeric and not np.isnan(numbers[:, j]).all():
                 self._numeric.add(name)
-                self._judge_numbers(name, numbers[:, j])
+                self._check_numbers(name, numbers[:, j])
             if sampling and _ID_NAME.fullmatch(name):
                 self._samples[name].update(n for n in numbers[:, j].tolist() if n.is_integer())
-        for (name, role, _), pairs in zip(cells.cells, meanings, strict=True):
+        for (name, role, _), pairs in zip(cells.cells, parsed, strict=True):
             if role is not Role.FEATURE or len(pairs) != 1 or name in self._warned:
                 continue
             part, value = pairs[0]
-            if part != name:  # Of a time.
+            if part != name:  # This is a part of a time.
                 continue
             if not isinstance(value, str):
                 self._numeric.add(name)
-            elif (name, value) not in self._met:
-                self._meet(name, value)
+            elif (name, value) not in self._categories:
+                self._check_category(name, value)
                 if name not in self._examples:
                     self._examples[name] = value[:80]
                     fresh.append(name)
@@ -113,37 +113,37 @@ class Advisor:
                 "category; give --missing if it marks a gap, or --categorical if all are codes",
             )
         for name in fresh:
-            self._judge_text(name, self._examples[name])
+            self._check_text(name, self._examples[name])
         for name, sample in self._samples.items():
             if len(sample) >= max(ID_SAMPLE, 0.95 * self._rows):
                 self._warn(name, "looks like an id; leave it out with --id or --drop")
         if self._rows >= 2 * ID_SAMPLE:
             self._samples.clear()
 
-    def _judge_prose(self, cells: Cells, meanings: Sequence[Pairs]) -> None:
-        for (name, role, _), pairs in zip(cells.cells, meanings, strict=True):
+    def _check_free_text(self, cells: RawCells, parsed: Sequence[Pairs]) -> None:
+        for (name, role, _), pairs in zip(cells.cells, parsed, strict=True):
             for part, value in pairs if role is Role.FEATURE else ():
                 if part == name and isinstance(value, str):
                     self._samples[name].add(value)
         for name, sample in self._samples.items():
-            if len(sample) >= max(PROSE_SAMPLE, self._rows / 4) and _is_prose(sample):
+            if len(sample) >= max(TEXT_SAMPLE, self._rows / 4) and _is_free_text(sample):
                 self._warn(name, "looks like free text; give it to --text to learn from its words")
 
-    def _meet(self, name: str, text: str) -> None:
+    def _check_category(self, name: str, text: str) -> None:
         if _TOTAL.fullmatch(text):
             self._warn(name, f"holds {text!r}; if that row adds up the others, remove it")
-        if len(self._met) < MOST_SPELLINGS and len(text) <= 80:
-            self._met.add((name, text))
+        if len(self._categories) < MAX_SPELLINGS and len(text) <= 80:
+            self._categories.add((name, text))
             loose = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
-            if (twin := self._spellings.setdefault((name, loose), text)) != text:
-                self._warn(name, f"has {twin!r} and {text!r}, which count as two categories")
+            if (similar := self._spellings.setdefault((name, loose), text)) != text:
+                self._warn(name, f"has {similar!r} and {text!r}, which count as two categories")
 
-    def _judge_numbers(self, name: str, numbers: Floats) -> None:
+    def _check_numbers(self, name: str, numbers: Floats) -> None:
         serials = SERIALS[0] <= np.nanmin(numbers) and np.nanmax(numbers) <= SERIALS[1]
         if serials and _DATE_NAME.search(name):
             self._warn(name, "looks like a spreadsheet's day numbers; if so, save it as dates")
 
-    def _judge_text(self, name: str, text: str) -> None:
+    def _check_text(self, name: str, text: str) -> None:
         if _DATE_LIKE.match(text):
             kind, remedy = "dates", "give --time and --time-format, or --drop"
         elif _NUMBER_LIKE.fullmatch(text):
@@ -153,6 +153,6 @@ class Advisor:
         self._warn(name, f"looks like {kind}, but {text!r:.40} is read as a category; {remedy}")
 
     def _warn(self, name: str, message: str) -> None:
-        if name not in self._warned and len(self._warned) < MOST_WARNINGS:
+        if name not in self._warned and len(self._warned) < MAX_WARNINGS:
             self._note(f"column {name!r} {message}")
         self._warned.add(name)

@@ -1,18 +1,18 @@
-"""What a format needs to know of the run that reads it."""
+"""What a format needs to know about the run that reads it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from streamlearn._sources.cells.columns import Columns, Role
+from streamlearn._sources.cells.columns import ColumnResolver, Role
 from streamlearn._sources.cells.rule import CellRule
 from streamlearn._sources.formats.dialect import Dialect, thousands_for
 from streamlearn._sources.read_options import ReadOptions
 
 
 @dataclass(frozen=True)
-class Request:
+class FormatContext:
     read_options: ReadOptions
-    columns: Columns
+    columns: ColumnResolver
     numeric: set[Role]  # The roles whose plain numbers a parser may convert.
     note: Callable[[str], None]
 

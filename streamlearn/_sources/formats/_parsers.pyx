@@ -1,0 +1,29 @@
+"""The compiled parsers. They are one extension module, with a file for each in `parsers/`."""
+
+cimport cython
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from libc.math cimport NAN, isfinite
+from libc.stdint cimport uint64_t
+from libc.string cimport memchr, memcmp, memcpy
+
+from streamlearn._compiler cimport lowest_bit, places_of
+from streamlearn._decimals cimport Text, read_decimal, read_digits, read_short
+from streamlearn._kernel.features cimport Feature
+from streamlearn._kernel.names cimport Id, id_of, id_of_text
+
+import numpy as np
+
+from streamlearn._kernel.features import FEATURE
+
+
+cdef enum:
+    RETURN = 13
+    SPACE = 32
+    QUOTE = 34
+    BACKSLASH = 92
+
+
+include "parsers/records.pxi"
+include "parsers/delimited.pxi"
+include "parsers/jsonl.pxi"
+include "parsers/sparse.pxi"
