@@ -26,6 +26,7 @@ if __name__ == "__main__":  # Cython's worker processes may import this file.
             compiler_directives={
                 "language_level": 3,
                 "auto_pickle": False,
+                "autotestdict": False,
                 "binding": False,
                 "boundscheck": False,
                 "cdivision": True,

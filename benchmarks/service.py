@@ -27,17 +27,16 @@ PARTITIONS, MESSAGES_EACH = 64, 10_000  # The mock keeps only 5 MB of each parti
 
 EMPTY = f"""
 import sys
-from starlette.applications import Starlette
-from starlette.responses import Response
-from starlette.routing import Route
 from streamlearn._serving.serve import Server, listening
 
-async def empty(request):
-    return Response(b"{{}}\\n", media_type="application/json")
+async def empty(scope, receive, send):
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"3")]
+    await send({{"type": "http.response.start", "status": 200, "headers": headers}})
+    await send({{"type": "http.response.body", "body": b"{{}}\\n"}})
 
 listener = listening("{LOOPBACK}", 0)
 print("at http://{LOOPBACK}:%d" % listener.getsockname()[1], file=sys.stderr, flush=True)
-Server(Starlette(routes=[Route("/predict", empty, methods=["POST"])])).run([listener])
+Server(empty).run([listener])
 """
 
 

@@ -1,5 +1,7 @@
-"""Settings are fields of frozen dataclasses. One declaration gives the flag, the check of its
-value, its stored form, and what it may do on resuming.
+"""Settings are fields of frozen dataclasses.
+
+One declaration gives a setting's flag, its help, the check of its value, its stored form, and
+whether it may change when a checkpoint is resumed.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -7,12 +9,12 @@ from dataclasses import Field, dataclass, field, fields, replace
 from enum import Enum, auto
 from functools import cache
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Generic, Self, TypeVar, get_args, get_origin, get_type_hints
 
 from streamlearn._errors import SettingsError
 
 T = TypeVar("T")
-Given = Mapping[str, Any]  # The settings that the user named, of whichever groups.
+S = TypeVar("S", bound="Settings")
 
 _ALIKE: dict[type, type] = {int: Integral, float: Real}
 _BOOLEANS = {"true": True, "false": False}
@@ -26,19 +28,19 @@ class OnResuming(Enum):
 
 @dataclass(frozen=True)
 class OptionSpec:
-    help: str | None = None  # Without it there is no flag.
+    help: str | None = None  # A setting without help has no flag.
     metavar: str | None = None
     short: str | None = None
-    purpose: str | None = None  # Its heading in the help, if not its group's.
+    purpose: str | None = None  # Its heading in the help, if not that of its group.
     parse: Callable[[str], Any] | None = None  # By default the field's type reads the text.
     least: float | None = None
     most: float | None = None
     above: float | None = None
     below: float | None = None
     on_resuming: OnResuming = OnResuming.FREE
-    tidy: Callable[[Any], Any] | None = None  # Gives each value its one spelling, or refuses it.
+    tidy: Callable[[Any], Any] | None = None  # Returns a value's canonical form, or raises.
     keyword: bool = False  # Whether the estimators take it as a keyword-only argument.
-    coerce: Callable[[Any], Any] | None = None  # For a keyword that may be written in more ways.
+    coerce: Callable[[Any], Any] | None = None  # Converts a keyword's other accepted forms.
 
 
 def setting(default: T, help: str | None = None, metavar: str | None = None, **details: Any) -> T:
@@ -46,7 +48,7 @@ def setting(default: T, help: str | None = None, metavar: str | None = None, **d
 
 
 def fixed(default: T, help: str | None = None, metavar: str | None = None, **details: Any) -> T:
-    """A setting that what was learned depends on."""
+    """Declare a setting that cannot change on resuming, as the saved state depends on it."""
     return setting(default, help, metavar, on_resuming=OnResuming.FIXED, **details)
 
 
@@ -56,6 +58,8 @@ def flag(name: str) -> str:
 
 @dataclass(frozen=True)
 class Option:
+    """One field of a `Settings` class, with its type."""
+
     name: str
     kind: type  # Of the value, or of each value in a tuple.
     many: bool
@@ -73,7 +77,7 @@ class Option:
             raise SettingsError(f"{text!r} is not {self._wanted()}") from None
 
     def coerced(self, value: Any) -> Any:
-        """Take a keyword as Python users write it: one name or any collection, for several."""
+        """Convert a keyword argument. Where several values are allowed, one alone is too."""
         if self.how.coerce:
             return self.how.coerce(value)
         if not self.many:
@@ -131,13 +135,13 @@ class Settings:
         return tuple(_declared(each, hints[each.name]) for each in fields(cls))
 
     @classmethod
-    def of(cls, given: Given) -> Self:
-        """Return the settings among `given`, which may hold others too."""
-        return cls(**cls.among(given))
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """Build these settings from flags or keywords, which may include those of other groups."""
+        return cls(**cls.among(values))
 
     @classmethod
-    def among(cls, given: Given) -> dict[str, Any]:
-        return {each.name: given[each.name] for each in cls.declared() if each.name in given}
+    def among(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {each.name: values[each.name] for each in cls.declared() if each.name in values}
 
     def state(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
@@ -155,13 +159,30 @@ class Settings:
             if each.how.help and (value := getattr(self, each.name)) not in (each.default, None):
                 yield each.name, value
 
-    def resumed_with(self, given: Given, origin: object) -> Self:
-        """Return these saved settings, with the changes that they allow from those given."""
+
+@dataclass(frozen=True)
+class Overrides(Generic[S]):
+    """The settings of one group that the user gave explicitly.
+
+    A saved group needs this, since a setting that is left out comes from the checkpoint and not
+    from its default. The values are checked together only once they are applied.
+    """
+
+    values: Mapping[str, Any] = field(default_factory=dict)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.values
+
+    def apply(self, base: S) -> S:
+        return replace(base, **self.values)
+
+    def resume(self, settings: S, origin: object) -> S:
+        """Apply them to saved settings. To contradict a fixed one is an error."""
         changes = {}
-        for each in self.declared():
-            if each.name not in given:
+        for each in settings.declared():
+            if each.name not in self:
                 continue
-            saved, value = getattr(self, each.name), given[each.name]
+            saved, value = getattr(settings, each.name), self.values[each.name]
             if each.how.on_resuming is OnResuming.GROWS:
                 changes[each.name] = tuple(dict.fromkeys([*saved, *value]))
             elif each.how.on_resuming is OnResuming.FREE:
@@ -173,7 +194,7 @@ class Settings:
                     f"{'without it' if unset else f'with {_shown(saved)}'}; "
                     "leave the option out, or use a new checkpoint"
                 )
-        return replace(self, **changes)
+        return replace(settings, **changes)
 
 
 def as_hashable(value: Any) -> Any:

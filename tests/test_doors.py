@@ -26,7 +26,10 @@ from support import (
 )
 
 from streamlearn import LateLabels, LinearRegression, Perceptron, load, read_events
+from streamlearn._evaluation.checkpoint import CheckpointOverrides
+from streamlearn._running.options import InputOptions, ReportOptions, RunOptions
 from streamlearn._running.run import run as run_without_click
+from streamlearn._settings import Overrides
 
 MEANING = {"categorical": "zip", "missing": -200, "drop": "note"}
 FLAGS = [f"--{name}={value}" for name, value in MEANING.items()]
@@ -166,6 +169,9 @@ def test_unknown_keys_cost_predict_no_memory():
 
 def test_a_run_needs_no_click(capfd):
     Path("a.csv").write_text(CODES)
-    run_without_click({"sources": ("a.csv",), "solver": "exact", "json": True})
+    overrides = CheckpointOverrides(model=Overrides({"solver": "exact"}))
+    run_without_click(
+        RunOptions(overrides, InputOptions(("a.csv",)), reports=ReportOptions(json=True))
+    )
     report = json.loads(capfd.readouterr().out.splitlines()[-1])
     assert report == run("a.csv", "--solver", "exact").final

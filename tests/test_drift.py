@@ -2,8 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
+from river.drift import ADWIN
 from support import cli, read_rows, run
+
+from streamlearn._reporting import ADWIN_SIZE, adwin_update
 
 
 def stream(name, kind):
@@ -33,3 +37,18 @@ def test_alarms_are_the_same_across_a_restart():
     Path("a.csv").write_text(text)
     assert run("a.csv", "--checkpoint", "run.json").final == run("a.csv", "--drift").final
     assert "Drift at event 3,0" in cli("run", "a.csv", "--drift").out
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_adwin_finds_a_change_where_rivers_does(seed):
+    random = np.random.default_rng(seed)
+    shift = random.choice([-1, 1]) * random.uniform(0.2, 2)
+    values = np.append(
+        random.normal(3, 1, random.integers(50, 5000)), random.normal(3 + shift, 1, 9000)
+    )
+    reference, count = ADWIN(), 0
+    while not reference.drift_detected:
+        reference.update(values[count])
+        count += 1
+    added, change = adwin_update(np.zeros(ADWIN_SIZE), values)
+    assert (added, np.sign(change)) == (count, np.sign(shift))

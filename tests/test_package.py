@@ -34,7 +34,7 @@ def test_a_plain_run_leaves_the_slow_imports_alone():
     imported = {line.split("|")[-1].strip() for line in log.splitlines()}
     assert "numpy" in imported
     assert not imported & {"river", "numpy.ma", "polars", "pandas", "rich", "pyspark", "matplotlib"}
-    assert not imported & {"uvicorn", "starlette", "prometheus_client", "confluent_kafka"}
+    assert not imported & {"uvicorn", "prometheus_client", "confluent_kafka"}
 
 
 def test_imports_point_one_way():

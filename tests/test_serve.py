@@ -237,8 +237,8 @@ class TestABadRequestChangesNothing:
             assert "Traceback" not in server.stop().err
 
     def test_only_so_many_requests_may_wait(self):
-        async def rows(lines):
-            return [{"line": line} for line in lines.split(b"\n")]
+        async def rows(events):
+            return [{"line": line} for line in events.lines.split(b"\n")]
 
         async def crowd():
             queue = RequestQueue(rows)

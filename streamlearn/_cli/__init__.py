@@ -1,1 +1,1 @@
-"""The command line: a module for each command. Only this package imports click."""
+"""The command line. Only this package imports click."""

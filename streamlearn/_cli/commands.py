@@ -1,11 +1,10 @@
 """The commands that work with models: their options and their help."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
-from streamlearn._cli.options import FILE, Grouped, given, options, sources
+from streamlearn._cli.options import FILE, Command, options, parsed, sources
 from streamlearn._errors import needing_extra
 from streamlearn._evaluation.options import ValidationOptions
 from streamlearn._learner.catalogue import shared_settings
@@ -22,6 +21,7 @@ from streamlearn._running.options import (
     InputOptions,
     PredictionOptions,
     ReportOptions,
+    RunOptions,
 )
 from streamlearn._serving.options import ServerOptions
 from streamlearn._sources.cells.schema import Schema
@@ -30,7 +30,7 @@ from streamlearn._sources.read_options import ReadOptions
 READING = Schema, ReadOptions, InputOptions
 
 
-@click.command(cls=Grouped, short_help="Learn from a stream, with progressive validation.")
+@click.command(cls=Command, short_help="Learn from a stream, with progressive validation.")
 @sources
 @options(
     ModelConfig,
@@ -42,7 +42,7 @@ READING = Schema, ReadOptions, InputOptions
     PredictionFormat,
     CheckpointOptions,
 )
-def run(**parameters: Any) -> None:
+def run(**_: object) -> None:
     """Learn from files or stdin. Each event is predicted, scored, and then learned.
 
     \b
@@ -50,16 +50,16 @@ def run(**parameters: Any) -> None:
       streamlearn run streams/sensors.csv --target power
       streamlearn generate phishing | streamlearn run --model perceptron
     """
-    running.run(given(parameters))
+    running.run(parsed(RunOptions))
 
 
-@click.command(cls=Grouped, short_help="Run several models on the same events, in one pass.")
+@click.command(cls=Command, short_help="Run several models on the same events, in one pass.")
 @sources
-@options(comparing.Entry)
+@options(comparing.CandidateOptions)
 @options(ModelConfig, only=shared_settings())
 @options(*READING, EpochOptions, ValidationOptions)
 @options(ReportOptions, only=["json", "plot"])
-def compare(**parameters: Any) -> None:
+def compare(**_: object) -> None:
     """Feed the same events to several models, and print one table.
 
     On two labels the default set is the perceptron and linear regression, each as the textbook
@@ -70,16 +70,16 @@ def compare(**parameters: Any) -> None:
       streamlearn generate phishing | streamlearn compare
       streamlearn compare streams/linear.csv -c linear -c linear,learning-rate=0.1
     """
-    comparing.compare(given(parameters))
+    comparing.compare(parsed(comparing.CandidateOptions), parsed(RunOptions))
 
 
-@click.command(cls=Grouped, short_help="Score events with a saved model, without learning.")
+@click.command(cls=Command, short_help="Score events with a saved model, without learning.")
 @click.argument("model_file", type=FILE, metavar="MODEL")
 @sources
-@options(predicting.Scoring, *READING)
+@options(predicting.PredictOptions, *READING)
 @options(ModelConfig, only=["threshold", "text", "cross", "hash"])
 @options(PredictionFormat, ReportOptions, only=["predictions_format", "json"])
-def predict(model_file: Path, **parameters: Any) -> None:
+def predict(model_file: Path, **_: object) -> None:
     """Write a saved model's prediction for each event, by default to stdout. Nothing is learned.
 
     The columns are read as in the run that saved the model. If the target is among them, the
@@ -89,14 +89,14 @@ def predict(model_file: Path, **parameters: Any) -> None:
     Example:
       streamlearn predict model.json streams/sensors.csv --long-run
     """
-    predicting.predict(model_file, given(parameters))
+    predicting.predict(model_file, parsed(predicting.PredictOptions), parsed(RunOptions))
 
 
-@click.command(cls=Grouped, short_help="Forecast the next steps of a series, with a saved model.")
+@click.command(cls=Command, short_help="Forecast the next steps of a series, with a saved model.")
 @click.argument("model_file", type=FILE, metavar="MODEL")
 @click.argument("sources", nargs=-1, metavar="[FUTURE]")
 @options(ReadOptions)
-def forecast(model_file: Path, **parameters: Any) -> None:
+def forecast(model_file: Path, sources: tuple[str, ...], **_: object) -> None:
     """Write the forecast for each step up to the horizon, as CSV, for each key.
 
     The model is from a run with --horizon. If it learned from other columns, the file FUTURE gives
@@ -107,15 +107,15 @@ def forecast(model_file: Path, **parameters: Any) -> None:
       streamlearn run streams/demand.csv --time time --horizon 24h --checkpoint demand.json
       streamlearn forecast demand.json
     """
-    forecasting.forecast(model_file, given(parameters))
+    forecasting.forecast(model_file, sources, parsed(ReadOptions))
 
 
-@click.command(cls=Grouped, short_help="Predict and learn over HTTP.")
+@click.command(cls=Command, short_help="Predict and learn over HTTP.")
 @options(ServerOptions, CheckpointOptions, ModelConfig, Schema)
 @options(ReadOptions, only=["decimal"])
 @options(ValidationOptions, ReportOptions, PredictionOptions, PredictionFormat)
 @options(InputOptions, only=["kafka_config"])
-def serve(**parameters: Any) -> None:
+def serve(**_: object) -> None:
     """Answer POST /predict and /learn, and GET /report, /metrics and /health.
 
     An event is a JSON object. Once /learn has answered 200, no crash loses it.
@@ -126,10 +126,10 @@ def serve(**parameters: Any) -> None:
     """
     with needing_extra("serve", "serve"):
         from streamlearn._serving import serve as serving
-    serving.serve(given(parameters))
+    serving.serve(parsed(ServerOptions), parsed(RunOptions))
 
 
-@click.command(cls=Grouped, short_help="Show a saved model's settings, metrics and weights.")
+@click.command(cls=Command, short_help="Show a saved model's settings, metrics and weights.")
 @click.argument("path", type=FILE, metavar="MODEL")
 @click.option("--key", help="Show this key's model, from a run with --by.")
 @options(ReportOptions, only=["json"])

@@ -35,10 +35,10 @@ def streamlearn() -> None:
 
 def main() -> None:
     stdout_closed = sys.stdout is None
-    # Opened in this order, a closed stream's number goes to nothing, and not to a file of ours.
+    # Reopening closed streams in this order keeps their descriptors from going to our own files.
     sys.stdin = sys.stdin or Path(os.devnull).open()  # noqa: SIM115
-    sys.stdout = _patient(sys.stdout, "stdout")
-    sys.stderr = _patient(sys.stderr, "stderr")
+    sys.stdout = _interruptible(sys.stdout, "stdout")
+    sys.stderr = _interruptible(sys.stderr, "stderr")
     status = _fail(STDOUT_CLOSED, BAD_USAGE) if stdout_closed else _invoke()
     for stream in (sys.stdout, sys.stderr):
         try:
@@ -52,14 +52,14 @@ def main() -> None:
     sys.exit(status)
 
 
-def _patient(stream: TextIO | None, name: str) -> TextIO:
+def _interruptible(stream: TextIO | None, name: str) -> TextIO:
     descriptor = stream.fileno() if stream else os.open(os.devnull, os.O_WRONLY)
-    outlet = InterruptibleWriter(descriptor, name)
+    writer = InterruptibleWriter(descriptor, name)
     return io.TextIOWrapper(
-        io.BufferedWriter(outlet),
+        io.BufferedWriter(writer),
         stream.encoding if stream else "utf-8",
         "backslashreplace",
-        line_buffering=name == "stderr" or outlet.isatty(),
+        line_buffering=name == "stderr" or writer.isatty(),
     )
 
 

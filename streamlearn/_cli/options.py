@@ -1,18 +1,19 @@
-"""Makes click's options from declared settings."""
+"""Turns declared settings into click's options, and the parsed options into typed settings."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import click
 from click.core import ParameterSource
 
 from streamlearn._learner.catalogue import help_words
-from streamlearn._settings import Given, Option, Settings, flag
+from streamlearn._settings import Option, Overrides, Settings, flag
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+T = TypeVar("T")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -20,48 +21,47 @@ sources = click.argument("sources", nargs=-1, metavar="[SOURCE]...")
 
 
 class SectionOption(click.Option):
-    def __init__(self, *arguments: Any, purpose: str, **details: Any) -> None:
+    def __init__(self, *arguments: Any, section: str, **details: Any) -> None:
         super().__init__(*arguments, **details)
-        self.purpose = purpose
+        self.section = section
 
 
-class Grouped(click.Command):
-    """A command whose help has a heading for each purpose."""
+class Command(click.Command):
+    """A command whose help lists its options in sections."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections = defaultdict(list)
         for each in self.get_params(ctx):
             if isinstance(each, click.Option) and (record := each.get_help_record(ctx)):
-                sections[each.purpose if isinstance(each, SectionOption) else "Other"].append(
-                    record
-                )
-        for purpose in sorted(sections, key="Other".__eq__):
-            with formatter.section(purpose):
-                formatter.write_dl(sections[purpose])
+                sections[getattr(each, "section", "Other")].append(record)
+        for section in sorted(sections, key="Other".__eq__):
+            with formatter.section(section):
+                formatter.write_dl(sections[section])
 
 
 def options(
-    *groups: type[Settings], only: Collection[str] | None = None
-) -> Callable[[Command], Command]:
+    *groups: type[Settings], only: Collection[str] | None = None, without: Collection[str] = ()
+) -> Callable[[Function], Function]:
+    """Return a decorator that adds the flags of these groups to a command."""
     declared = [(group, each) for group in groups for each in group.declared() if each.how.help]
 
-    def decorate(command: Command) -> Command:
+    def decorate(command: Function) -> Function:
         for group, each in reversed(declared):
-            if only is None or each.name in only:
+            if (only is None or each.name in only) and each.name not in without:
                 command = _option(each, each.how.purpose or group.PURPOSE)(command)
         return command
 
     return decorate
 
 
-def _option(declared: Option, purpose: str) -> Callable[[Command], Command]:
+def _option(declared: Option, section: str) -> Callable[[Function], Function]:
     how = declared.how
     repeatable = declared.many and how.parse is None
     text = str(how.help).format(**help_words()) + " Repeatable." * repeatable
     if declared.default and not declared.many:
         text += f"  [default: {declared.default}]"
     names = [*filter(None, [how.short]), flag(declared.name)]
-    option = partial(click.option, *names, cls=SectionOption, purpose=purpose, help=text)
+    option = partial(click.option, *names, cls=SectionOption, section=section, help=text)
     if declared.kind is bool:
         return option(is_flag=True)
 
@@ -75,11 +75,22 @@ def _option(declared: Option, purpose: str) -> Callable[[Command], Command]:
     return option(type=kind, metavar=how.metavar, multiple=repeatable)
 
 
-def given(parameters: Given) -> Given:
-    """Return only the options that the user typed, as a checkpoint supplies the rest."""
-    source = click.get_current_context().get_parameter_source
-    return {
+def parsed(kind: type[T]) -> T:
+    """Return the current command's options as `kind`: settings, or a dataclass of such groups."""
+    context = click.get_current_context()
+    given = {
         name: value
-        for name, value in parameters.items()
-        if source(name) is not ParameterSource.DEFAULT and value not in (None, ())
+        for name, value in context.params.items()
+        if context.get_parameter_source(name) is not ParameterSource.DEFAULT
+        and value not in (None, ())
     }
+    built: T = _build(kind, given)
+    return built
+
+
+def _build(kind: Any, given: Mapping[str, Any]) -> Any:
+    if get_origin(kind) is Overrides:
+        return Overrides(get_args(kind)[0].among(given))
+    if issubclass(kind, Settings):
+        return kind.of(given)
+    return kind(**{name: _build(hint, given) for name, hint in get_type_hints(kind).items()})

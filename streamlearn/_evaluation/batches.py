@@ -13,6 +13,7 @@ from streamlearn._evaluation.validation import StepResult, Validation
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import REST, PredictionBatch
 from streamlearn._learner.tasks import Column
+from streamlearn._settings import Overrides
 from streamlearn._sources.block import Block
 from streamlearn._sources.block_builder import BlockBuilder
 from streamlearn._sources.cells.column_warnings import ColumnWarner
@@ -25,11 +26,11 @@ from streamlearn._storage import document, interpreting
 
 
 def first_state(learner: Learner, target: str) -> bytes:
-    """Return the state that a copy of the learner starts from. It keeps what its columns mean."""
+    """Return the state that a copy of the learner starts from. The schema is kept."""
     learner, schema = learner.copy(), learner.schema
     unused = (*schema.drop, *filter(None, (schema.target, schema.weight, schema.id)))
     drop = tuple(name for name in unused if name.casefold() != target.casefold())
-    learner.switch_to_files({"target": target, "drop": drop, "weight": None, "id": None})
+    learner.switch_to_files(Overrides({"target": target, "drop": drop, "weight": None, "id": None}))
     return document.dumps(
         Checkpoint(Validation(learner, ValidationOptions(window=1)), ReadOptions()).content()
     )
@@ -48,12 +49,13 @@ def added_columns(learner: Learner) -> dict[str, str]:
 
 
 class Batches:
-    """Goes on from a saved state, and reads cells as `run` reads Parquet's."""
+    """Resumes a saved state, and reads each frame's cells as `run` reads those of Parquet."""
 
     def __init__(self, saved: bytes) -> None:
         with interpreting(origin := "the model's state"):
-            self._checkpoint = Checkpoint.resumed(document.loads(saved, origin), {}, origin)
+            self._checkpoint = Checkpoint.resumed(document.loads(saved, origin), origin)
         self._validation = self._checkpoint.validation
+        self._validation.skip_refused_events(follow=False)
         self.learner = self._validation.learner
 
     def saved(self) -> bytes:

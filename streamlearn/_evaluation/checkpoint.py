@@ -5,13 +5,28 @@ from typing import Self
 
 from streamlearn._evaluation.options import ValidationOptions
 from streamlearn._evaluation.validation import Validation
+from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.learner import Learner
-from streamlearn._settings import Given
+from streamlearn._settings import Overrides
+from streamlearn._sources.cells.schema import Schema
 from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.transports.positions import Positions
-from streamlearn._storage import State, as_count, of_tag
+from streamlearn._storage import State, as_count, as_text, of_tag
 
 TAG = "run/1"
+
+
+@dataclass(frozen=True)
+class CheckpointOverrides:
+    """What the user gave of each group of settings that a checkpoint stores."""
+
+    model: Overrides[ModelConfig] = field(default_factory=Overrides)
+    schema: Overrides[Schema] = field(default_factory=Overrides)
+    validation: Overrides[ValidationOptions] = field(default_factory=Overrides)
+    read: Overrides[ReadOptions] = field(default_factory=Overrides)
+
+
+NO_OVERRIDES = CheckpointOverrides()
 
 
 @dataclass
@@ -19,36 +34,42 @@ class Checkpoint:
     validation: Validation
     read_options: ReadOptions
     positions: Positions = field(default_factory=Positions)
-    outputs: State = field(default_factory=dict)
-    served: State | None = None  # A server's own, which a run hands on as it is.
+    outputs: State = field(default_factory=dict)  # Where each output file ended, by its option.
+    served: State | None = None  # The server's state, which a run saves again unchanged.
 
     @classmethod
-    def begun(cls, learner: Learner, given: Given) -> Self:
-        validation = _validation(learner, ValidationOptions.of(given), given)
-        return cls(validation, ReadOptions.of(given))
+    def new(cls, overrides: CheckpointOverrides, learner: Learner | None = None) -> Self:
+        """Start a run from the defaults and the overrides, by default with a new learner."""
+        learner = learner or Learner.for_files(
+            overrides.model.apply(ModelConfig()), overrides.schema.apply(Schema())
+        )
+        validation = Validation(learner, overrides.validation.apply(ValidationOptions()))
+        return cls(validation, overrides.read.apply(ReadOptions()))
 
     @classmethod
-    def resumed(cls, content: State, given: Given, origin: object) -> Self:
+    def resumed(
+        cls, content: State, origin: object, overrides: CheckpointOverrides = NO_OVERRIDES
+    ) -> Self:
         """Settings that are not given are taken from the file, and none may contradict it."""
         learner = Learner.restored(content)
-        learner.resume_with(given, origin)
-        if "run" not in content:  # A model saved from Python.
-            learner.switch_to_files(given)
-            return cls.begun(learner, given)
+        learner.resume_with(overrides.model, origin)
+        if "run" not in content:  # It is a model saved from Python.
+            learner.switch_to_files(overrides.schema)
+            return cls.new(overrides, learner)
         run = of_tag(content["run"], TAG)
-        learner.set_schema(learner.schema.resumed_with(given, origin))
-        protocol = ValidationOptions.restored(run["protocol"]).resumed_with(given, origin)
-        validation = _validation(learner, protocol, given)
+        learner.set_schema(overrides.schema.resume(learner.schema, origin))
+        options = overrides.validation.resume(ValidationOptions.restored(run["protocol"]), origin)
+        validation = Validation(learner, options)
         validation.restore(run["validation"])
-        read_options = ReadOptions.restored(run["spelling"]).resumed_with(given, origin)
-        outputs = {name: _output_mark(mark) for name, mark in run["outputs"].items() if mark}
+        read_options = overrides.read.resume(ReadOptions.restored(run["spelling"]), origin)
+        outputs = {name: _checked_mark(mark) for name, mark in run["outputs"].items() if mark}
         return cls(validation, read_options, Positions(run["places"]), outputs, run.get("served"))
 
     def content(self) -> State:
         run = {
             "tag": TAG,
             "spelling": self.read_options.state(),
-            "protocol": self.validation.protocol.state(),
+            "protocol": self.validation.options.state(),
             "places": self.positions.state(),
             "outputs": self.outputs,
             "validation": self.validation.state(),
@@ -57,13 +78,7 @@ class Checkpoint:
         return self.validation.learner.state() | {"run": run}
 
 
-def _validation(learner: Learner, protocol: ValidationOptions, given: Given) -> Validation:
-    strict, follow = given.get("strict", False), given.get("follow", False)
-    return Validation(learner, protocol, strict=strict, follow=follow)
-
-
-def _output_mark(mark: State) -> State:
-    texts = mark["path"], mark.get("header") or "", *mark.get("columns", ())
-    if not all(isinstance(text, str) for text in texts):
-        raise TypeError("an output's mark is of the wrong type")
+def _checked_mark(mark: State) -> State:
+    for text in mark["path"], mark.get("header", ""), *mark.get("columns", ()):
+        as_text(text)
     return mark | {"size": as_count(mark["size"])}

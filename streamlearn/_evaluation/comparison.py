@@ -12,24 +12,22 @@ from streamlearn._sources.block import Block
 
 
 class Comparison:
-    def __init__(self, learners: Mapping[str, Learner], protocol: ValidationOptions) -> None:
-        # Each must be shown every row that the others are, so none may skip one that it refuses.
-        self.candidates = {
-            name: Validation(learner, protocol, strict=True) for name, learner in learners.items()
-        }
+    def __init__(self, learners: Mapping[str, Learner], options: ValidationOptions) -> None:
+        # All must be scored on the same events, so a candidate that refuses one has failed.
+        self.candidates = {name: Validation(learner, options) for name, learner in learners.items()}
         self.labels = next(iter(learners.values())).task.labels
         self.failures: dict[str, StreamlearnError] = {}
         self._converged: set[str] = set()
         for validation in self.candidates.values():
-            validation.effects.measure_moves = not protocol.is_late
+            validation.effects.measure_moves = not options.is_late
 
     @property
-    def sound(self) -> dict[str, Validation]:
+    def surviving(self) -> dict[str, Validation]:
         return {name: each for name, each in self.candidates.items() if name not in self.failures}
 
     @property
     def running(self) -> dict[str, Validation]:
-        return {name: each for name, each in self.sound.items() if name not in self._converged}
+        return {name: each for name, each in self.surviving.items() if name not in self._converged}
 
     def step(self, block: Block) -> None:
         for name, validation in self.running.items():
@@ -45,8 +43,8 @@ class Comparison:
                 validation.next_epoch()
 
     def report(self) -> Report:
-        """Return what the entrants share, with a row for each."""
-        first = min(self.sound.values(), key=lambda validation: validation.epoch)
+        """Return the fields that the candidates share, with a row for each."""
+        first = min(self.surviving.values(), key=lambda validation: validation.epoch)
         own = {*ModelReport.__annotations__, "worst_keys"}
         shared = {field: value for field, value in first.report(True).items() if field not in own}
         return cast(Report, shared | {"candidates": list(map(self._row, self.candidates))})
@@ -58,9 +56,11 @@ class Comparison:
             field: value for field, value in report.items() if field in ModelReport.__annotations__
         }
         row = cast(CandidateReport, {"name": name} | scores)
-        sound = not failure and report["labelled"]
-        row["update_share"] = effects.updates / report["labelled"] if sound else None
-        row["mean_update"] = effects.moved / effects.updates if sound and effects.moved else None
+        has_scores = not failure and report["labelled"]
+        row["update_share"] = effects.updates / report["labelled"] if has_scores else None
+        row["mean_update"] = (
+            effects.moved / effects.updates if has_scores and effects.moved else None
+        )
         row["diverged"] = isinstance(failure, DivergenceError)
         row["error"] = str(failure) if failure else None
         if failure:

@@ -27,73 +27,71 @@ MOST_OUTPUTS = 1 << 20
 
 @dataclass(frozen=True)
 class StepResult:
-    """What came of a block. After an error, `block` is the part before it, if there is one."""
+    """The result of one block. After an error, `block` is the part before it, if there is one."""
 
     block: Block | None
-    arrivals: PredictionBatch  # Its events.
-    answers: PredictionBatch  # The events whose labels it brought.
+    arrivals: PredictionBatch  # The block's events.
+    answers: PredictionBatch  # The events whose labels came in the block.
     alarms: list[int]
     error: StreamlearnError | None
 
 
 class Validation:
-    def __init__(
-        self,
-        learner: Learner,
-        protocol: ValidationOptions,
-        learning: bool = True,
-        strict: bool = False,
-        follow: bool = False,
-    ) -> None:
-        self.learner, self.protocol = learner, protocol
+    def __init__(self, learner: Learner, options: ValidationOptions, learning: bool = True) -> None:
+        self.learner, self.options = learner, options
         learner.check_times()
-        if learner.config.horizon and protocol.is_late:
+        if learner.config.horizon and options.is_late:
             raise SettingsError("--horizon holds labels back itself, so not with late labels")
-        if isinstance(protocol.delay, str) and not learner.schema.time:
-            raise SettingsError(
-                f"--delay {protocol.delay} needs --time to name the column of times"
-            )
+        if isinstance(options.delay, str) and not learner.schema.time:
+            raise SettingsError(f"--delay {options.delay} needs --time to name the column of times")
         self.epoch = 1
         self.alarms: list[int] = []
         self._learning = learning
-        self._forgiving_after = None if strict else startup_events(follow)
-        # A model that is full says that the input is too wide, but a service must outlive that.
-        # With a delay it is an earlier event that finds no room, and skipping this one is no help.
-        self._forgiven = (EventError, PastLimit) if follow and not protocol.delay else (EventError,)
-        self._drift = DriftDetector(learner.task.labels is not None) if protocol.drift else None
+        self._skip_after: int | None = None
+        self._skipped_errors: tuple[type[Exception], ...] = ()
+        self._drift = DriftDetector(learner.task.labels is None) if options.drift else None
         self._begin_pass()
 
+    def skip_refused_events(self, follow: bool) -> None:
+        """Once the run is under way, count an event that the model refuses as a bad row."""
+        self._skip_after = startup_events(follow)
+        # A full model means that the input is too wide, but a service must survive that. With a
+        # delay it is an earlier event that does not fit, so skipping the current one is no help.
+        is_service = follow and not self.options.delay
+        self._skipped_errors = (EventError, PastLimit) if is_service else (EventError,)
+        self._stream.skip_after, self._stream.skippable = self._skip_after, self._skipped_errors
+
     def _begin_pass(self) -> None:
-        protocol, task = self.protocol, self.learner.task
+        options, task = self.options, self.learner.task
         baselines = task.baselines()
-        waiting = PendingLabels(protocol.max_pending) if protocol.is_late else None
-        self._pass = StreamState(
+        pending = PendingLabels(options.max_pending) if options.is_late else None
+        self._stream = StreamState(
             baselines,
             self._learning,
-            waiting,
-            protocol.delay,
-            self._forgiving_after,
-            self._forgiven,
+            pending,
+            options.delay,
+            self._skip_after,
+            self._skipped_errors,
         )
-        self.effects = self._pass.effects
+        self.effects = self._stream.effects
         self.skipped = self.bad_cells = 0
-        self.metrics = MetricSet(task, baselines.names, protocol.window, self.learner.keyed)
+        self.metrics = MetricSet(task, baselines.names, options.window, self.learner.keyed)
 
     @property
     def events(self) -> int:
-        return self._pass.events
+        return self._stream.events
 
     @property
-    def room(self) -> int:
-        """The most events for one step, so that what is said of them takes bounded memory."""
+    def max_events(self) -> int:
+        """The most events for one step, so that their predictions take bounded memory."""
         return MOST_OUTPUTS // max(1, self.learner.task.outputs)
 
     def step(self, block: Block) -> StepResult:
-        replayed = process_block(self.learner, block, self._pass)
+        replayed = process_block(self.learner, block, self._stream)
         answers = replayed.answers
         estimates = self.learner.task.estimates(answers)
         self.metrics.add(answers, estimates)
-        rises = self._drift.rises(self._misses(answers, estimates)) if self._drift else ()
+        rises = self._drift.rises(self._errors(answers, estimates)) if self._drift else ()
         alarms = [int(answers.answered[i]) for i in rises]
         self.alarms = (self.alarms + alarms)[-ALARMS_KEPT:]
 
@@ -106,16 +104,16 @@ class Validation:
             self.bad_cells += fault.row is None
         return StepResult(done, replayed.arrivals, answers, alarms, replayed.error)
 
-    def _misses(self, answers: PredictionBatch, estimates: Floats) -> Floats:
+    def _errors(self, answers: PredictionBatch, estimates: Floats) -> Floats:
         if self.learner.task.labels:
             return 1 - self.metrics.main.scores(answers.y, estimates)
         with np.errstate(over="ignore", invalid="ignore"):
             return np.abs(answers.y - estimates)
 
     def count_repeated(self, labels: int) -> None:
-        """Count joined labels that were left out of a block, for having been learned already."""
-        if self._pass.pending:
-            self._pass.pending.repeated += labels
+        """Count joined labels that were left out of a block, because they had been learned."""
+        if self._stream.pending:
+            self._stream.pending.repeated += labels
 
     def end_epoch(self) -> None:
         self.effects.updates += self.learner.end_epoch()
@@ -137,7 +135,7 @@ class Validation:
         )
 
     @property
-    def has_met_spikes(self) -> bool:
+    def has_outliers(self) -> bool:
         return bool(self.effects.clipped or self.effects.not_learned)
 
     def report(self, final: bool) -> Report:
@@ -154,13 +152,13 @@ class Validation:
             bad_cells=self.bad_cells,
             updates=self.effects.updates,
         )
-        if self.has_met_spikes:
+        if self.has_outliers:
             report["clipped"] = self.effects.clipped
             report["not_learned"] = self.effects.not_learned
         self.metrics.extend(report, final)
-        if self._pass.pending:
-            report |= cast(Report, self._pass.pending.counts())
-        if self.protocol.drift:
+        if self._stream.pending:
+            report |= cast(Report, self._stream.pending.counts())
+        if self.options.drift:
             report["drift_alarms"] = self.alarms
         if learner.config.horizon:
             report["clock"] = clock_report(learner.keys.models)
@@ -172,7 +170,7 @@ class Validation:
         return report
 
     def state(self) -> State:
-        waiting = self._pass.pending
+        pending = self._stream.pending
         return {
             "tag": TAG,
             "epoch": self.epoch,
@@ -183,24 +181,24 @@ class Validation:
             "clipped": self.effects.clipped,
             "not_learned": self.effects.not_learned,
             "scorecard": self.metrics.state(),
-            "baselines": self._pass.baselines.state(),
-            "pending": waiting and waiting.state(self.learner.keys.models),
+            "baselines": self._stream.baselines.state(),
+            "pending": pending and pending.state(self.learner.keys.models),
             "drift": self._drift and self._drift.state(),
             "alarms": self.alarms,
         }
 
     def restore(self, state: State) -> None:
         counts = ("epoch", "events", "skipped", "bad_cells", "updates")
-        self.epoch, self._pass.events, self.skipped, self.bad_cells, self.effects.updates = (
+        self.epoch, self._stream.events, self.skipped, self.bad_cells, self.effects.updates = (
             as_count(of_tag(state, TAG)[name]) for name in counts
         )
         self.effects.clipped = as_count(state["clipped"])
         self.effects.not_learned = as_count(state["not_learned"])
         self.alarms = list(map(as_count, state["alarms"]))
         self.metrics.restore(state["scorecard"])
-        self._pass.baselines.restore(state["baselines"])
-        if waiting := self._pass.pending:
-            waiting.restore(state["pending"], self.learner.keys.models, self.learner.task.is_target)
+        self._stream.baselines.restore(state["baselines"])
+        if pending := self._stream.pending:
+            pending.restore(state["pending"], self.learner.keys.models, self.learner.task.is_target)
         if self.epoch > 1:
             self._drift = None
         elif self._drift and state["drift"]:

@@ -19,7 +19,7 @@ from streamlearn._learner.catalogue import MODELS, TRANSFORMERS, build_solver, c
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.keys import Keys
 from streamlearn._learner.tasks import Task
-from streamlearn._settings import Given
+from streamlearn._settings import Overrides
 from streamlearn._sources.cells.absent_columns import AbsentColumnWarner
 from streamlearn._sources.cells.columns import ColumnResolver
 from streamlearn._sources.cells.dicts import DictReader, coded_columns
@@ -39,9 +39,7 @@ class Coefficients:
     stds: dict[Hashable, float] | None  # Each feature's standard deviation, if they are kept.
     label: tuple[Hashable, str] | None  # With its spelling, if each of many has its own score.
     basis_terms: list[BasisTerm]  # `weights` and `spreads` have these too, by their names.
-    missing_effects: dict[
-        Hashable, float
-    ]  # What a missing value adds to the score.
+    missing_effects: dict[Hashable, float]  # What a missing value adds to the score.
 
 
 class Learner:
@@ -75,11 +73,11 @@ class Learner:
             )
 
     @classmethod
-    def for_files(cls, given: Given, task: Task | None = None) -> Self:
+    def for_files(cls, config: ModelConfig, schema: Schema) -> Self:
         """Raw files come with no scaler in front, so the solver is auto unless a rate is given."""
-        solver = {} if "learning_rate" in given else {"solver": "auto"}
-        config, schema = ModelConfig.of({**solver, **given}), Schema.of(given)
-        return cls(config, replace(schema, parse_strings=True), task=task)
+        if config.solver is None and config.learning_rate is None:
+            config = replace(config, solver="auto")
+        return cls(config, replace(schema, parse_strings=True))
 
     def _new_model(self) -> Model:
         steps = [step for make in TRANSFORMERS for step in make(self.config)]
@@ -113,9 +111,9 @@ class Learner:
         if columns.sparse and self.model.steps and not self.schema.sparse:
             self.set_schema(replace(self.schema, sparse=True))
 
-    def switch_to_files(self, given: Given) -> None:
+    def switch_to_files(self, overrides: Overrides[Schema]) -> None:
         """Read cells from now on. Where strings such as `01234` were categories, they stay so."""
-        schema = replace(self.schema, **Schema.among(given))
+        schema = overrides.apply(self.schema)
         if not schema.parse_strings:
             coded, verbatim = coded_columns(self.model.names, schema)
             categorical = (*schema.categorical, *coded)
@@ -138,9 +136,9 @@ class Learner:
         if not self.schema.time and any(isinstance(each, str) for each in spans):
             raise SettingsError("a span of time needs --time to name the column of times")
 
-    def resume_with(self, given: Given, origin: object) -> None:
+    def resume_with(self, overrides: Overrides[ModelConfig], origin: object) -> None:
         """Take up those of the given settings that may change. The rest must agree."""
-        config = replace(self.config, solver=self.solver_name).resumed_with(given, origin)
+        config = overrides.resume(replace(self.config, solver=self.solver_name), origin)
         choose_solver(config)
         self.config = replace(config, solver=self.config.solver)
         self.task.tune(self.config)

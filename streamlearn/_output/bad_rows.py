@@ -11,26 +11,26 @@ class BadRowLog:
     def __init__(
         self, console: Console, rejects: ResumableFile | None, mark: State | None = None
     ) -> None:
-        self._screen, self.rejects = console, rejects
+        self._console, self.rejects = console, rejects
         self._count = 0
-        # The last header among the rejects. Version 1 did not keep it, so then it is None.
-        self._header = (mark or {}).get("header") if rejects and rejects.continued else ""
+        # The last header that was written among the rejects.
+        self._header = mark["header"] if mark and rejects and rejects.continued else ""
 
     def record(self, block: Block) -> None:
         for fault in block.faults[: max(0, SHOWN_FAULTS - self._count)]:
             result = "the cell counts as missing" if fault.row is None else "the row is skipped"
-            self._screen.warn(f"{fault.describe(block.source)} ({result})")
+            self._console.warn(f"{fault.describe(block.source)} ({result})")
         if self._count <= SHOWN_FAULTS < self._count + len(block.faults):
-            self._screen.warn(
+            self._console.warn(
                 "there are more; the report counts them, and --rejects keeps the rows"
             )
         self._count += len(block.faults)
 
         rows = [fault.row for fault in block.faults if fault.row is not None]
         if self.rejects and rows:
-            # With the header above them, mended rows can be replayed.
+            # With the header above them, corrected rows can be replayed.
             header = block.position.dialect.header if block.position.dialect else ""
-            if header and self._header not in (header, None):
+            if header and header != self._header:
                 rows.insert(0, header)
             self._header = header
             lines = [row.rstrip("\r\n") for row in rows]

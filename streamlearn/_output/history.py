@@ -27,7 +27,7 @@ class PlotHistory:
     def sample(self) -> list[tuple[dict[str, Any], Hashable]]:
         return [(x, y) for _, x, y in self._sample]
 
-    def room(self) -> int:
+    def max_events(self) -> int:
         """The rows until the next point is due."""
         return self._stride - self._rows % self._stride
 

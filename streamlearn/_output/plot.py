@@ -51,7 +51,7 @@ class Plot(PlotHistory):
         self._path = path
         self._tail: SeriesPanel | None = None
 
-    def follow(self, learner: Learner, result: StepResult) -> None:
+    def record_series(self, learner: Learner, result: StepResult) -> None:
         """Keep the latest events, if there are forecasts or a band to draw among them."""
         if learner.config.horizon or learner.config.interval:
             self._tail = self._tail or SeriesPanel(learner)
@@ -125,7 +125,7 @@ class Plot(PlotHistory):
         _frame_settled(overall, np.concatenate(settled), metric)
         name = metric_title(metric)[0].upper() + metric_title(metric)[1:]
         overall.set_title(f"{name} so far" + (" in each pass" if longest.epoch > 1 else ""))
-        recent.set_title(f"{name} over the last {longest.protocol.window:,} labels")
+        recent.set_title(f"{name} over the last {longest.options.window:,} labels")
         for axes in (overall, recent):
             axes.set_xlabel("events")
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -96,22 +96,22 @@ def summary(report: Report) -> list[str]:
 
 class JsonReports:
     def __init__(self, console: Console) -> None:
-        self._screen = console
+        self._console = console
 
     def write(self, report: Report) -> None:
-        self._screen.json(report)
+        self._console.json(report)
 
     def alarm(self, event: int) -> None:
-        self._screen.json({"final": False, "drift": True, "event": event})
+        self._console.json({"final": False, "drift": True, "event": event})
 
 
 class TextReports:
     def __init__(self, console: Console) -> None:
-        self._screen = console
+        self._console = console
         self._last: tuple[int, int, int] | None = None  # The last row's epoch, events and labels.
 
     def write(self, report: Report) -> None:
-        console, metric, training = self._screen, main_metric(report), report["epoch"] > 1
+        console, metric, training = self._console, main_metric(report), report["epoch"] > 1
         shown = next(columns for mark, columns in COLUMNS.items() if mark in report["metrics"])
         widths = 10, *shown.values(), *((7, 8, 7) if metric == "accuracy" else (9, 9, 9, 9))
         cells = {
@@ -143,4 +143,4 @@ class TextReports:
                 console.line(line)
 
     def alarm(self, event: int) -> None:
-        self._screen.line(f"Drift at event {event:,}: the error has risen.", "bold yellow")
+        self._console.line(f"Drift at event {event:,}: the error has risen.", "bold yellow")

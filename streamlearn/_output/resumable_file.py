@@ -11,14 +11,15 @@ from streamlearn._file_digest import digest_of, ends_of, read_at
 from streamlearn._output.writer import InterruptibleWriter
 from streamlearn._storage import State
 
-GLIMPSE_BYTES = 1 << 12
+PEEK_BYTES = 1 << 12
 
 
 class ResumableFile:
-    """A resumed run's file must begin as the checkpoint's `mark` says that it was left.
+    """On resuming, the file must begin with the bytes that the checkpoint's `mark` describes.
 
-    What follows may be a killed run's. If `is_unsaved` knows it for that, it is cut off, as it will
-    be written again. With no such test nothing is cut, and what is there is not written twice.
+    A killed run may have written more after them. If `is_unsaved` recognises that tail, it is cut
+    off, as it will be written again. Without `is_unsaved`, nothing is cut, and lines that are there
+    already are not written twice.
     """
 
     def __init__(
@@ -26,28 +27,28 @@ class ResumableFile:
     ) -> None:
         self._path, self._closing = path, ExitStack()
         self._file = None
-        self._size = self._end = 0  # What this run answers for, and what the file holds.
+        self._size = self._end = 0  # The bytes written by the run, and those in the file.
         if path == "-":
-            self._outlet = InterruptibleWriter(sys.stdout.fileno(), "stdout")
+            self._writer = InterruptibleWriter(sys.stdout.fileno(), "stdout")
         elif Path(path).exists() and not Path(path).is_file():
-            self._outlet = InterruptibleWriter.to_device(path)
-            self._closing.callback(os.close, self._outlet.fileno())
+            self._writer = InterruptibleWriter.to_device(path)
+            self._closing.callback(os.close, self._writer.fileno())
         else:
             with ExitStack() as closing:
                 self._file = closing.enter_context(Path(path).open("a+b", buffering=0))
-                self._outlet = InterruptibleWriter(self._file.fileno(), path)
-                self._take_up(mark, is_unsaved)
+                self._writer = InterruptibleWriter(self._file.fileno(), path)
+                self._resume(mark, is_unsaved)
                 self._closing = closing.pop_all()
         self.continued = self._size > 0
-        self.is_terminal = self._outlet.isatty()
+        self.is_terminal = self._writer.isatty()
 
-    def _take_up(self, mark: State | None, is_unsaved: Callable[[bytes], bool] | None) -> None:
+    def _resume(self, mark: State | None, is_unsaved: Callable[[bytes], bool] | None) -> None:
         assert self._file
         end = self._end = self._file.seek(0, os.SEEK_END)
         if mark and end:
-            as_left = self._begins_as(mark)
+            as_left = self._starts_with(mark)
             self._size = mark["size"] if as_left else 0
-            rest = read_at(self._file, self._size, GLIMPSE_BYTES)
+            rest = read_at(self._file, self._size, PEEK_BYTES)
             if not (not rest or is_unsaved(rest) if is_unsaved else as_left):
                 raise CheckpointError(
                     f"{self._path} is not as the checkpoint left it, and has not been touched; "
@@ -56,15 +57,14 @@ class ResumableFile:
         if (is_unsaved or not mark) and self._size < end:
             self._end = self._file.truncate(self._size)
 
-    def _begins_as(self, mark: State) -> bool:
+    def _starts_with(self, mark: State) -> bool:
         assert self._file
         if mark["size"] not in range(self._end + 1):
             return False
         ends = ends_of(self._file, mark["size"])
-        if "digest" in mark:
-            return bool(mark["digest"] == digest_of(ends))
-        # Version 1 kept no digest.
-        return Path(mark["path"]).name == Path(self._path).name and ends[1][-1:] in b"\n"
+        if mark["digest"] is None:  # Then only the file's name and a line's end can be checked.
+            return Path(mark["path"]).name == Path(self._path).name and ends[1][-1:] in b"\n"
+        return bool(mark["digest"] == digest_of(ends))
 
     def write(self, data: bytes | memoryview) -> None:
         if self._file and self._size < self._end:
@@ -75,7 +75,7 @@ class ResumableFile:
                 self._size = self._end
                 if read_at(self._file, self._end - 1, 1) != b"\n":
                     data = b"\n" + data
-        self._size += self._outlet.write(data)
+        self._size += self._writer.write(data)
 
     def mark(self) -> State | None:
         """Make what was written durable, and return how to find its end again."""

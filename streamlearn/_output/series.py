@@ -1,4 +1,4 @@
-"""Bands and forecasters' clocks, in words."""
+"""What a summary says of prediction bands and of a series' times."""
 
 from streamlearn._evaluation.report import ClockReport, Report
 from streamlearn._output.formatting import counted, format_number
@@ -29,9 +29,10 @@ def clock_lines(clock: ClockReport) -> list[str]:
     return [f"Forecasts {ahead}{step} ahead; {cycles}{hint}.", *([f"Clock: {odd}."] if odd else [])]
 
 
-def clock_trouble(clock: ClockReport | None, events: int) -> str | None:
+def clock_problem(report: Report) -> str | None:
     """Return what keeps most of the events from making a series, if anything does."""
-    if events < FEW_EVENTS:
+    clock, events = report.get("clock"), report["events"]
+    if "clock" not in report or events < FEW_EVENTS:
         return None
     if clock is None:
         return "no series has two different times, so nothing can be forecast; see --time and --by"

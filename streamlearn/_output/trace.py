@@ -14,7 +14,7 @@ VERDICTS = {0: "correct", -1: "false positive", 1: "false negative"}
 
 class Trace:
     def __init__(self, learner: Learner, console: Console, as_json: bool) -> None:
-        self._learner, self._screen, self._as_json = learner, console, as_json
+        self._learner, self._console, self._as_json = learner, console, as_json
         self._headed = False
 
     def note_weights(self, block: Block) -> None:
@@ -57,7 +57,7 @@ class Trace:
         if isinstance(prediction, int):
             row["verdict"] = None if error is None else VERDICTS[int(error)]
         if self._as_json:
-            self._screen.json(row)
+            self._console.json(row)
         else:
             self._show(row)
 
@@ -65,7 +65,9 @@ class Trace:
         widths = (5, 9, 2, 2, 5) if "verdict" in row else (5, 9, 9, 9, 9)
         if not self._headed:
             titles = " ".join(map(str.rjust, ("event", "z", "ŷ", "y", "y − ŷ"), widths))
-            self._screen.line(f"{titles}  {' ' * 16 * ('verdict' in row)}change in weights", "bold")
+            self._console.line(
+                f"{titles}  {' ' * 16 * ('verdict' in row)}change in weights", "bold"
+            )
             self._headed = True
         cells = [
             str(row["event"]),
@@ -75,4 +77,4 @@ class Trace:
         moves = [*row["weight_changes"].items(), ("(b)", row["intercept_change"])]
         changes = ", ".join(f"{name} {change:+.4g}" for name, change in moves if change)
         changes = changes or row.get("note", "none")
-        self._screen.line(f"{' '.join(map(str.rjust, cells, widths))}  {verdict}{changes}")
+        self._console.line(f"{' '.join(map(str.rjust, cells, widths))}  {verdict}{changes}")

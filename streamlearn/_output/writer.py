@@ -1,4 +1,4 @@
-"""Writing that loses nothing to a slow reader, and lets no reader keep a run from stopping."""
+"""Output that waits for a slow reader, but gives up on a stalled one once a signal has come."""
 
 import errno
 import io
@@ -13,13 +13,13 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 POLL_SECONDS = 0.05
-PATIENCE_SECONDS = 3  # With a reader that takes nothing, once the run has been told to stop.
+STALL_SECONDS = 3  # How long a reader may take nothing, after a signal.
 
 
 class InterruptibleWriter(io.RawIOBase):
     """An open file or pipe, blocking or not. It does not own its descriptor."""
 
-    # Signals are the whole process's, and so are these.
+    # These are shared by all writers, because a signal is sent to the whole process.
     stopping: ClassVar[bool] = False
     abandoned: ClassVar[list[str]] = []
 
@@ -53,14 +53,14 @@ class InterruptibleWriter(io.RawIOBase):
 
     def write(self, data: "ReadableBuffer") -> int:
         rest = whole = memoryview(data).cast("B")
-        while rest and self._has_room():
+        while rest and self._wait_until_writable():
             most = _system.WHOLE_WRITE if self.stopping and not self.is_file else None
             try:
                 rest = rest[os.write(self._descriptor, rest[:most]) :]
             except BlockingIOError:
                 pass
             except OSError as error:
-                # A terminal that has hung up says EIO.
+                # A terminal that has hung up gives EIO.
                 if self.is_file or error.errno not in (errno.EPIPE, errno.EIO):
                     raise OSError(error.errno, error.strerror, self.name) from None
                 if not self.stopping:
@@ -68,11 +68,11 @@ class InterruptibleWriter(io.RawIOBase):
                 self._gone = True
         return len(whole)
 
-    def _has_room(self) -> bool:
+    def _wait_until_writable(self) -> bool:
         waited = 0.0
         while not (self._gone or self.is_file or _system.writable(self._descriptor, POLL_SECONDS)):
             waited += POLL_SECONDS * self.stopping
-            if waited > PATIENCE_SECONDS:
+            if waited > STALL_SECONDS:
                 self._gone = True
                 self.abandoned.append(self.name)
         return not self._gone

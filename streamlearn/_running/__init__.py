@@ -1,1 +1,1 @@
-"""The jobs, each a page that wires parts together. The command line is one way to call them."""
+"""One module for each command, and the parts that they share. None depends on click."""

@@ -1,18 +1,18 @@
-"""What watches a run: each sees every outcome, and may ask for a block to be cut short."""
+"""The callbacks of a run. Each sees every step, and may limit the size of the next."""
 
 import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from streamlearn._errors import needing_extra
 from streamlearn._evaluation.checkpoint import Checkpoint
-from streamlearn._evaluation.series import clock_report
 from streamlearn._evaluation.validation import StepResult, Validation
 from streamlearn._output.bad_rows import BadRowLog
 from streamlearn._output.console import Console
 from streamlearn._output.predictions import PredictionWriter
 from streamlearn._output.reports import JsonReports, TextReports
-from streamlearn._output.series import clock_trouble
+from streamlearn._output.series import clock_problem
 from streamlearn._output.trace import Trace
 from streamlearn._running.options import CHECKPOINT_SECONDS
 from streamlearn._running.schedule import UNLIMITED, Schedule
@@ -25,24 +25,24 @@ if TYPE_CHECKING:
 
 
 class Callback:
-    def room(self) -> int:
-        """Return how many rows may pass before it must look again."""
+    def max_events(self) -> int:
+        """Return how many events may pass before this callback must be called again."""
         return UNLIMITED
 
-    def before(self, block: Block) -> None:
+    def before_step(self, block: Block) -> None:
         pass
 
-    def after(self, result: StepResult) -> None:
+    def after_step(self, result: StepResult) -> None:
         pass
 
     def tick(self) -> None:
-        """Called after each block that had no error, and now and then while all is quiet."""
+        """Called after each step that had no error, and regularly while no events come."""
 
-    def between_passes(self) -> None:
+    def between_epochs(self) -> None:
         pass
 
-    def fail(self) -> None:
-        """The run has ended early, and what it has learned is sound."""
+    def abort(self) -> None:
+        """Called when an error ends the run, but the model is still valid."""
 
     def finish(self) -> None:
         pass
@@ -52,84 +52,94 @@ class Tracer(Callback):
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
 
-    def room(self) -> int:
+    def max_events(self) -> int:
         return 1
 
-    def before(self, block: Block) -> None:
+    def before_step(self, block: Block) -> None:
         self._trace.note_weights(block)
 
-    def after(self, result: StepResult) -> None:
+    def after_step(self, result: StepResult) -> None:
         self._trace.show(result.arrivals)
 
 
-class Writer(Callback):
-    """Of the rows that the input's own rows give: rejects, and predictions."""
+class RowWriter(Callback):
+    """Writes the predictions, and the rows that were skipped."""
 
     def __init__(
-        self, validation: Validation, faults: BadRowLog, predictions: PredictionWriter | None
+        self, validation: Validation, bad_rows: BadRowLog, predictions: PredictionWriter | None
     ) -> None:
-        self._validation, self._faults, self._predictions = validation, faults, predictions
+        self._validation, self._bad_rows, self._predictions = validation, bad_rows, predictions
 
-    def after(self, result: StepResult) -> None:
+    def after_step(self, result: StepResult) -> None:
         if result.block is not None and self._validation.epoch == 1:
-            self._faults.record(result.block)
+            self._bad_rows.record(result.block)
         if self._predictions:
             self._predictions.write(result)
 
 
-class SpikeWarner(Callback):
-    """It warns once in a stream, so not again on resuming."""
+class OutlierWarner(Callback):
+    """Warns once in a stream, so not again on resuming."""
 
     def __init__(self, validation: Validation, console: Console) -> None:
-        self._validation, self._screen, self._done = validation, console, validation.has_met_spikes
+        self._validation, self._console, self._done = validation, console, validation.has_outliers
 
-    def after(self, result: StepResult) -> None:
-        if self._validation.has_met_spikes and not self._done:
+    def after_step(self, result: StepResult) -> None:
+        if self._validation.has_outliers and not self._done:
             self._done = True
-            self._screen.warn(
+            self._console.warn(
                 "auto took a value far outside the others for a spike; the report counts the "
                 "events that were clipped or not learned. If it marks a gap, give --missing"
             )
+
+
+def open_plot(path: Path | None) -> "Plot | None":
+    if path is None:
+        return None
+    with needing_extra("plot", "--plot"):
+        from streamlearn._output.plot import Plot
+    return Plot(path)
 
 
 class Plotter(Callback):
     def __init__(self, validation: Validation, plot: "Plot") -> None:
         self._validation, self._plot = validation, plot
 
-    def room(self) -> int:
-        return self._plot.room()
+    def max_events(self) -> int:
+        return self._plot.max_events()
 
-    def after(self, result: StepResult) -> None:
+    def after_step(self, result: StepResult) -> None:
         if result.block is not None:
             self._plot.record([self._validation], result.block)
-            self._plot.follow(self._validation.learner, result)
+            self._plot.record_series(self._validation.learner, result)
 
     def finish(self) -> None:
         learner = self._validation.learner
         self._plot.draw({f"{learner.config.model}:{learner.solver_name}": self._validation})
 
 
-class ClockWatcher(Callback):
-    """Warns once if the times make no series: on a long stream, as soon as that is plain."""
+class ClockWarner(Callback):
+    """Warns once if a forecaster's times make no series: on a long stream, before its end."""
 
     def __init__(self, validation: Validation, console: Console) -> None:
-        self._validation, self._screen = validation, console
-        self._due: float = 1000
+        self._validation, self._console = validation, console
+        self._next_check: float = 1000  # In events for each key.
 
     def tick(self) -> None:
-        if self._validation.events >= self._due * len(self._validation.learner.keys.models):
-            self._due *= 2
+        validation = self._validation
+        if validation.events >= self._next_check * len(validation.learner.keys.models):
+            self._next_check *= 2
             self.finish()
 
     def finish(self) -> None:
-        clock = clock_report(self._validation.learner.keys.models)
-        if self._due < math.inf and (trouble := clock_trouble(clock, self._validation.events)):
-            self._screen.warn(trouble)
-            self._due = math.inf
+        if self._next_check < math.inf and (
+            problem := clock_problem(self._validation.report(False))
+        ):
+            self._console.warn(problem)
+            self._next_check = math.inf
 
 
 class Reporter(Callback):
-    """Reports on the way in the first pass, at the end of each later one, and at the end."""
+    """Reports on schedule in the first pass, at the end of each later one, and at the end."""
 
     def __init__(
         self,
@@ -141,18 +151,18 @@ class Reporter(Callback):
         self._validation, self._reports, self._schedule = validation, reports, schedule
         self._may_converge = many_passes and validation.learner.task.converges
 
-    def room(self) -> int:
-        return self._schedule.room() if self._validation.epoch == 1 else UNLIMITED
+    def max_events(self) -> int:
+        return self._schedule.max_events() if self._validation.epoch == 1 else UNLIMITED
 
-    def after(self, result: StepResult) -> None:
+    def after_step(self, result: StepResult) -> None:
         for event in result.alarms:
             self._reports.alarm(event)
 
     def tick(self) -> None:
         if self._validation.epoch == 1 and self._schedule.is_due():
-            self.between_passes()
+            self.between_epochs()
 
-    def between_passes(self) -> None:
+    def between_epochs(self) -> None:
         self._reports.write(self._validation.report(final=False))
         self._schedule.restart()
 
@@ -163,26 +173,26 @@ class Reporter(Callback):
         self._reports.write(report)
 
 
-class Output(Protocol):
+class ResumableOutput(Protocol):
     def mark(self) -> State | None: ...
 
 
-class Saver(Callback):
+class CheckpointSaver(Callback):
     def __init__(
         self,
         checkpoint: Checkpoint,
         path: Path,
         every: int | None,
-        outputs: Mapping[str, Output | None],
+        outputs: Mapping[str, ResumableOutput | None],
     ) -> None:
         self._checkpoint, self._path, self._outputs = checkpoint, path, outputs
         self._validation = checkpoint.validation
         self._schedule = Schedule(self._validation, every, None if every else CHECKPOINT_SECONDS)
 
-    def room(self) -> int:
-        return self._schedule.room()
+    def max_events(self) -> int:
+        return self._schedule.max_events()
 
-    def after(self, result: StepResult) -> None:
+    def after_step(self, result: StepResult) -> None:
         if result.block is not None:
             self._checkpoint.positions.record(result.block.position)
 
@@ -191,17 +201,20 @@ class Saver(Callback):
 
     def tick(self) -> None:
         if self.is_due():
-            self.finish()
+            self.save()
 
-    def between_passes(self) -> None:
+    def between_epochs(self) -> None:
         self._checkpoint.positions = Positions()
         self._schedule.restart(events=0)
 
-    def fail(self) -> None:
+    def abort(self) -> None:
         if self._validation.events and self._validation.learner.is_consistent:
-            self.finish()
+            self.save()
 
     def finish(self) -> None:
+        self.save()
+
+    def save(self) -> None:
         marks = {name: output.mark() for name, output in self._outputs.items() if output}
         self._checkpoint.outputs |= {name: mark for name, mark in marks.items() if mark}
         files.write(self._path, self._checkpoint.content())

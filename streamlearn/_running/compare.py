@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from streamlearn._errors import SettingsError
+from streamlearn._evaluation.checkpoint import CheckpointOverrides
 from streamlearn._evaluation.comparison import Comparison
 from streamlearn._evaluation.options import ValidationOptions
 from streamlearn._learner.catalogue import MODELS, foreign_settings
@@ -15,10 +16,11 @@ from streamlearn._learner.learner import Learner
 from streamlearn._learner.tasks import Classification
 from streamlearn._output.comparison import comparison_table
 from streamlearn._output.console import Console
-from streamlearn._running.options import EpochOptions, InputOptions, ReportOptions
-from streamlearn._running.pipeline import Pipeline, open_plot
+from streamlearn._running.callbacks import open_plot
+from streamlearn._running.options import RunOptions
+from streamlearn._running.pipeline import Pipeline
 from streamlearn._running.usage import check_usage
-from streamlearn._settings import Given, Settings, flag, setting
+from streamlearn._settings import Settings, flag, setting
 from streamlearn._sources.block import Block
 from streamlearn._sources.block_builder import TargetType
 from streamlearn._sources.cells.schema import Schema
@@ -33,7 +35,7 @@ FOR_NUMBERS = ("linear:auto", "linear:sgd", "linear:minibatch", "linear:exact")
 
 
 @dataclass(frozen=True)
-class Entry(Settings):
+class CandidateOptions(Settings):
     PURPOSE = "Model"
 
     candidate: tuple[str, ...] = setting(
@@ -41,83 +43,85 @@ class Entry(Settings):
     )
 
 
-def compare(given: Given) -> None:
-    intake, epochs, showing = (
-        InputOptions.of(given),
-        EpochOptions.of(given).epochs,
-        ReportOptions.of(given),
+def compare(own: CandidateOptions, options: RunOptions) -> None:
+    epochs, overrides = options.passes.epochs, options.overrides
+    comparisons = _comparisons(own.candidate, overrides, with_batch=bool(epochs))
+    validations = list(comparisons[0].candidates.values())
+    for validation in validations:
+        check_usage(options, validation)
+    schemas = [validation.learner.schema for validation in validations]
+    schema = replace(  # One reader serves all the candidates.
+        overrides.schema.apply(Schema()),
+        text=tuple(name for each in schemas for name in each.text),
+        cross=tuple(names for each in schemas for names in each.cross),
+        calendar=any(each.calendar for each in schemas),
     )
-    schema, protocol = Schema.of(given), ValidationOptions.of(given)
-    comparisons = _contests(given, protocol)
-    for candidate in comparisons[0].candidates.values():  # One reader serves all the candidates.
-        own = candidate.learner.schema
-        schema = replace(schema, text=schema.text + own.text, cross=schema.cross + own.cross)
-    calendar = any(each.learner.schema.calendar for each in comparisons[0].candidates.values())
-    schema = replace(schema, calendar=calendar)
-    check_usage(given, schema, protocol)
-    plot = open_plot(showing.plot)
+    plot = open_plot(options.reports.plot)
     with ExitStack() as stack:
         console = stack.enter_context(Console())
         target = TargetType.EITHER if len(comparisons) > 1 else TargetType.LABEL
         target = target if comparisons[0].labels else TargetType.NUMBER
-        reader = Reader(ReadOptions.of(given), schema, target, console.warn, intake.strict)
-        pipeline = Pipeline(intake, epochs, reader, console, stack)
+        read_options = overrides.read.apply(ReadOptions())
+        reader = Reader(read_options, schema, target, console.warn, options.input.strict)
+        pipeline = Pipeline(options.input, reader, console, stack, epochs)
         for epoch in range(epochs or 1):
             if pipeline.interrupted:
                 break
             for comparison in comparisons if epoch else ():
                 comparison.next_epoch()
-            comparisons = _pass(pipeline, comparisons, plot, first=not epoch)
-        # A stream with a single number for a target is not one with two labels.
+            comparisons = _run_epoch(pipeline, comparisons, plot, first=not epoch)
+        # A target that is always the same number is regression, and not one of two labels.
         labels = comparisons[0].labels
         comparison = comparisons[0] if labels and len(labels.codes) == 2 else comparisons[-1]
         for validation in comparison.candidates.values():
             validation.learner.adopt_columns(reader.columns)
         report = comparison.report()
         pipeline.check_events(report)
-        if showing.json:
+        if options.reports.json:
             console.json(report)
         else:
             for line in comparison_table(report):
                 console.line(line)
         if plot:
-            plot.draw(comparison.sound)
+            plot.draw(comparison.surviving)
 
 
-def _contests(given: Given, protocol: ValidationOptions) -> list[Comparison]:
-    """Return a contest for each kind of target that the stream may turn out to have."""
-    positive, specs = ModelConfig.of(given).positive, Entry.of(given).candidate
-    learners = {spec: _learner(spec, given) for spec in specs or FOR_LABELS}
+def _comparisons(
+    specs: tuple[str, ...], overrides: CheckpointOverrides, with_batch: bool
+) -> list[Comparison]:
+    """Return a comparison for each kind of target that the stream may turn out to have."""
+    options = overrides.validation.apply(ValidationOptions())
+    positive = overrides.model.values.get("positive")
+
+    def of_numbers() -> Comparison:
+        defaults = (*FOR_NUMBERS, "linear:batch") if with_batch else FOR_NUMBERS
+        learners = {spec: _learner(spec, overrides) for spec in specs or defaults}
+        if any(learner.task.labels for learner in learners.values()):
+            raise SettingsError("--horizon and --interval are for numbers, so not for a classifier")
+        if len({learner.config.horizon for learner in learners.values()}) > 1:
+            raise SettingsError("the candidates share their baselines, so give them one --horizon")
+        return Comparison(learners, options)
+
+    learners = {spec: _learner(spec, overrides) for spec in specs or FOR_LABELS}
     if any(each.config.horizon or each.config.interval for each in learners.values()):
-        return [_contest_of_numbers(given, protocol)]
+        return [of_numbers()]
     may_be_numbers = not (specs and any(learner.task.labels for learner in learners.values()))
     for spec, learner in learners.items():
         if not learner.task.labels:
-            learners[spec] = Learner(
-                learner.config, learner.schema, task=Classification(Labels(positive))
-            )
-    for name in ModelConfig.among(given).keys() - {"positive"}:
+            task = Classification(Labels(positive))
+            learners[spec] = Learner(learner.config, learner.schema, task=task)
+    for name in overrides.model.values.keys() - {"positive"}:
         if all(name in foreign_settings(each.config.model) for each in learners.values()):
             raise SettingsError(f"every candidate would ignore {flag(name)}; see --candidate")
-    comparisons = [Comparison(learners, protocol)]
-    if positive is None and may_be_numbers:
-        comparisons.append(_contest_of_numbers(given, protocol))
-    return comparisons
+    of_labels = Comparison(learners, options)
+    return [of_labels, of_numbers()] if positive is None and may_be_numbers else [of_labels]
 
 
-def _contest_of_numbers(given: Given, protocol: ValidationOptions) -> Comparison:
-    defaults = (*FOR_NUMBERS, "linear:batch") if "epochs" in given else FOR_NUMBERS
-    learners = {spec: _learner(spec, given) for spec in Entry.of(given).candidate or defaults}
-    if any(learner.task.labels for learner in learners.values()):
-        raise SettingsError("--horizon and --interval are for numbers, so not for a classifier")
-    if len({learner.config.horizon for learner in learners.values()}) > 1:
-        raise SettingsError("the candidates share their baselines, so give them one --horizon")
-    return Comparison(learners, protocol)
-
-
-def _learner(spec: str, given: Given) -> Learner:
-    head, *pairs = re.split(r",(?=[^,]*=)", spec)  # The value of a cross has commas too.
-    model, _, solver = head.partition(":")
+def _learner(spec: str, overrides: CheckpointOverrides) -> Learner:
+    """Return the learner for a spec, with those of the shared settings that its model takes."""
+    given = overrides.model.values
+    name_and_solver, *pairs = re.split(r",(?=[^,]*=)", spec)  # The value of a cross has commas too.
+    model, _, solver = name_and_solver.partition(":")
     declared = {each.name: each for each in ModelConfig.declared()}
     try:
         own: dict[str, Any] = {}
@@ -133,36 +137,37 @@ def _learner(spec: str, given: Given) -> Learner:
             f"cannot read the candidate {spec!r}; write one like linear:sgd,learning-rate=0.1"
         ) from None
     shared = {name: value for name, value in given.items() if name not in foreign_settings(model)}
-    return Learner.for_files(
-        shared | own | {"model": model} | ({"solver": solver} if solver else {})
-    )
+    values = shared | own | {"model": model} | ({"solver": solver} if solver else {})
+    return Learner.for_files(ModelConfig.of(values), overrides.schema.apply(Schema()))
 
 
-def _pass(
+def _run_epoch(
     pipeline: Pipeline, comparisons: list[Comparison], plot: "Plot | None", first: bool
 ) -> list[Comparison]:
-    """Run one pass, and return the contests that still fit the stream."""
+    """Run one pass, and return the comparisons that still fit the stream."""
 
-    def room() -> int:
-        rooms = [each.room for comparison in comparisons for each in comparison.candidates.values()]
-        return min(*rooms, plot.room() if plot else rooms[0])
+    def max_events() -> int:
+        limits = [
+            each.max_events for comparison in comparisons for each in comparison.candidates.values()
+        ]
+        return min(*limits, plot.max_events() if plot else limits[0])
 
-    for piece in pipeline.pieces(room):
-        if piece is None:
+    for block in pipeline.blocks(max_events):
+        if block is None:
             continue
         if first:
-            pipeline.faults.record(piece)
+            pipeline.bad_rows.record(block)
         comparisons = [
-            comparison for comparison in comparisons if _fits(comparison, piece)
+            comparison for comparison in comparisons if _fits(comparison, block)
         ] or comparisons[:1]
         for comparison in comparisons:
-            comparison.step(piece)
-        if not any(comparison.sound for comparison in comparisons):
+            comparison.step(block)
+        if not any(comparison.surviving for comparison in comparisons):
             raise [*comparisons[-1].failures.values()][-1]
-        comparisons = [comparison for comparison in comparisons if comparison.sound]
+        comparisons = [comparison for comparison in comparisons if comparison.surviving]
         if plot:
             plot.record(
-                [each for comparison in comparisons for each in comparison.running.values()], piece
+                [each for comparison in comparisons for each in comparison.running.values()], block
             )
     return comparisons
 

@@ -21,7 +21,7 @@ SHOWN_LABELS = 10
 def inspect(path: Path, key: str | None, as_json: bool) -> None:
     with files.opened(path) as content:
         if has_run := "run" in content:
-            validation = Checkpoint.resumed(content, {}, path).validation
+            validation = Checkpoint.resumed(content, path).validation
             learner, report = validation.learner, validation.report(final=True)
             del report["final"]
         else:
@@ -64,9 +64,6 @@ def inspect(path: Path, key: str | None, as_json: bool) -> None:
 def _all_settings(learner: Learner, changed: dict[str, Any]) -> dict[str, Any]:
     unused = {"model", *foreign_settings(learner.config.model)}
     settings: dict[str, Any] = {"l2": learner.config.l2} | changed
-    for name in ("time", "time_format"):  # Programs read a single one as text.
-        if len(settings.get(name, ())) == 1:
-            (settings[name],) = settings[name]
     return {name: value for name, value in settings.items() if name not in unused}
 
 

@@ -1,10 +1,12 @@
 """The settings of a job that are not saved: where events come from, and where results go."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from streamlearn._errors import SettingsError
-from streamlearn._settings import Settings, setting
+from streamlearn._evaluation.checkpoint import NO_OVERRIDES, CheckpointOverrides
+from streamlearn._output.predictions import PredictionFormat
+from streamlearn._settings import Overrides, Settings, setting
 from streamlearn._sources.transports.pipe import STDIN
 from streamlearn._sources.transports.registry import transports_for
 from streamlearn._sources.transports.source import Transport
@@ -31,6 +33,10 @@ class EpochOptions(Settings):
     PURPOSE = "Validation"
 
     epochs: int | None = setting(None, "Replay the files up to N times.", "N", least=1)
+
+    @property
+    def several(self) -> bool:
+        return (self.epochs or 1) > 1
 
 
 @dataclass(frozen=True)
@@ -65,3 +71,16 @@ class CheckpointOptions(Settings):
         super().__post_init__()
         if self.checkpoint_every and not self.checkpoint:
             raise SettingsError("--checkpoint-every needs --checkpoint")
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """The settings of `run`. The other commands offer some of them, and leave the rest as is."""
+
+    overrides: CheckpointOverrides = NO_OVERRIDES
+    input: InputOptions = field(default_factory=InputOptions)
+    passes: EpochOptions = field(default_factory=EpochOptions)
+    reports: ReportOptions = field(default_factory=ReportOptions)
+    output: PredictionOptions = field(default_factory=PredictionOptions)
+    output_format: Overrides[PredictionFormat] = field(default_factory=Overrides)
+    saving: CheckpointOptions = field(default_factory=CheckpointOptions)

@@ -1,12 +1,10 @@
-"""What `run`, `compare` and `predict` share: from sources to blocks, until told to stop."""
+"""Reads a command's sources as blocks of events, until they end or a signal comes."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from streamlearn._errors import DataError, needing_extra
+from streamlearn._errors import DataError
 from streamlearn._evaluation.report import Report
 from streamlearn._output.bad_rows import BadRowLog
 from streamlearn._output.console import Console
@@ -21,42 +19,31 @@ from streamlearn._sources.transports.positions import Positions
 from streamlearn._sources.transports.source import Stopped
 from streamlearn._storage import State
 
-if TYPE_CHECKING:
-    from streamlearn._output.plot import Plot
-
-
-def open_plot(path: Path | None) -> "Plot | None":
-    if path is None:
-        return None
-    with needing_extra("plot", "--plot"):
-        from streamlearn._output.plot import Plot
-    return Plot(path)
-
 
 class Pipeline:
-    """While it is open, a signal ends the input, and so the run, in good order."""
+    """While `stack` is open, a signal ends the input, and so the run ends gracefully."""
 
     def __init__(
         self,
-        intake: InputOptions,
-        epochs: int | None,
+        options: InputOptions,
         reader: Reader,
         console: Console,
         stack: ExitStack,
+        epochs: int | None = None,
         rejects_mark: State | None = None,
     ) -> None:
-        self.reader, self.console, self._intake, self._stack = reader, console, intake, stack
-        self.transports = transports = intake.transports()
+        self.reader, self.console, self._options, self._stack = reader, console, options, stack
+        self.transports = transports = options.transports()
         self._last: Block | None = None
         self.is_live = any(transport.live for transport in transports)
         self.interrupted = False
         stack.enter_context(stopping_on_signals(self._interrupt))
 
-        rejects = ResumableFile(intake.rejects, rejects_mark) if intake.rejects else None
+        rejects = ResumableFile(options.rejects, rejects_mark) if options.rejects else None
         if rejects:
             stack.callback(rejects.close)
-        self.faults = BadRowLog(console, rejects, rejects_mark)
-        if STDIN in intake.sources and sys.stdin.isatty():
+        self.bad_rows = BadRowLog(console, rejects, rejects_mark)
+        if STDIN in options.sources and sys.stdin.isatty():
             console.note("reading events from the keyboard; Ctrl-D ends them")
         else:
             size = sum(transport.size or 0 for transport in transports) * (epochs or 1)
@@ -68,13 +55,13 @@ class Pipeline:
 
     def resume(self, positions: Positions) -> list[str]:
         """Begin a pass from a checkpoint's places. Return where each source will start."""
-        self.transports = self._intake.transports()
+        self.transports = self._options.transports()
         starts = [transport.resume(positions) for transport in self.transports]
         positions.forget_unstarted()
         return starts
 
-    def pieces(self, room: Callable[[], int], events: int = 0) -> Iterator[Block | None]:
-        """Yield one pass in pieces of at most `room()` events, and None while all is quiet."""
+    def blocks(self, max_events: Callable[[], int], events: int = 0) -> Iterator[Block | None]:
+        """Yield one pass in blocks of at most `max_events()`, and None while no events come."""
         reader = self.reader
         # After a signal, what was read ahead is dropped only if it can be read again.
         replayable = all(transport.replayable for transport in self.transports)
@@ -84,16 +71,16 @@ class Pipeline:
                 if block is None:
                     yield None
                     continue
-                for piece in cut(block, room):
+                for piece in cut(block, max_events):
                     if self.interrupted and replayable:
                         raise Stopped
                     self._last = piece
                     yield piece
                 self.console.advance(len(block), reader.bytes_read)
         except Stopped:
-            self.say_what_is_unread()
+            self.note_unread_rows()
 
-    def say_what_is_unread(self) -> None:
+    def note_unread_rows(self) -> None:
         last = self._last
         where = "the start" if last is None else f"line {last.position.line:,} of {last.source}"
         self.console.note(f"stopped at {where}; any rows from there on are unread")

@@ -4,47 +4,36 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from streamlearn._errors import DataError
-from streamlearn._evaluation.checkpoint import Checkpoint
-from streamlearn._learner.learner import Learner
+from streamlearn._evaluation.checkpoint import Checkpoint, CheckpointOverrides
 from streamlearn._output.console import Console
-from streamlearn._running.options import (
-    CheckpointOptions,
-    EpochOptions,
-    InputOptions,
-    PredictionOptions,
-)
+from streamlearn._running.options import RunOptions
 from streamlearn._running.pipeline import Pipeline
 from streamlearn._running.trainer import Trainer
 from streamlearn._running.usage import check_usage
-from streamlearn._settings import Given
 from streamlearn._sources.reader import Reader
 from streamlearn._storage import files, interpreting
 from streamlearn._storage.log import check_nothing_is_logged
 
 
-def run(given: Given) -> None:
-    path, epochs = CheckpointOptions.of(given).checkpoint, EpochOptions.of(given).epochs
+def run(options: RunOptions) -> None:
+    path, epochs, strict = options.saving.checkpoint, options.passes.epochs, options.input.strict
     with ExitStack() as stack:
-        resumed = path if path and take_checkpoint(path, stack) else None
+        resumed = path if path and lock_checkpoint(path, stack) else None
         if path:
             check_nothing_is_logged(path)
-        state = starting_state(given, resumed)
+        state = initial_state(resumed, options.overrides)
         validation, learner = state.validation, state.validation.learner
-        check_usage(given, learner.schema, validation.protocol)
+        check_usage(options, validation)
+        if not strict:
+            validation.skip_refused_events(options.input.follow)
 
-        intake = InputOptions.of(given)
-        console = stack.enter_context(Console(PredictionOptions.of(given).predictions == "-"))
+        console = stack.enter_context(Console(options.output.predictions == "-"))
         known = learner.columns if resumed and validation.events else None
         target = learner.task.target
-        reader = Reader(
-            state.read_options, learner.schema, target, console.warn, intake.strict, known
-        )
-        pipeline = Pipeline(intake, epochs, reader, console, stack, state.outputs.get("rejects"))
-        watched = Trainer(state, given, console, pipeline.faults, pipeline.is_live, stack)
-        if learner.solver_spec.steps_each_pass and not epochs:
-            console.warn(
-                f"the {learner.solver_name} solver steps at the end of each pass; give --epochs"
-            )
+        reader = Reader(state.read_options, learner.schema, target, console.warn, strict, known)
+        rejects = state.outputs.get("rejects")
+        pipeline = Pipeline(options.input, reader, console, stack, epochs, rejects)
+        trainer = Trainer(state, options, console, pipeline.bad_rows, stack, pipeline.is_live)
         with interpreting(path):
             starts = "; ".join(pipeline.resume(state.positions) if path else [])
         if resumed:
@@ -52,36 +41,36 @@ def run(given: Given) -> None:
 
         try:
             while True:
-                for piece in pipeline.pieces(watched.room, validation.events):
-                    if piece is not None:
+                for block in pipeline.blocks(trainer.max_events, validation.events):
+                    if block is not None:
                         learner.adopt_columns(reader.columns)
-                        watched.step(piece)
-                    watched.tick()
+                        trainer.step(block)
+                    trainer.tick()
                 pipeline.check_events(validation.report(final=False))
                 if not epochs or pipeline.interrupted:
                     break
                 validation.end_epoch()
                 if validation.epoch >= epochs or validation.converged:
                     break
-                watched.next_pass()
+                trainer.next_epoch()
                 if path:
                     pipeline.resume(state.positions)
-        except (DataError, BrokenPipeError) as error:  # After a divergence, the model is not sound.
-            watched.fail()
-            if path and isinstance(error, BrokenPipeError):  # An error names its own line.
-                pipeline.say_what_is_unread()
+        except (DataError, BrokenPipeError) as error:  # A model that has diverged is not saved.
+            trainer.abort()
+            if path and isinstance(error, BrokenPipeError):  # A DataError names its own line.
+                pipeline.note_unread_rows()
             raise
-        watched.finish()
+        trainer.finish()
 
 
-def take_checkpoint(path: Path, stack: ExitStack) -> bool:
-    """Keep other processes off it, and return whether it exists."""
+def lock_checkpoint(path: Path, stack: ExitStack) -> bool:
+    """Lock a checkpoint against other processes, and return whether it exists."""
     stack.enter_context(files.exclusive(path))
     return path.exists()
 
 
-def starting_state(given: Given, checkpoint: Path | None) -> Checkpoint:
+def initial_state(checkpoint: Path | None, overrides: CheckpointOverrides) -> Checkpoint:
     if checkpoint is None:
-        return Checkpoint.begun(Learner.for_files(given), given)
+        return Checkpoint.new(overrides)
     with files.opened(checkpoint) as content:
-        return Checkpoint.resumed(content, given, checkpoint)
+        return Checkpoint.resumed(content, checkpoint, overrides)

@@ -9,7 +9,9 @@ UNLIMITED = sys.maxsize
 
 
 class Schedule:
-    """Due at multiples of `every`, or else at `doubling` counts, and after `seconds` with news."""
+    """Due each `every` events, or else at powers of two if `doubling`. It is also due after
+    `seconds`, if any count has changed.
+    """
 
     def __init__(
         self,
@@ -25,7 +27,7 @@ class Schedule:
 
     def restart(self, events: int | None = None) -> None:
         events = self._validation.events if events is None else events
-        self._told = self._news()
+        self._last_counts = self._counts()
         now = time.monotonic()
         # Work that takes long, like saving thousands of models, is done less often.
         self._deadline = now + max(self._seconds or 0, 10 * (now - self._began))
@@ -34,14 +36,16 @@ class Schedule:
         else:
             self._next = 1 << events.bit_length() if self._doubling else UNLIMITED
 
-    def room(self) -> int:
+    def max_events(self) -> int:
         return self._next - self._validation.events
 
     def is_due(self) -> bool:
         self._began = time.monotonic()
-        timed = self._seconds and self._news() != self._told and self._began >= self._deadline
-        return bool(timed or self.room() <= 0)
+        timed = (
+            self._seconds and self._counts() != self._last_counts and self._began >= self._deadline
+        )
+        return bool(timed or self.max_events() <= 0)
 
-    def _news(self) -> tuple[int, ...]:
+    def _counts(self) -> tuple[int, ...]:
         validation = self._validation
         return validation.epoch, validation.events, validation.metrics.count, validation.skipped

@@ -1,4 +1,4 @@
-"""A validation, with the observers that the settings ask for. Blocks may come from anywhere."""
+"""Feeds blocks to a validation, and calls the callbacks that the options ask for."""
 
 from contextlib import ExitStack
 
@@ -11,23 +11,17 @@ from streamlearn._output.reports import JsonReports, TextReports
 from streamlearn._output.trace import Trace
 from streamlearn._running.callbacks import (
     Callback,
-    ClockWatcher,
+    CheckpointSaver,
+    ClockWarner,
+    OutlierWarner,
     Plotter,
     Reporter,
-    Saver,
-    SpikeWarner,
+    RowWriter,
     Tracer,
-    Writer,
+    open_plot,
 )
-from streamlearn._running.options import (
-    CheckpointOptions,
-    EpochOptions,
-    PredictionOptions,
-    ReportOptions,
-)
-from streamlearn._running.pipeline import open_plot
+from streamlearn._running.options import RunOptions
 from streamlearn._running.schedule import Schedule
-from streamlearn._settings import Given
 from streamlearn._sources.block import Block
 
 REPORT_SECONDS = 3
@@ -37,76 +31,81 @@ class Trainer:
     def __init__(
         self,
         state: Checkpoint,
-        given: Given,
+        options: RunOptions,
         console: Console,
-        faults: BadRowLog,
-        is_live: bool,
+        bad_rows: BadRowLog,
         stack: ExitStack,
-        saves_itself: bool = True,
+        is_live: bool = False,
+        autosave: bool = True,
     ) -> None:
-        """Unless it `saves_itself`, the caller chooses the moments at which `saver` acts."""
-        self.saver: Saver | None = None
+        """Without `autosave`, the caller decides when `saver` saves."""
+        self.saver: CheckpointSaver | None = None
         self._validation = validation = state.validation
-        showing, keeping, writing = (
-            ReportOptions.of(given),
-            CheckpointOptions.of(given),
-            PredictionOptions.of(given),
-        )
-        many_passes = (EpochOptions.of(given).epochs or 1) > 1
-        plot, predictions = open_plot(showing.plot), None
-        if writing.predictions:
-            mark = state.outputs.get("predictions")
-            predictions = PredictionWriter(writing.predictions, mark, validation, given)
+        reports, saving, learner = options.reports, options.saving, validation.learner
+        plot, predictions = open_plot(reports.plot), None
+        if options.output.predictions:
+            predictions = PredictionWriter(
+                options.output.predictions,
+                validation,
+                options.output_format,
+                options.input.kafka_config,
+                state.outputs.get("predictions"),
+                options.passes.several,
+            )
             stack.callback(predictions.close)
 
-        self._observers: list[Callback] = [Writer(validation, faults, predictions)]
-        self._observers.append(SpikeWarner(validation, console))
-        if showing.trace:
-            self._observers.insert(0, Tracer(Trace(validation.learner, console, showing.json)))
-        if keeping.checkpoint:  # Before the reporter, so that what is reported has been saved.
-            outputs = {"predictions": predictions, "rejects": faults}
-            self.saver = Saver(state, keeping.checkpoint, keeping.checkpoint_every, outputs)
-            self._observers += [self.saver] * saves_itself
-        if validation.learner.config.horizon:
-            self._observers.append(ClockWatcher(validation, console))
-        seconds = REPORT_SECONDS if is_live and not showing.trace else None
-        schedule = Schedule(validation, showing.every, seconds, doubling=not showing.trace)
-        reports = JsonReports(console) if showing.json else TextReports(console)
-        self._observers.append(Reporter(validation, reports, schedule, many_passes))
+        self._callbacks: list[Callback] = [
+            *([Tracer(Trace(learner, console, reports.json))] if reports.trace else []),
+            RowWriter(validation, bad_rows, predictions),
+            OutlierWarner(validation, console),
+            ClockWarner(validation, console),
+        ]
+        if saving.checkpoint:  # It comes before the reporter, so what is reported has been saved.
+            outputs = {"predictions": predictions, "rejects": bad_rows}
+            self.saver = CheckpointSaver(state, saving.checkpoint, saving.checkpoint_every, outputs)
+            self._callbacks += [self.saver] if autosave else []
+        seconds = REPORT_SECONDS if is_live and not reports.trace else None
+        schedule = Schedule(validation, reports.every, seconds, doubling=not reports.trace)
+        writer = JsonReports(console) if reports.json else TextReports(console)
+        self._callbacks.append(Reporter(validation, writer, schedule, options.passes.several))
         if plot:
-            self._observers.append(Plotter(validation, plot))
+            self._callbacks.append(Plotter(validation, plot))
+        if learner.solver_spec.steps_each_pass and not options.passes.epochs:
+            console.warn(
+                f"the {learner.solver_name} solver steps at the end of each pass; give --epochs"
+            )
 
-    def room(self) -> int:
-        return min(self._validation.room, *(observer.room() for observer in self._observers))
+    def max_events(self) -> int:
+        """Return the most events that the next step may have."""
+        return min(self._validation.max_events, *(each.max_events() for each in self._callbacks))
 
     def step(self, block: Block) -> StepResult:
-        """Take a block of at most `room()` events."""
-        for observer in self._observers:
-            observer.before(block)
+        for callback in self._callbacks:
+            callback.before_step(block)
         result = self._validation.step(block)
         error: Exception | None = result.error
-        for observer in self._observers:
+        for callback in self._callbacks:
             try:
-                observer.after(result)
-            except BrokenPipeError as gone:  # The others must still see what has been learned.
-                error = error or gone
+                callback.after_step(result)
+            except BrokenPipeError as broken:  # The others must still see what has been learned.
+                error = error or broken
         if error:
             raise error
         return result
 
     def tick(self) -> None:
-        for observer in self._observers:
-            observer.tick()
+        for callback in self._callbacks:
+            callback.tick()
 
-    def next_pass(self) -> None:
-        for observer in self._observers:
-            observer.between_passes()
+    def next_epoch(self) -> None:
+        for callback in self._callbacks:
+            callback.between_epochs()
         self._validation.next_epoch()
 
-    def fail(self) -> None:
-        for observer in self._observers:
-            observer.fail()
+    def abort(self) -> None:
+        for callback in self._callbacks:
+            callback.abort()
 
     def finish(self) -> None:
-        for observer in self._observers:
-            observer.finish()
+        for callback in self._callbacks:
+            callback.finish()

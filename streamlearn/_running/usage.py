@@ -1,57 +1,67 @@
-"""Refuses what cannot work, before anything is read or overwritten."""
+"""Refuses options that cannot work together, before anything is read or overwritten."""
 
 from pathlib import Path
 
 from streamlearn._errors import SettingsError
-from streamlearn._evaluation.options import ValidationOptions
-from streamlearn._output.predictions import PredictionFormat
-from streamlearn._running.options import InputOptions
-from streamlearn._settings import Given, flag
-from streamlearn._sources.cells.schema import Schema
+from streamlearn._evaluation.validation import Validation
+from streamlearn._running.options import RunOptions
+from streamlearn._settings import flag
 from streamlearn._storage.log import log_beside
 
-WRITTEN = ("predictions", "rejects", "checkpoint", "plot")
+
+def check_usage(options: RunOptions, validation: Validation, keeps_ids: bool = False) -> None:
+    """Check a command that learns. A server `keeps_ids`, which `--max-pending` also limits."""
+    labels, learner = validation.options, validation.learner
+    several_passes, trace = options.passes.several, options.reports.trace
+    if options.passes.epochs and any(each.live for each in options.input.transports()):
+        raise SettingsError("--epochs replays files to their end, so not a pipe and not --follow")
+    if several_passes and labels.is_late:
+        raise SettingsError("--epochs cannot replay late labels")
+    if learner.config.horizon and (several_passes or trace):
+        raise SettingsError("--horizon learns each target late, so not with --epochs or --trace")
+    if labels.join_labels and not learner.schema.id:
+        raise SettingsError("--join-labels needs --id to name the column to join on")
+    if "max_pending" in options.overrides.validation and not (labels.is_late or keeps_ids):
+        raise SettingsError("--max-pending needs --delay or --join-labels")
+    if trace and labels.is_late:
+        raise SettingsError("--trace shows each event's own update, so not with late labels")
+    if "label_rows" in options.output_format and not labels.join_labels:
+        raise SettingsError("--label-rows needs --join-labels")
+    for name in () if options.output.predictions else options.output_format.values:
+        raise SettingsError(f"{flag(name)} needs --predictions")
+    check_files(options)
 
 
-def check_usage(given: Given, schema: Schema, protocol: ValidationOptions) -> None:
-    transports = InputOptions.of(given).transports()
+def check_files(options: RunOptions, model_file: Path | None = None) -> None:
+    """Check that the sources exist, and that no output would overwrite another file in use."""
+    transports, checkpoint = options.input.transports(), options.saving.checkpoint
     for transport in transports:
         transport.check()
-    if "epochs" in given and any(transport.live for transport in transports):
-        raise SettingsError("--epochs replays files to their end, so not a pipe and not --follow")
-    if given.get("epochs", 1) > 1 and protocol.is_late:
-        raise SettingsError("--epochs cannot replay late labels")
-    if "horizon" in given and (given.get("epochs", 1) > 1 or given.get("trace")):
-        raise SettingsError("--horizon learns each target late, so not with --epochs or --trace")
-    if protocol.join_labels and not schema.id:
-        raise SettingsError("--join-labels needs --id to name the column to join on")
-    if "max_pending" in given and not protocol.is_late:
-        raise SettingsError("--max-pending needs --delay or --join-labels")
-    if given.get("trace") and protocol.is_late:
-        raise SettingsError("--trace shows each event's own update, so not with late labels")
-    if given.get("label_rows") and not protocol.join_labels:
-        raise SettingsError("--label-rows needs --join-labels")
-    if not given.keys() & {"predictions", "model_file"}:
-        for name in PredictionFormat.among(given):
-            raise SettingsError(f"{flag(name)} needs --predictions")
-    if given.get("rejects") == "-":
+    if options.input.rejects == "-":
         raise SettingsError("--rejects needs a file")
 
-    taken = {_identity(transport.path): "a source" for transport in transports if transport.path}
-    if "model_file" in given:
-        taken[_identity(given["model_file"])] = "the model"
-    if "kafka_config" in given:
-        taken[_identity(given["kafka_config"])] = "the file of --kafka-config"
-    if "checkpoint" in given:
-        taken[_identity(log_beside(given["checkpoint"]))] = "the checkpoint's log"
-    for name in WRITTEN:
-        if given.get(name, "-") != "-" and (file := _identity(given[name])):
-            if file in taken:
-                raise SettingsError(f"{flag(name)} would overwrite {taken[file]}: {given[name]}")
-            taken[file] = f"the file of {flag(name)}"
+    read = [
+        *((transport.path, "a source") for transport in transports),
+        (model_file, "the model"),
+        (options.input.kafka_config, "the file of --kafka-config"),
+        (checkpoint and log_beside(checkpoint), "the checkpoint's log"),
+    ]
+    written = {
+        "--predictions": options.output.predictions,
+        "--rejects": options.input.rejects,
+        "--checkpoint": checkpoint,
+        "--plot": options.reports.plot,
+    }
+    in_use = {_identity(path): use for path, use in read if path}
+    for option, path in written.items():
+        if path and path != "-" and (file := _identity(path)):
+            if file in in_use:
+                raise SettingsError(f"{option} would overwrite {in_use[file]}: {path}")
+            in_use[file] = f"the file of {option}"
 
 
 def _identity(name: str | Path) -> object:
+    """Return what is equal for two names of one file, or None for a device or a pipe."""
     path = Path(name)
     if not path.exists():
         return path.resolve()

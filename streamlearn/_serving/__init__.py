@@ -1,1 +1,1 @@
-"""The HTTP server: a door to a run, where nothing acknowledged is lost."""
+"""The HTTP server: a run whose events come in requests, and which loses none that it accepts."""

@@ -1,13 +1,14 @@
-"""Keeps out whoever lacks the token and, where there is none, the pages in a user's browser.
+"""Access control: the bearer token, and protection against requests from web pages.
 
-Any page can send a form to loopback, so only JSON is taken, which a browser sends to no other site
-unasked. A page can also point its own name at loopback, so the request must name loopback itself.
+Any page can post a form to loopback (CSRF), so only JSON is accepted, which a browser does not send
+across sites without permission. A page can also point its own host name at loopback (DNS
+rebinding), so without a token the Host header must name loopback itself.
 """
 
 import hmac
+from collections.abc import Mapping
 from functools import lru_cache
-
-from starlette.types import Scope
+from typing import Any
 
 from streamlearn._serving.events import RequestError
 from streamlearn._serving.options import TOKEN, is_loopback
@@ -15,7 +16,7 @@ from streamlearn._serving.options import TOKEN, is_loopback
 MAX_BODY_BYTES = 8 << 20
 
 
-def check_request(scope: Scope, token: bytes | None) -> None:
+def check_request(scope: Mapping[str, Any], token: bytes | None) -> None:
     headers = dict(scope["headers"])
     if token is None and not _names_loopback(headers.get(b"host", b"")):
         raise RequestError(403, f"without {TOKEN}, the Host header must name localhost or loopback")

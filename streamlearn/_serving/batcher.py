@@ -1,7 +1,7 @@
-"""Lets many requests at one model.
+"""Gives concurrent requests access to one model.
 
-Those that arrive together are read, logged and learned as one block, which shares out the cost of
-a block and of a sync. The model is used on the event loop alone. Threads wait for the disk.
+Requests that arrive together are parsed, logged and learned as one block, so they share the cost of
+a block and of an fsync. The model is used only on the event loop; threads wait for the disk.
 """
 
 import asyncio
@@ -15,77 +15,81 @@ from streamlearn._serving.durable import DurableModel
 from streamlearn._serving.events import RequestError, RequestEvents
 from streamlearn._serving.scorer import PredictionRow, ReadOnlyModel
 
-MOST_WAITING = 1000  # Requests, on each route.
-GROUP_EVENTS, GROUP_BYTES = 1000, 1 << 20
-MOST_TURNS = 8  # Of the event loop, that a request waits for company.
+MAX_QUEUED_REQUESTS = 1000  # For each route.
+BATCH_EVENTS, BATCH_BYTES = 1000, 1 << 20
+MAX_WAITS = 8  # How often a batch yields to the event loop, for more requests to join it.
 TICK_SECONDS = 0.25
 
-Waiter = tuple[RequestEvents, "asyncio.Future[list[PredictionRow]]"]
+Queued = tuple[RequestEvents, "asyncio.Future[list[PredictionRow]]"]
 
 
 class RequestQueue:
-    def __init__(self, handle: Callable[[bytes], Awaitable[list[PredictionRow]]]) -> None:
+    """Passes queued requests to `handle` in batches, and gives each its own rows of the result."""
+
+    def __init__(self, handle: Callable[[RequestEvents], Awaitable[list[PredictionRow]]]) -> None:
         self._handle = handle
-        self._waiting: deque[Waiter] = deque()
+        self._queue: deque[Queued] = deque()
         self._task: asyncio.Task[None] | None = None
 
     def submit(self, events: RequestEvents) -> "asyncio.Future[list[PredictionRow]]":
-        if len(self._waiting) >= MOST_WAITING:
-            raise RequestError(503, f"overloaded: {MOST_WAITING:,} requests are waiting already")
-        answer = asyncio.get_running_loop().create_future()
-        self._waiting.append((events, answer))
+        if len(self._queue) >= MAX_QUEUED_REQUESTS:
+            raise RequestError(
+                503, f"overloaded: {MAX_QUEUED_REQUESTS:,} requests are waiting already"
+            )
+        response = asyncio.get_running_loop().create_future()
+        self._queue.append((events, response))
         self._task = self._task or asyncio.create_task(self._drain())
-        return answer
+        return response
 
     async def _drain(self) -> None:
-        while self._waiting:
-            await self._gather()
-            await self._answer(self._next_group())
+        while self._queue:
+            await self._wait_for_more()
+            await self._respond(self._next_batch())
         self._task = None
 
-    async def _gather(self) -> None:
-        """Let other work have its turn, for as long as that brings more requests."""
-        for _ in range(MOST_TURNS):
-            before = len(self._waiting)
+    async def _wait_for_more(self) -> None:
+        """Yield to the event loop for as long as that brings more requests."""
+        for _ in range(MAX_WAITS):
+            before = len(self._queue)
             await asyncio.sleep(0)
-            await asyncio.sleep(0)  # A request that one turn reads is submitted in the next.
-            if len(self._waiting) == before:
+            await asyncio.sleep(0)  # A request that one iteration reads is submitted in the next.
+            if len(self._queue) == before:
                 return
 
-    def _next_group(self) -> list[Waiter]:
-        group: list[Waiter] = []
+    def _next_batch(self) -> list[Queued]:
+        batch: list[Queued] = []
         count = size = 0
-        while self._waiting:
-            events, _ = self._waiting[0]
+        while self._queue:
+            events, _ = self._queue[0]
             count, size = count + events.count, size + len(events.lines)
-            if group and (count > GROUP_EVENTS or size > GROUP_BYTES):
+            if batch and (count > BATCH_EVENTS or size > BATCH_BYTES):
                 break
-            group.append(self._waiting.popleft())
-        return group
+            batch.append(self._queue.popleft())
+        return batch
 
-    async def _answer(self, group: list[Waiter]) -> None:
+    async def _respond(self, batch: list[Queued]) -> None:
         try:
-            rows = await self._handle(b"\n".join([events.lines for events, _ in group]))
+            rows = await self._handle(RequestEvents.joined([events for events, _ in batch]))
         except Exception as error:
-            if len(group) > 1:  # Nothing has changed, and most may be innocent.
-                await self._answer(group[: len(group) // 2])
-                await self._answer(group[len(group) // 2 :])
-            elif not group[0][1].done():
-                group[0][1].set_exception(error)
+            if len(batch) > 1:  # Nothing has changed, so bisect to find the request at fault.
+                await self._respond(batch[: len(batch) // 2])
+                await self._respond(batch[len(batch) // 2 :])
+            elif not batch[0][1].done():
+                batch[0][1].set_exception(error)
             return
         end = 0
-        for events, answer in group:
+        for events, response in batch:
             end += events.count
-            if not answer.done():
-                answer.set_result(rows[end - events.count : end])
+            if not response.done():
+                response.set_result(rows[end - events.count : end])
 
 
 class RequestBatcher:
-    """Answers from a model that it does not change."""
+    """Serves a model without changing it."""
 
-    def __init__(self, keeper: ReadOnlyModel | DurableModel) -> None:
-        self.keeper = keeper
-        self._at_rest = asyncio.Lock()  # Held while a thread saves or rebuilds the model.
+    def __init__(self, model: ReadOnlyModel | DurableModel) -> None:
+        self.model = model
+        self._model_lock = asyncio.Lock()  # It is held while a thread saves or rebuilds the model.
         self._scoring = RequestQueue(self._score)
 
     async def predict(self, events: RequestEvents) -> list[PredictionRow]:
@@ -94,88 +98,89 @@ class RequestBatcher:
             row["event"] = number
         return rows
 
-    async def _score(self, lines: bytes) -> list[PredictionRow]:
-        async with self._at_rest:
-            return self.keeper.scorer.predict(lines)
+    async def _score(self, events: RequestEvents) -> list[PredictionRow]:
+        async with self._model_lock:
+            return self.model.scorer.predict(events)
 
     async def learn(self, events: RequestEvents) -> list[PredictionRow]:
         raise RequestError(403, "this server is --read-only")
 
-    async def report(self, whole: bool) -> Report:
-        async with self._at_rest:
-            report = self.keeper.scorer.validation.report(final=whole)
+    async def report(self, detailed: bool) -> Report:
+        async with self._model_lock:
+            report = self.model.scorer.validation.report(final=detailed)
         report["final"] = False
         return report
 
-    async def attend(self, is_over: Callable[[], bool]) -> None:
-        """Do what is due from time to time. An error means that the server cannot go on."""
+    async def tick_until(self, is_over: Callable[[], bool]) -> None:
+        """Do the periodic work. An error means that the server cannot go on."""
         while not is_over():
             await self._tick()
             await asyncio.sleep(TICK_SECONDS)
 
     async def _tick(self) -> None:
-        assert isinstance(self.keeper, ReadOnlyModel)
-        await asyncio.to_thread(self.keeper.refresh)
+        assert isinstance(self.model, ReadOnlyModel)
+        await asyncio.to_thread(self.model.refresh)
 
     async def close(self) -> None:
         pass
 
 
 class LearningBatcher(RequestBatcher):
-    keeper: DurableModel
+    model: DurableModel
 
-    def __init__(self, ledger: DurableModel) -> None:
-        super().__init__(ledger)
-        self._turn = asyncio.Lock()  # Held from checking events until they are applied.
-        self._learning = RequestQueue(partial(self._enter, True))
-        self._holding = RequestQueue(partial(self._enter, False))
-        self._joins = ledger.scorer.validation.protocol.join_labels
+    def __init__(self, model: DurableModel) -> None:
+        super().__init__(model)
+        self._write_lock = asyncio.Lock()  # It is held from checking events to applying them.
+        self._labelled = RequestQueue(partial(self._commit, True))
+        self._unlabelled = RequestQueue(partial(self._commit, False))
+        self._joins_labels = model.scorer.validation.options.join_labels
         self._failure: Exception | None = None
 
     async def predict(self, events: RequestEvents) -> list[PredictionRow]:
-        return await (self._holding.submit(events) if self._joins else super().predict(events))
+        if self._joins_labels:  # The events wait for their labels, so they must be durable too.
+            return await self._unlabelled.submit(events)
+        return await super().predict(events)
 
     async def learn(self, events: RequestEvents) -> list[PredictionRow]:
-        return await self._learning.submit(events)
+        return await self._labelled.submit(events)
 
-    async def _enter(self, with_targets: bool, lines: bytes) -> list[PredictionRow]:
-        ledger = self.keeper
-        async with self._turn:
+    async def _commit(self, with_targets: bool, events: RequestEvents) -> list[PredictionRow]:
+        async with self._write_lock:
             if self._failure:
                 raise RequestError(503, f"the server is stopping: {self._failure}")
-            entry = ledger.check(lines, with_targets)
-            await asyncio.to_thread(ledger.write, entry)
+            block = self.model.check(events, with_targets)
+            await asyncio.to_thread(self.model.write, events, with_targets)
             try:
-                rows = ledger.apply(entry)
+                rows = self.model.apply(block, with_targets)
             except Exception as error:
-                await self._undo()
+                await self._roll_back()
                 if not isinstance(error, StreamlearnError | OSError):
                     raise
-                is_ours = isinstance(error, OSError | OutOfRoom | CheckpointError)
-                raise RequestError(503 if is_ours else 422, error) from None
+                is_server_fault = isinstance(error, OSError | OutOfRoom | CheckpointError)
+                raise RequestError(503 if is_server_fault else 422, error) from None
             await self._save_if_due()
             return rows
 
-    async def _undo(self) -> None:
+    async def _roll_back(self) -> None:
         try:
-            async with self._at_rest:
-                await asyncio.to_thread(self.keeper.undo)
+            async with self._model_lock:
+                await asyncio.to_thread(self.model.roll_back)
         except Exception as error:
             self._failure = error
 
     async def _tick(self) -> None:
-        async with self._turn:
+        async with self._write_lock:
             if self._failure:
                 raise self._failure
-            self.keeper.tick()
+            self.model.tick()
             await self._save_if_due()
 
     async def _save_if_due(self) -> None:
-        if self.keeper.should_save():
-            async with self._at_rest:
-                await asyncio.to_thread(self.keeper.try_saving)
+        if self.model.should_save():
+            async with self._model_lock:
+                await asyncio.to_thread(self.model.try_saving)
 
     async def close(self) -> None:
-        await self._turn.acquire()
+        await self._write_lock.acquire()
         if self._failure:
             raise self._failure

@@ -1,4 +1,4 @@
-"""A screen for a server, whose clients matter more than whoever reads its reports."""
+"""The server's console. A failure to write a report must not fail a request."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +12,7 @@ class ServerConsole(Console):
 
     @contextmanager
     def muted(self) -> Iterator[None]:
-        """For going over what has been reported before."""
+        """Suppress output while the log is replayed, as it was reported before."""
         self._is_muted = True
         try:
             yield

@@ -1,9 +1,9 @@
-"""A request's body as JSON Lines, and those as a block, read just as `run` reads them."""
+"""Turns a request's body into a block of events, with the parser that `run` has for JSON Lines."""
 
 import codecs
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -24,12 +24,12 @@ from streamlearn._sources.transports.positions import Position
 
 MAX_EVENTS = 100_000
 SOURCE = "the request"
-# To JSON a tab is what a line break is: a blank, but not allowed in a string.
+# In JSON a tab, like a line break, is white space between values and an error inside a string.
 _ON_ONE_LINE = bytes.maketrans(b"\r\n", b"\t\t")
 
 
 class RequestError(Exception):
-    """Why a request has changed nothing."""
+    """An HTTP error status and its reason. The request has changed nothing."""
 
     def __init__(self, status: int, reason: object) -> None:
         super().__init__(re.sub(f"^{SOURCE}, line", "event", str(reason)))
@@ -38,18 +38,28 @@ class RequestError(Exception):
 
 @dataclass(slots=True)
 class RequestEvents:
-    lines: bytes
+    """The events of one or more requests. Each is checked for valid JSON only when it is parsed."""
+
+    text: bytes  # As they were sent, separated by commas. The log stores this.
+    lines: bytes  # One on each line, for the parser.
     count: int
-    is_array: bool
+    is_array: bool = True
 
     @classmethod
     def of(cls, body: bytes) -> Self:
-        """Whether each line is sound JSON is found out only when it is read."""
         text = body.removeprefix(codecs.BOM_UTF8).translate(_ON_ONE_LINE).strip(b" \t")
         if not (text.startswith(b"[") and text.endswith(b"]")):
-            return cls(text, 1, is_array=False)
-        lines = items_as_lines(text[1:-1].strip(b" \t"))
-        return cls(lines, lines.count(b"\n") + bool(lines), is_array=True)
+            return cls(text, text, 1, is_array=False)
+        lines = items_as_lines(text := text[1:-1].strip(b" \t"))
+        return cls(text, lines, lines.count(b"\n") + bool(lines))
+
+    @classmethod
+    def joined(cls, requests: Sequence[Self]) -> Self:
+        if len(requests) == 1:
+            return requests[0]
+        text = b",".join([each.text for each in requests])
+        lines = b"\n".join([each.lines for each in requests])
+        return cls(text, lines, sum([each.count for each in requests]))
 
 
 def check_json(body: bytes) -> None:
@@ -62,26 +72,26 @@ def check_json(body: bytes) -> None:
 class EventReader:
     def __init__(self, state: Checkpoint, warn: Callable[[str], None]) -> None:
         self._state, self._warn, learner = state, warn, state.validation.learner
-        self._meaning = schema = learner.schema
+        self._schema = schema = learner.schema
         self._interpreter = BlockBuilder(schema, learner.task.target, ColumnWarner(warn), False)
-        self._usual = self._request()
-        self._rule = self._usual.rule(None)
+        self._default_request = self._request()
+        self._rule = self._default_request.rule(None)
         self._keys: dict[str, None] = {}
 
     def _request(self, *needed: Role) -> FormatContext:
         validation = self._state.validation
         known = validation.learner.columns if validation.events else None
-        columns = ColumnResolver(self._meaning, known, needed, self._warn)
+        columns = ColumnResolver(self._schema, known, needed, self._warn)
         return FormatContext(
             self._state.read_options, columns, self._interpreter.numeric, self._warn
         )
 
-    def block(self, lines: bytes, with_targets: bool) -> Block:
-        """Any fault refuses them all: unlike a file's author, a client can be told."""
-        records = _records(lines, min(MAX_EVENTS, self._state.validation.room))
-        # Events that are refused must not have settled which column the target is.
-        chooses = with_targets and self._meaning.target is None
-        request = self._request(Role.TARGET) if chooses else self._usual
+    def block(self, events: RequestEvents, with_targets: bool) -> Block:
+        """One bad event refuses them all, since a client, unlike a file, can be told."""
+        records = _records(events, min(MAX_EVENTS, self._state.validation.max_events))
+        # A request that is refused must not decide which column is the default target.
+        chooses = with_targets and self._schema.target is None
+        request = self._request(Role.TARGET) if chooses else self._default_request
         try:
             table = jsonl.table_of(SOURCE, records, request, self._keys)
         except DataError as error:
@@ -94,18 +104,20 @@ class EventReader:
         return block
 
     def warn_of_misspelling(self) -> None:
-        for name, role in self._usual.columns.unmet():
+        for name, role in self._default_request.columns.unmet():
             self._warn(absent("the first request", name, role, self._keys))
 
 
-def _records(lines: bytes, most: int) -> Records:
-    if (count := lines.count(b"\n") + 1) > most:
+def _records(events: RequestEvents, most: int) -> Records:
+    lines, count = events.lines, events.count
+    if count > most:
         raise RequestError(413, f"{count:,} events are past the limit of {most:,} in one request")
     try:
         lines.decode()
     except UnicodeDecodeError:
         raise RequestError(400, "the body is not UTF-8") from None
     data = lines + b"\n"
-    bounds = (np.frombuffer(b"\n" + data, np.uint8) == ord("\n")).nonzero()[0]
+    bounds = np.zeros(count + 1, np.intp)
+    bounds[1:] = (np.frombuffer(data, np.uint8) == ord("\n")).nonzero()[0] + 1
     numbers, kinds = np.arange(1, count + 2), np.full(count, int(RecordKind.PLAIN))
     return Records(data, bounds, kinds, kinds, Locations(numbers[:-1], bounds[1:], numbers[1:]))

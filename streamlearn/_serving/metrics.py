@@ -1,4 +1,4 @@
-"""The report and the server's own figures, as Prometheus text."""
+"""The report and the server's own counts, as Prometheus text."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -10,19 +10,20 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoM
 
 from streamlearn._evaluation.report import Report
 from streamlearn._serving.durable import DurableModel
+from streamlearn._serving.scorer import ReadOnlyModel
 
 BUCKETS = 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5
-COUNTS = {
+COUNTERS = {
     "events": "Events taken in.",
     "labelled": "Events scored against their labels.",
     "updates": "Changes to the weights.",
-    "expired": "Events that waited in vain for a label.",
+    "expired": "Events whose label never came.",
     "unmatched": "Labels for which no event waited.",
     "repeated": "Joined events and labels that came again.",
-    "clipped": "Events with a value that was taken for a spike.",
-    "not_learned": "Events that were left out as spikes.",
+    "clipped": "Events with a value that was clipped as an outlier.",
+    "not_learned": "Events that were left out as outliers.",
 }
-LEVELS = {"pending": "Events waiting for a label.", "keys": "Keys with a model."}
+GAUGES = {"pending": "Events waiting for a label.", "keys": "Keys with a model."}
 
 
 class ServerMetrics:
@@ -37,20 +38,21 @@ class ServerMetrics:
             registry=self._registry,
         )
         self._seconds = {route: seconds.labels(route) for route in [*routes, "other"]}
-        self._answers: Counter[tuple[str, int]] = Counter()
+        self._responses: Counter[tuple[str, int]] = Counter()
 
     def count(self, path: str, status: int, seconds: float) -> None:
         route = path if path in self._seconds else "other"
-        self._answers[route, status] += 1
+        self._responses[route, status] += 1
         self._seconds[route].observe(seconds)
 
-    def text(self, report: Report, ledger: DurableModel | None) -> bytes:
-        answers = CounterMetricFamily(
-            "streamlearn_requests", "Answers.", labels=["route", "status"]
+    def text(self, report: Report, model: DurableModel | ReadOnlyModel) -> bytes:
+        responses = CounterMetricFamily(
+            "streamlearn_requests", "Responses.", labels=["route", "status"]
         )
-        for (route, status), count in self._answers.items():
-            answers.add_metric([route, str(status)], count)
-        families = [*_of_report(report), *(_of_ledger(ledger) if ledger else ()), answers]
+        for (route, status), count in self._responses.items():
+            responses.add_metric([route, str(status)], count)
+        durability = _of_durable(model) if isinstance(model, DurableModel) else ()
+        families = [*_of_report(report), *durability, responses]
         return generate_latest(_Collected(families)) + generate_latest(self._registry)
 
 
@@ -66,7 +68,7 @@ def _of_report(report: Mapping[str, Any]) -> Iterator[Metric]:
     """Users' text stands only in the values of labels, which the library escapes."""
     names = {name: report.get(name) or "" for name in ("model", "solver", "target")}
     yield InfoMetricFamily("streamlearn", "What is served.", value=names)
-    for family, texts in (CounterMetricFamily, COUNTS), (GaugeMetricFamily, LEVELS):
+    for family, texts in (CounterMetricFamily, COUNTERS), (GaugeMetricFamily, GAUGES):
         for name in filter(report.__contains__, texts):
             yield family(f"streamlearn_{name}", texts[name], value=report[name])
     yield _gauge("metric", "Over all labels.", {"": report["metrics"]})
@@ -79,14 +81,14 @@ def _of_report(report: Mapping[str, Any]) -> Iterator[Metric]:
 
 def _gauge(name: str, text: str, groups: Mapping[str, Mapping[str, Any]], *label: str) -> Metric:
     gauge = GaugeMetricFamily(f"streamlearn_{name}", text, labels=["metric", *label])
-    for group, figures in groups.items():
-        for figure, value in figures.items():
+    for group, values in groups.items():
+        for metric, value in values.items():
             if value is not None:
-                gauge.add_metric([figure, group], value)
+                gauge.add_metric([metric, group], value)
     return gauge
 
 
-def _of_ledger(ledger: DurableModel) -> Iterator[Metric]:
-    yield CounterMetricFamily("streamlearn_retries", "Ids learned before.", value=ledger.retries)
-    yield CounterMetricFamily("streamlearn_failed_saves", "Of the checkpoint.", ledger.failed_saves)
-    yield GaugeMetricFamily("streamlearn_log_bytes", "Not yet in the checkpoint.", ledger.log.size)
+def _of_durable(model: DurableModel) -> Iterator[Metric]:
+    yield CounterMetricFamily("streamlearn_retries", "Ids learned before.", value=model.retries)
+    yield CounterMetricFamily("streamlearn_failed_saves", "Of the checkpoint.", model.failed_saves)
+    yield GaugeMetricFamily("streamlearn_log_bytes", "Not yet in the checkpoint.", model.log.size)

@@ -5,7 +5,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-REFUSALS = {
+ERRORS = {
     "400": "The body is not JSON.",
     "401": "The bearer token is missing or wrong.",
     "403": "The request comes from a web page, or would change a read-only server.",
@@ -82,22 +82,25 @@ def _get(name: str, summary: str, content: Json, **more: Any) -> Json:
 
 
 def _post(name: str, summary: str) -> Json:
-    rows = {"description": "A row for each event, in the same shape.", "content": _some("Row")}
-    refusals = {
+    rows = {
+        "description": "A row for each event, in the same shape.",
+        "content": _one_or_many("Row"),
+    }
+    errors = {
         status: {"description": text, "content": _as_json(_schema("Refusal"))}
-        for status, text in REFUSALS.items()
+        for status, text in ERRORS.items()
     }
     return {
         "post": {
             "operationId": name,
             "summary": summary,
-            "requestBody": {"required": True, "content": _some("Event")},
-            "responses": {"200": rows} | refusals,
+            "requestBody": {"required": True, "content": _one_or_many("Event")},
+            "responses": {"200": rows} | errors,
         }
     }
 
 
-def _some(name: str) -> Json:
+def _one_or_many(name: str) -> Json:
     return _as_json({"oneOf": [_schema(name), {"type": "array", "items": _schema(name)}]})
 
 

@@ -1,4 +1,4 @@
-"""Where the server listens, and whom it answers."""
+"""Where the server listens, and the token that it requires."""
 
 import os
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""The ids of the events that were learned last, by which a retry is known."""
+"""The ids of the latest events learned, so that a retry is not learned twice."""
 
 import base64
 from collections import deque
@@ -22,16 +22,16 @@ def digests_of(block: Block, by_key: bool) -> list[bytes | None]:
 
 
 class RecentIds:
-    def __init__(self, most: int, state: str) -> None:
-        self._most = most
+    def __init__(self, capacity: int, state: str) -> None:
+        self._capacity = capacity
         self._order: deque[bytes] = deque()
         self._all: set[bytes] = set()
         saved = base64.b64decode(state)
         starts = range(0, len(saved), DIGEST_BYTES)
         self.add(dict.fromkeys(saved[start : start + DIGEST_BYTES] for start in starts))
 
-    def fresh(self, digests: Sequence[bytes | None]) -> list[int]:
-        """Return the places of those that are neither here nor earlier in the list."""
+    def unseen(self, digests: Sequence[bytes | None]) -> list[int]:
+        """Return the indices of the digests that are neither known nor earlier in the list."""
         first = {digests[i]: i for i in reversed(range(len(digests)))}
         return [
             i
@@ -43,7 +43,7 @@ class RecentIds:
         for digest in filter(None, digests):
             self._order.append(digest)
             self._all.add(digest)
-            if len(self._order) > self._most:
+            if len(self._order) > self._capacity:
                 self._all.remove(self._order.popleft())
 
     def state(self) -> str:

@@ -1,18 +1,17 @@
-"""What a server can say of a checkpoint without changing it."""
+"""Predictions from a checkpoint, without learning."""
 
 from pathlib import Path
 from typing import Any
 
 from streamlearn._errors import StreamlearnError
-from streamlearn._evaluation.checkpoint import Checkpoint
+from streamlearn._evaluation.checkpoint import Checkpoint, CheckpointOverrides
 from streamlearn._learner.blocks import StreamState, process_block
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._output.console import Console
 from streamlearn._output.fields import columns_of, objects_of
-from streamlearn._running.run import starting_state
-from streamlearn._serving.events import EventReader, RequestError
-from streamlearn._settings import Given
+from streamlearn._running.run import initial_state
+from streamlearn._serving.events import EventReader, RequestError, RequestEvents
 from streamlearn._sources.block import Block
 
 PredictionRow = dict[str, Any]
@@ -24,16 +23,13 @@ def rows_of(learner: Learner, block: Block, batch: PredictionBatch) -> list[Pred
 
 class Scorer:
     def __init__(self, state: Checkpoint, console: Console) -> None:
-        self.state, self.validation, self.learner = (
-            state,
-            state.validation,
-            state.validation.learner,
-        )
+        self.state, self.validation = state, state.validation
+        self.learner = state.validation.learner
         self.reader = EventReader(state, console.warn)
         self._baselines = self.learner.task.baselines()
 
-    def predict(self, lines: bytes) -> list[PredictionRow]:
-        block = self.reader.block(lines, with_targets=False)
+    def predict(self, events: RequestEvents) -> list[PredictionRow]:
+        block = self.reader.block(events, with_targets=False)
         return rows_of(self.learner, block, self.score(block))
 
     def score(self, block: Block) -> PredictionBatch:
@@ -45,12 +41,12 @@ class Scorer:
 
 
 class ReadOnlyModel:
-    """Has a scorer for the newest checkpoint that another process has written."""
+    """Follows the checkpoint that another process writes."""
 
-    def __init__(self, path: Path, given: Given, console: Console) -> None:
-        self._path, self._given, self._screen = path, given, console
+    def __init__(self, path: Path, overrides: CheckpointOverrides, console: Console) -> None:
+        self._path, self._overrides, self._console = path, overrides, console
         self._version = self._version_on_disk()
-        self.scorer = Scorer(starting_state(given, path), console)
+        self.scorer = Scorer(initial_state(path, overrides), console)
 
     def _version_on_disk(self) -> object:
         try:
@@ -60,11 +56,11 @@ class ReadOnlyModel:
         return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
 
     def refresh(self) -> None:
-        """Another thread may go on with the old scorer meanwhile."""
+        """Reload the checkpoint if it has changed. Meanwhile the old scorer may be used."""
         if (version := self._version_on_disk()) == self._version:
             return
         self._version = version
         try:
-            self.scorer = Scorer(starting_state(self._given, self._path), self._screen)
+            self.scorer = Scorer(initial_state(self._path, self._overrides), self._console)
         except (StreamlearnError, OSError) as error:
-            self._screen.warn(f"{error}; going on with the last checkpoint that was sound")
+            self._console.warn(f"{error}; going on with the last checkpoint that could be read")

@@ -6,11 +6,9 @@ import socket
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 
 import uvicorn
-from starlette.types import ASGIApp
 
 from streamlearn._errors import SettingsError
-from streamlearn._output.predictions import PredictionFormat
-from streamlearn._running.options import CheckpointOptions, PredictionOptions, ReportOptions
+from streamlearn._running.options import RunOptions
 from streamlearn._running.signals import stopping_on_signals
 from streamlearn._serving.app import App
 from streamlearn._serving.batcher import LearningBatcher, RequestBatcher
@@ -18,41 +16,41 @@ from streamlearn._serving.console import ServerConsole
 from streamlearn._serving.durable import DurableModel
 from streamlearn._serving.options import ServerOptions
 from streamlearn._serving.scorer import ReadOnlyModel
-from streamlearn._settings import Given, flag
+from streamlearn._settings import flag
 
-GRACE_SECONDS = 5  # For the requests that are in hand at a stop.
+GRACE_SECONDS = 5  # For the requests that are in progress at a stop.
 
 
-def serve(given: Given) -> None:
-    serving, path = ServerOptions.of(given), CheckpointOptions.of(given).checkpoint
-    token = serving.token()
+def serve(own: ServerOptions, options: RunOptions) -> None:
+    token, path = own.token(), options.saving.checkpoint
     if path is None:
         raise SettingsError("serve needs --checkpoint, to keep the model in")
-    for group in (
-        (ReportOptions, PredictionOptions, PredictionFormat, CheckpointOptions)
-        if serving.read_only
-        else ()
-    ):
-        for name in group.among(given).keys() - {"checkpoint", "json"}:
-            raise SettingsError(f"{flag(name)} is for a server that learns, so not --read-only")
+    if own.read_only:
+        _check_read_only(options)
 
     with ExitStack() as stack:
-        listener = stack.enter_context(listening(serving.host, serving.port))
-        console = stack.enter_context(ServerConsole(PredictionOptions.of(given).predictions == "-"))
-        ledger = None if serving.read_only else DurableModel(path, given, console, stack)
-        batcher = (
-            LearningBatcher(ledger)
-            if ledger
-            else RequestBatcher(ReadOnlyModel(path, given, console))
-        )
+        listener = stack.enter_context(listening(own.host, own.port))
+        console = stack.enter_context(ServerConsole(options.output.predictions == "-"))
+        batcher: RequestBatcher
+        if own.read_only:
+            batcher = RequestBatcher(ReadOnlyModel(path, options.overrides, console))
+        else:
+            batcher = LearningBatcher(DurableModel(path, options, console, stack))
         server = Server(App(batcher, token))
         stack.enter_context(stopping_on_signals(server.stop))
         host, port = listener.getsockname()[:2]
         console.note(f"serving {path} at http://{f'[{host}]' if ':' in host else host}:{port}")
         with asyncio.Runner(loop_factory=server.config.get_loop_factory()) as runner:
             runner.run(_until_stopped(server, listener, batcher))
-        if ledger:
-            ledger.finish()
+        if isinstance(batcher.model, DurableModel):
+            batcher.model.finish()
+
+
+def _check_read_only(options: RunOptions) -> None:
+    groups = options.reports, options.output, options.saving
+    given = [name for group in groups for name, _ in group.changed()]
+    for name in {*given, *options.output_format.values} - {"checkpoint", "json"}:
+        raise SettingsError(f"{flag(name)} is for a server that learns, so not --read-only")
 
 
 def listening(host: str, port: int) -> socket.socket:
@@ -65,7 +63,7 @@ def listening(host: str, port: int) -> socket.socket:
 
 
 class Server(uvicorn.Server):
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: App) -> None:
         config = uvicorn.Config(
             app,
             ws="none",
@@ -78,15 +76,15 @@ class Server(uvicorn.Server):
         super().__init__(config)
 
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        return nullcontext()  # They end a server as they end a run.
+        return nullcontext()  # `stopping_on_signals` handles them, as in a run.
 
     def stop(self) -> None:
         self.should_exit = True
 
 
 async def _until_stopped(server: Server, listener: socket.socket, batcher: RequestBatcher) -> None:
-    attending = asyncio.create_task(batcher.attend(lambda: server.should_exit))
-    attending.add_done_callback(lambda _: server.stop())
+    ticking = asyncio.create_task(batcher.tick_until(lambda: server.should_exit))
+    ticking.add_done_callback(lambda _: server.stop())
     await server.serve([listener])
-    await attending
+    await ticking
     await batcher.close()

@@ -1,4 +1,4 @@
-"""Finds the events that the model would refuse, before any of their neighbours is learned."""
+"""Finds events that the model would refuse, before any event of the request is learned."""
 
 from dataclasses import replace
 
@@ -36,7 +36,7 @@ def check_features(scorer: Scorer, block: Block) -> None:
     if block.keys and len(learner.keys.index) + len(block) > MAX_KEYS:
         new = set(map(block.keys.at, np.flatnonzero(learner.keys.locate(block.keys) < 0).tolist()))
         # A joined label has no key, and needs none.
-        new -= {""} if scorer.validation.protocol.join_labels else set()
+        new -= {""} if scorer.validation.options.join_labels else set()
         if len(learner.keys.index) + len(new) > MAX_KEYS:
             raise RequestError(
                 422, f"{max(new)!r:.60} is past the limit of {MAX_KEYS:,} keys for --by"

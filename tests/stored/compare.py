@@ -23,7 +23,13 @@ def each_stored(cases, outgrown=None):
 
 
 def expected(folder, name):
-    return json.loads((folder / "expected.json").read_text())[name]
+    return json.loads((folder / "expected.json").read_text(), object_hook=_times_as_lists)[name]
+
+
+def _times_as_lists(fields):
+    """Up to version 2, `inspect` gave a single one of these settings as text."""
+    names = [name for name in ("time", "time_format") if isinstance(fields.get(name), str)]
+    return fields | {name: [fields[name]] for name in names}
 
 
 def assert_same(now, then, where="it"):

@@ -4,10 +4,10 @@ import numpy as np
 
 from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import MainMetric, ratio
-from streamlearn._evaluation.metrics.tally import add_hits
 from streamlearn._evaluation.report import MetricValues, Report
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Classification, Task
+from streamlearn._reporting import add_outcomes
 
 
 class Accuracy(MainMetric):
@@ -25,7 +25,7 @@ class Accuracy(MainMetric):
 
     def add(self, batch: PredictionBatch, estimates: Floats) -> None:
         classes, errors = self.task.class_of(estimates), self.task.errors(batch.y, estimates)
-        add_hits(self.arrays["sums"], batch.y, classes, errors, batch.weights)
+        add_outcomes(self.arrays["sums"], batch.y, classes, errors, batch.weights)
 
     def values(self) -> MetricValues:
         weight, squared, hits, right, flagged, were = self.arrays["sums"].tolist()

@@ -4,10 +4,10 @@ import numpy as np
 
 from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import Metric, ratio
-from streamlearn._evaluation.metrics.tally import add_ranks
 from streamlearn._evaluation.report import MetricValues
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Classification, Task
+from streamlearn._reporting import add_scores
 from streamlearn._storage import State
 
 MOST_BINS = 2048
@@ -31,7 +31,7 @@ class RocAuc(Metric):
 
     def add(self, batch: PredictionBatch, estimates: Floats) -> None:
         ranks, lost = self.task.ranks(batch), self.arrays["lost_bits"]
-        count, lost[0] = add_ranks(
+        count, lost[0] = add_scores(
             self._table, len(self.arrays["bins"]), int(lost[0]), ranks, batch.y, batch.weights
         )
         self.arrays["bins"] = self._table[:count]

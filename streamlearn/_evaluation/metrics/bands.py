@@ -4,11 +4,11 @@ import numpy as np
 
 from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import Metric, ratio
-from streamlearn._evaluation.metrics.tally import add_errors
 from streamlearn._evaluation.report import MetricValues
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.regression import Regression
 from streamlearn._learner.tasks import Task
+from streamlearn._reporting import add_errors
 
 
 class Coverage(Metric):

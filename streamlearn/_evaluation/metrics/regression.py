@@ -6,10 +6,10 @@ import numpy as np
 
 from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics.metric import MainMetric, Metric, ratio
-from streamlearn._evaluation.metrics.tally import add_errors, add_spread
 from streamlearn._evaluation.report import MetricValues
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Task
+from streamlearn._reporting import add_errors, add_variance
 
 
 class RegressionErrors(MainMetric):
@@ -50,7 +50,7 @@ class R2(Metric):
 
     def add(self, batch: PredictionBatch, estimates: Floats) -> None:
         add_errors(self.arrays["sums"], batch.y, estimates, batch.weights)
-        add_spread(self.arrays["spread"], batch.y, batch.weights)
+        add_variance(self.arrays["spread"], batch.y, batch.weights)
 
     def values(self) -> MetricValues:
         unexplained = ratio(float(self.arrays["sums"][1]), float(self.arrays["spread"][2]))

@@ -1,4 +1,4 @@
-"""Columns as CSV rows. Python's formatting, or importing polars, would double a run's time."""
+# Columns as CSV rows. Python's formatting, or importing polars, would double a run's time.
 
 from libc.math cimport isnan
 from libc.string cimport memcpy
@@ -9,10 +9,10 @@ import numpy as np
 
 cdef enum:
     NUMBER_BYTES = 52  # The most that writing a number and its comma touches.
-    MOST_COLUMNS = 32
+    MAX_COLUMNS = 32
 
 
-cdef struct Column:
+cdef struct CsvColumn:
     const double* numbers
     const int* codes
     const char* text
@@ -21,25 +21,25 @@ cdef struct Column:
 
 def csv_rows(const double[:] events, list columns):
     """Return numbered rows. A column is floats, with NaN for empty, or (codes, quoted texts)."""
-    cdef Column[MOST_COLUMNS] table
+    cdef CsvColumn[MAX_COLUMNS] table
     cdef Py_ssize_t count = events.shape[0]
     cdef Py_ssize_t r, j, start, length, width = len(columns), size = count * NUMBER_BYTES
     cdef const double[::1] numbers
     cdef const int[::1] codes
     cdef const Py_ssize_t[::1] bounds
-    assert width <= MOST_COLUMNS
+    assert width <= MAX_COLUMNS
     held = []  # Keeps the buffers alive.
     for j, column in enumerate(columns):
         if isinstance(column, tuple):
             lengths = np.array([0, *map(len, column[1])], np.intp)
             held.append((np.ascontiguousarray(column[0]), b"".join(column[1]), lengths.cumsum()))
             codes, text, bounds = held[j]
-            table[j] = Column(NULL, &codes[0], text, &bounds[0])
+            table[j] = CsvColumn(NULL, &codes[0], text, &bounds[0])
             size += count + lengths[1:][column[0]].sum()
         else:
             held.append(np.ascontiguousarray(column))
             numbers = held[j]
-            table[j] = Column(&numbers[0], NULL, NULL, NULL)
+            table[j] = CsvColumn(&numbers[0], NULL, NULL, NULL)
             size += count * NUMBER_BYTES
 
     buffer = np.empty(size, np.uint8)

@@ -1,3 +1,0 @@
-from streamlearn._arrays import Codes, Floats
-
-def csv_rows(events: Floats, columns: list[Floats | tuple[Codes, list[bytes]]]) -> memoryview: ...
