@@ -23,7 +23,7 @@ LONG_TITLE = "Words and no table / " * 60
         ("f,a,f,y / 1,1,1,3 / 1,2,1,4", "", "leave them out with --drop", "--drop f"),
         ('a,y / "1,234",3 / 2,4', "", "say which with --decimal", "--decimal ."),
         ("a;y / 1.234;3 / 1.234,5;4", "", "give --decimal", "--decimal ,"),
-        ("a,y / 1,- / 2,#N/A / 3,4", "", "give it to --missing", "--missing - --missing '#N/A'"),
+        ("a,y / 1,- / 2,nil / 3,4", "", "give it to --missing", "--missing - --missing nil"),
         ("a,y / 1,2 / err,3", "", "give --missing", "--missing err"),
         ("a,y / 1,2 / B,3", "", "or --categorical", "--categorical a"),
         ("a,y / 1,ham / 2,spam", "", "--model perceptron", "--model perceptron"),

@@ -12,6 +12,9 @@ import pytest
 from support import as_csv, cli, lines, predictions, run
 
 from streamlearn import DataError, load, read_events
+from streamlearn._sources.cells.rule import BadCell, CellRule
+from streamlearn._sources.cells.schema import Schema
+from streamlearn._storage.upgrades.version_2_cells import upgraded_schema
 
 NEW_YEAR = {"a.weekday": "Wed", "a.month": "01"}
 MIDNIGHTS = [
@@ -59,6 +62,15 @@ def read(*cells, delimiter=",", **options):
         *((text, {"a": -300}) for text in ("300.00-", "\u2212300\xa0€", "(300 kr)")),
         ("$1,200", {"a": 1200}),
         ("$ -", {"a": 0}),
+        *((text, {}) for text in ("\\N", "#N/A", "#DIV/0!", "---", "***", "n.a.", "..", "\u2014")),
+        *((text, {"a": 73_400}) for text in ("73.40K", "73.4k", "0.0734M", "$73.4K", "73,40K")),
+        *((text, {"a": -1.2e9}) for text in ("-1.2B", "($1.2bn)", "-1200M")),
+        *((text, {"a": text}) for text in ("12B", "293 K", "5m", "K", "1K2")),
+        *(
+            (text, NEW_YEAR | {"a.hour": "10"})
+            for text in ("2025-01-01t10:00:00z", "2025-01-01T10:00z", "20250101T100405Z")
+        ),
+        *((text, {"a": text}) for text in ("2015Q1", "2024-W05", "20250101T1004_b")),
         ("1.1%", {"a": 0.011}),
         ("-12,5 %", {"a": -0.125}),
         *(
@@ -101,6 +113,58 @@ def test_missing_matches_numbers_by_value():
     assert found == [{}, {}, {}, {}, {"a": -20}]
 
 
+def test_pandas_marks_for_missing_are_ours():
+    from pandas._libs.parsers import STR_NA_VALUES
+
+    marks = sorted(STR_NA_VALUES - {"None"})  # That one is often a real category.
+    assert read(*marks) == [{}] * len(marks)
+
+
+def test_grades_are_labels_and_codes():
+    assert read("--", "***", "---", categorical="a") == [{"a": "--"}, {"a": "***"}, {}]
+    Path("a.csv").write_text(lines("a,y / 1,-- / 2,*** / 3,#N/A / 4,-"))
+    assert [y for _, y in read_events("a.csv")] == ["--", "***", "-"]
+
+
+@pytest.mark.parametrize(
+    ("names", "cells", "following"),
+    [
+        ("t", "2015Q3 2015Q4 2016Q1", "2016-04-01"),
+        ("t", "1998_Q2 1998_Q3 Q4_1998", "1999-01-01"),
+        ("t", "2020-W52 2020-W53 2021-W01", "2021-01-11"),
+        ("t", "1968 1969 1970", "1971-01-01"),
+        ("t", "202411 202412 2025M01", "2025-02-01"),
+        ("t", "20240227 20240228 20240229", "2024-03-01"),
+        ("t", "1700000000 1700000060 1700000120", "2023-11-14 22:16:20"),
+        ("t", "1700000000000 1700003600000 1700007200000", "2023-11-15 01:13:20"),
+        ("year,month", "2023,11 2023,12 2024,1", "2024-02-01"),
+        ("Jahr,Monat", "2023,Dec 2024,Jan 2024,Feb", "2024-03-01"),
+        ("quarter,year", "3,2023 4,2023 1,2024", "2024-04-01"),
+        ("year,week", "2020,52 2020,53 2021,1", "2021-01-11"),
+        ("year,month,day", "2024,2,28 2024,2,29 2024,3,1", "2024-03-02"),
+        ("date,hr", "2024-01-01,22 2024-01-01,23 2024-01-02,0", "2024-01-02 01:00"),
+    ],
+)
+def test_periods_unix_times_and_times_in_several_columns(names, cells, following):
+    rows = "".join(f"{cell.replace('_', ' ')},{i}\n" for i, cell in enumerate(cells.split()))
+    times = [f"--time={name}" for name in names.split(",")]
+    run(*times, "--horizon", 1, "--strict", "--checkpoint", "c", stdin=f"{names},y\n{rows}")
+    (row,) = cli("forecast", "c").rows
+    assert row["time"].replace("T", " ").startswith(following)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_old_model_reads_cells_as_it_did(version):
+    old = {"parse_strings": True, "missing": [], "time": ["t"], "plain_cells": version == 1}
+    rule = CellRule(Schema.restored(upgraded_schema(old)), "")
+    for text in "#N/A", "---", "1.2M", "20250102T030405Z", "2025-02-03t10:00:00z":
+        assert rule.features("a", text) == (("a", text),)
+    assert rule.features("a", "$5") == (("a", "$5" if version == 1 else 5),)
+    assert rule.category("a", "NA") == (() if version == 1 else (("a", "NA"),))
+    with pytest.raises(BadCell):
+        rule.calendar("t", "2015Q1")
+
+
 def test_categorical_keeps_codes_as_written():
     found = read("01234", "NA", "", "?", "$5", categorical="A")
     assert found == [{"a": "01234"}, {"a": "NA"}, {}, {}, {"a": "$5"}]
@@ -117,9 +181,9 @@ def test_categorical_keeps_codes_as_written():
         ("11/2023", "%m/%Y", {"a.month": "11"}),
         ("02/29 10:00", "%m/%d %H:%M", {"a.hour": "10", "a.month": "02"}),
         ("Sat 10:00", "%a %H:%M", {"a.hour": "10", "a.weekday": "Sat"}),
-        ("2025-W01-3", "%G-W%V-%u", NEW_YEAR),
+        ("2025 01 3", "%G %V %u", NEW_YEAR),
         ("18.00.00", "%H.%M.%S", {"a.hour": "18"}),
-        ("1735693200", "%s", NEW_YEAR | {"a.hour": "01"}),
+        ("3600", "%s", {"a.weekday": "Thu", "a.month": "01", "a.hour": "01"}),
     ],
 )
 def test_other_spellings_of_time(cell, pattern, expected):
@@ -178,7 +242,7 @@ def test_labels_match_across_case_and_spaces():
     [
         ([f"order-{i}" for i in range(300)], "looks like an id"),
         (["12 kg", "15 kg"], "looks like numbers"),
-        (["$1.2M", "$900k"], "looks like numbers"),
+        (["1.2 mi", "900 yd"], "looks like numbers"),
         (["01/02/2025", "02/02/2025"], "looks like dates"),
         (["5.3.2025 10:00", "6.3.2025 10:00"], "looks like dates"),
         (["1", "2", "err", "oops"], "mixes numbers with text such as 'err'"),

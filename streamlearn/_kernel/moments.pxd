@@ -8,22 +8,26 @@ cdef struct Moment:
     double zoned  # Whether that was given.
 
 
-cdef struct Stamp:  # An event's date and time of day may come in two cells.
+cdef struct Stamp:  # An event's time may come in several cells.
     Moment date, clock
+    int year  # Of the date if that is a bare year, or else 0.
+    bint has_day  # Whether the date names its day.
+    int month, week, day, hour, minute  # From cells of one field each, or else 0.
+    int cells, needed  # How many cells there were, and how many the date calls for.
 
 
 @cython.final
 cdef class Dated(list):
     cdef object when
-    cdef bint has_date
+    cdef bint has_date, has_day
+    cdef str field
+    cdef int number
 
     cdef int add_to(self, Stamp* stamp) except -1
 
 
 cdef inline Stamp unstamped() noexcept nogil:
-    return Stamp(Moment(NAN, 0, 0), Moment(0, 0, 0))
+    return Stamp(Moment(NAN, 0, 0), Moment(0, 0, 0), 0, True, 0, 0, 0, 0, 0, 0, 0)
 
 
-cdef inline Moment moment_of(Stamp stamp) noexcept nogil:
-    cdef Moment date = stamp.date, clock = stamp.clock
-    return Moment(date.time + clock.time, date.offset + clock.offset, date.zoned or clock.zoned)
+cdef Moment moment_of(Stamp stamp) noexcept nogil

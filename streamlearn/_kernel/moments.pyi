@@ -6,7 +6,13 @@ from streamlearn._kernel.features import Features
 
 class Dated(list[tuple[str, str]]):
     def __init__(
-        self, pairs: Iterable[tuple[str, str]], when: datetime, has_date: bool
+        self,
+        pairs: Iterable[tuple[str, str]],
+        when: datetime | None = None,
+        has_date: bool = False,
+        has_day: bool = False,
+        field: str | None = None,
+        number: int = 0,
     ) -> None: ...
 
 def moments_of(features: Features, rows: Indices) -> Floats: ...

@@ -20,7 +20,7 @@ _forecast = partial(fixed, purpose="Forecasts and bands")
 
 def _label(text: str) -> object:
     try:
-        return label_of(CellRule(Schema(), thousands="").value(text))
+        return label_of(CellRule(Schema(), thousands="").value(text, is_label=True))
     except BadCell as problem:
         raise SettingsError(f"the label {text!r} {problem}") from None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
+from itertools import repeat
 from typing import TypeVar
 
 import numpy as np
@@ -23,6 +24,7 @@ from streamlearn._sources.cells.rule import (
 )
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._sources.table import Fault, RawColumn, RawTable
+from streamlearn._sources.totals import Totals
 from streamlearn._sources.transports.positions import Position
 
 T = TypeVar("T")
@@ -49,15 +51,29 @@ class BlockBuilder:
         self.numeric = {Role.FEATURE, Role.WEIGHT}
         if target is TargetType.NUMBER:
             self.numeric.add(Role.TARGET)
+        self._may_be_labels = target is not TargetType.NUMBER
         self._numbers_seen: set[float] = set()
         self._texts_seen = 0
 
-    def block(self, source: str, table: RawTable, rule: CellRule, position: Position) -> Block:
+    def block(
+        self,
+        source: str,
+        table: RawTable,
+        rule: CellRule,
+        position: Position,
+        totals: Totals | None = None,
+    ) -> Block:
         converter = _TableConverter(table, rule)
         y, labels = self._targets(converter)
         target = converter.name_of(Role.TARGET)
         weights = converter.weights()
-        features = table.cells.features or converter.features(self._warner)
+        cells, features = table.cells, table.cells.features
+        if features is None:
+            numbers, parsed = converter.features()
+            self._warner.observe(cells, numbers, parsed)
+            if totals:
+                totals.add(cells, numbers, parsed, y)
+            features = Features(cells.columns, numbers.T, parsed, cells.starts, cells.codes)
         rows = np.flatnonzero(converter.usable)
         kept = slice(None) if converter.usable.all() else rows
         return Block(
@@ -77,7 +93,7 @@ class BlockBuilder:
         )
 
     def _targets(self, converter: "_TableConverter") -> tuple[Floats, Coded[Label | None] | None]:
-        values, y = converter.values(Role.TARGET)
+        values, y = converter.values(Role.TARGET, self._may_be_labels)
         if self._target is TargetType.EITHER and not self._numbers_seen:
             given = (value for value in map(values.at, range(len(y))) if value is not None)
             if isinstance(next(given, None), str):
@@ -143,10 +159,10 @@ class _TableConverter:
         cells = self._table.cells.roles.get(role, ABSENT).cells
         return cells or Coded(np.zeros(self._count, np.intc), [None])
 
-    def values(self, role: Role) -> tuple[Coded[Value], Floats]:
+    def values(self, role: Role, are_labels: bool = False) -> tuple[Coded[Value], Floats]:
         """Return the values of a column's cells, and each row's number or NaN."""
         column, raw = self._table.cells.roles.get(role, ABSENT), self.raw(role)
-        values, problems = _attempt(self._rule.value, zip(raw.values), None)
+        values, problems = _attempt(self._rule.value, zip(raw.values, repeat(are_labels)), None)
         for row in _indices_of(raw.codes, problems):
             problem = problems[int(raw.codes[row])]
             fatal = isinstance(problem, AmbiguousNumber)
@@ -170,7 +186,8 @@ class _TableConverter:
             self.skip(row, self.name_of(Role.WEIGHT), raw, "cannot be a weight")
         return np.where(np.isnan(weights), 1.0, weights)
 
-    def features(self, warner: ColumnWarner) -> Features:
+    def features(self) -> tuple[Floats, list[Pairs]]:
+        """Return the columns of numbers, and the features of each coded cell."""
         cells, rule = self._table.cells, self._rule
         numbers = self._without_missing(cells.numbers)
         if not cells.are_finite and (infinite := np.isinf(numbers)).any():
@@ -180,21 +197,20 @@ class _TableConverter:
                 )
             numbers = np.where(infinite, np.nan, numbers)
 
-        parsed: list[Pairs]
-        parsed, problems = _attempt(rule.pairs, cells.cells, ())
+        no_features: Pairs = []
+        parsed, problems = _attempt(rule.pairs, cells.cells, no_features)
         for entry in _indices_of(cells.codes, problems):
             code = int(cells.codes[entry])
             name, _, raw = cells.cells[code]
             self._drop_cell(
                 int(np.searchsorted(cells.starts, entry, "right")) - 1, name, raw, problems[code]
             )
-        warner.observe(cells, numbers, parsed)
-        return Features(cells.columns, numbers.T, parsed, cells.starts, cells.codes)
+        return numbers, parsed
 
     def _without_missing(self, numbers: Floats) -> Floats:
-        if not self._rule.missing_numbers:
+        if not self._rule.missing.numbers:
             return numbers
-        return np.where(np.isin(numbers, list(self._rule.missing_numbers)), np.nan, numbers)
+        return np.where(np.isin(numbers, list(self._rule.missing.numbers)), np.nan, numbers)
 
 
 def _attempt(

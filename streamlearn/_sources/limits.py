@@ -4,6 +4,10 @@ from streamlearn._errors import DataError
 
 MAX_RECORD_BYTES = 4 << 20
 MAX_HEAD_BYTES = 4 * MAX_RECORD_BYTES  # The size of everything above the first row.
+MAX_JSON_BYTES = 128 << 20  # A JSON document is read whole.
+MAX_WORKBOOK_BYTES = 512 << 20  # After unpacking.
+MAX_WORKBOOK_MEMORY = 2 << 30
+MAX_TOTALLED_LINES = 100_000  # Summing columns takes time, and only short tables end in a total.
 MAX_QUOTED_LINES = 1000
 MAX_COLUMNS = 20_000
 MAX_NESTING = 32

@@ -31,6 +31,7 @@ def read_events(
     unlabelled: bool = False,
     header_line: int | None = None,
     text: Iterable[str] = (),
+    sheet: str | None = None,
 ) -> Iterator[tuple[dict[str, Any], Any]]:
     """Yield `(x, y)` for each event in some files, read as `streamlearn run` reads them.
 
@@ -49,6 +50,7 @@ def read_events(
     )
     read_options = ReadOptions(
         format=format,
+        sheet=sheet,
         delimiter=delimiter,
         decimal=decimal,
         encoding=encoding,

@@ -22,6 +22,7 @@ class ReadOptions(Settings):
     PURPOSE = "Input"
 
     format: str | None = setting(None, f"{', '.join(FORMATS)}.  [default: detected]", "NAME")
+    sheet: str | None = setting(None, "A workbook's sheet.  [default: the one with data]", "NAME")
     delimiter: str | None = setting(
         None, "Or tab, or space.  [default: detected]", "CHAR", parse=_delimiter
     )

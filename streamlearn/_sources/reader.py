@@ -20,7 +20,9 @@ from streamlearn._sources.formats.records import UNFINISHED
 from streamlearn._sources.limits import startup_events
 from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.table import Fault
+from streamlearn._sources.totals import Totals
 from streamlearn._sources.transports import source as io
+from streamlearn._sources.transports.positions import Position
 
 LEARNING_ROLES = (Role.TARGET, Role.WEIGHT, Role.ID, Role.KEY)
 DISTINCT_CELLS_PER_CHUNK, MIN_CHUNK_BYTES = 8192, 1 << 16
@@ -75,39 +77,37 @@ class Reader:
         return events >= self._startup_events
 
     def _read(self, source: io.Source) -> Iterator[Block]:
-        start, before = source.position, self.bytes_read
+        start = source.position
         source.tolerant = self._is_tolerant(self._events)
+        # The sums need every row, and a source that is followed has no last one.
+        totals = None if start.offset or source.follow or source.holds_messages else Totals()
+        blocks = self._blocks_of(source, totals)
+        for block in totals.filtered(blocks) if totals else blocks:
+            if self._absent.names:
+                self._absent.look(block.features.groups(self._absent.names), len(block))
+            yield from self._until_fatal(block)
+            self._events += len(block)
+            source.tolerant = self._is_tolerant(self._events)
+        is_lost = source.position is start and source.bytes_read and not source.is_file
+        if is_lost and self.stop.is_set():
+            size = f"{source.bytes_read:,}"
+            self._note(f"{source.name} broke off before any event; its {size} bytes are unread")
+
+    def _blocks_of(self, source: io.Source, totals: Totals | None) -> Iterator[Block]:
+        before = self.bytes_read
         try:
             for table in open_tables(source, self._context):
                 self.bytes_read = before + source.bytes_read
                 offset, line = table.end
                 self._tune_chunk_size(offset - source.position.offset, len(table.cells.cells))
-                source.position = replace(
-                    start,
-                    offset=offset,
-                    line=line,
-                    dialect=table.dialect,
-                    locator=source.locator(offset),
-                )
+                key, locator = source.position.key, source.locator(offset)
+                source.position = Position(key, offset, line, table.dialect, locator)
                 rule = self._context.rule(table.dialect)
-                block = self._builder.block(source.name, table, rule, source.position)
-                if self._absent.names:
-                    self._absent.look(block.features.groups(self._absent.names), len(block))
-                yield from self._until_fatal(block)
-                self._events += len(block)
-                source.tolerant = self._is_tolerant(self._events)
+                yield self._builder.block(source.name, table, rule, source.position, totals)
         except io.BadText as error:
             raise DataError(f"{source.name}: {error}") from None
         except io.CutOff:
             pass
-        if (
-            source.position is start
-            and source.bytes_read
-            and not source.is_file
-            and self.stop.is_set()
-        ):
-            size = f"{source.bytes_read:,}"
-            self._note(f"{source.name} broke off before any event; its {size} bytes are unread")
 
     def _tune_chunk_size(self, size: int, cells: int) -> None:
         """Read less at a time when most cells are distinct, since each costs several objects."""

@@ -10,6 +10,7 @@ import numpy as np
 from streamlearn._arrays import Floats
 from streamlearn._kernel.steps.words import is_unspaced
 from streamlearn._sources.cells.columns import Role
+from streamlearn._sources.cells.missing import PLACEHOLDER
 from streamlearn._sources.cells.rule import Pairs, looks_like_data
 from streamlearn._sources.table import RawCells
 
@@ -23,7 +24,7 @@ _DATE_NAME = re.compile(
     r"(?<![a-z])(date|datetime|day|time|timestamp|when)(?![a-z])|[a-z](?-i:Date)", re.I
 )
 _ID_NAME = re.compile(r"(.*[\W_])?(?i:id|uid|uuid|index|row)|.*[a-z]I[Dd]")
-_GAP = re.compile(r"[-–\u2014.*_]+|#[A-Z/0]+[!?]?|n\.[ad]\.?|n/d|nil|missing|<na>|\\n", re.I)
+_GAP = re.compile(rf"[-*_]+|#[A-Z/0]+[!?]?|nil|missing|{PLACEHOLDER.pattern}", re.I)
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?", re.I)
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE_LIKE = re.compile(

@@ -48,6 +48,7 @@ class ColumnResolver:
         self.known = list(known or ())
         self.sparse = False  # Set by a format that has no columns.
         self.nominal = set(schema.nominal)  # In lower case.
+        self.declared: set[str] = set()  # The nominal values that a header lists, casefolded.
         self._needed, self._note = needed, note
         self._first_use = known is None
         self._spellings = {name.casefold(): name for name in self.known}

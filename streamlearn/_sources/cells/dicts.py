@@ -31,7 +31,9 @@ class DictReader:
         self._known, self._sparse = set(known), schema.sparse
         self._quoted: Counter[str] | None = Counter()
         # If so, each number is a feature unchanged, and each string is a category.
-        self.is_literal = schema == Schema(cross=schema.cross) and not known
+        self.is_literal = (
+            schema == Schema(cross=schema.cross, notations=schema.notations) and not known
+        )
 
     def keeps(self, column: Hashable, neighbours: Collection[Hashable]) -> bool:
         """Whether every number in this column is a feature unchanged."""
@@ -39,7 +41,7 @@ class DictReader:
             return True
         resolved = self._resolve(column, neighbours)
         return resolved == (column, Role.FEATURE) and not (
-            self._rule.missing_numbers or self._sparse
+            self._rule.missing.numbers or self._sparse
         )
 
     def notice(self, features: Iterable[Hashable]) -> None:
@@ -80,10 +82,10 @@ class DictReader:
         if isinstance(value, np.generic):
             value = (value.astype("M8[us]") if isinstance(value, np.datetime64) else value).item()
         if role is Role.FEATURE and not isinstance(value, date | time):
-            if isinstance(value, str) and self._rule.is_marked(value):
+            if isinstance(value, str) and value.strip().casefold() in self._rule.missing.marks:
                 return ()
             if not (isinstance(value, str) and self._is_cell(name)):
-                is_missing = isinstance(value, Real) and value in self._rule.missing_numbers
+                is_missing = isinstance(value, Real) and value in self._rule.missing.numbers
                 if self._sparse and isinstance(value, Real) and not is_missing:
                     return [(_Namespace(re.split("[=^]", str(name))[0]), name, float(value))]
                 return () if is_missing else [(name, value)]
@@ -112,7 +114,7 @@ def coded_columns(
     """Return the columns with learned categories that a file's reader would parse as numbers or
     times, and those among them that have a category such as 9.0.
     """
-    rule, reader = CellRule(Schema(), thousands=""), DictReader(schema, ())
+    rule, reader = CellRule(Schema(notations=schema.notations), ""), DictReader(schema, ())
     numeric, coded, verbatim = set(features), set(), set()
     for column, _, text in (name.partition("=") for name in features if isinstance(name, str)):
         if text and column not in numeric and not column.endswith(TIME_PARTS):

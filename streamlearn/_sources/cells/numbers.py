@@ -24,6 +24,9 @@ _FORMATTED = re.compile(
     r"([.,]?[0-9](?:[0-9.,'\u2019\s]*[0-9])?(?:[eE][-+]?[0-9]++)?|-$)"
     rf"\s*+(\)?)\s*+({_CURRENCY}|%)?\s*+([-)]?)"
 )
+# K must touch its number, since 293 K is a temperature.
+_MAGNITUDE = re.compile(r"(?:(?<=\d)[Kk]|(?<=\d) ?(?:M|mn|bn|[BT]))(?=\)?$| ?[€£$]$)")
+_POWERS = {"K": 3, "k": 3, "M": 6, "mn": 6, "B": 9, "bn": 9, "T": 12}
 _OTHER_GROUPING = {0x2019: "'", 0x2009: " "}
 
 
@@ -63,9 +66,22 @@ def parse_number(text: str, thousands: str | None) -> float | None:
     return None
 
 
-def from_percent(percent: float) -> float:
-    """Divide by 100 in decimal, so that 1.1% is the same float as 0.011."""
-    return float(Decimal(repr(percent)).scaleb(-2))
+def without_magnitude(text: str) -> tuple[str, int]:
+    """Return a text without its suffix for thousands or more, and that suffix's power of ten.
+
+    >>> [without_magnitude(text) for text in ("73.40K", "($1.2M)", "12B")]
+    [('73.40', 3), ('($1.2)', 6), ('12B', 0)]
+    """
+    if len(text) > MAX_SPELLED or not (found := _MAGNITUDE.search(text)):
+        return text, 0
+    suffix, rest = found[0].strip(), text[: found.start()] + text[found.end() :]
+    is_code = suffix in "BT" and rest.isdigit()  # 12B is more likely a seat than 12 billion.
+    return (text, 0) if is_code else (rest, _POWERS[suffix])
+
+
+def scaled(number: float, power: int) -> float:
+    """Multiply by a power of ten in decimal, so that 1.1% is the same float as 0.011."""
+    return float(Decimal(repr(number)).scaleb(power))
 
 
 def decimal_mark(number: str) -> str | None:

@@ -3,21 +3,21 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from datetime import date, time
 from decimal import Decimal
 
 from streamlearn._kernel.moments import Dated
-from streamlearn._sources.cells import numbers, times
+from streamlearn._sources.cells import numbers, periods, times
 from streamlearn._sources.cells.columns import Role
+from streamlearn._sources.cells.missing import MissingValues
 from streamlearn._sources.cells.numbers import NUMBER, bare_number
-from streamlearn._sources.cells.schema import Schema
+from streamlearn._sources.cells.schema import Notation, Schema
 from streamlearn._sources.limits import MAX_COMPOSED
 
 Value = float | bool | str | None
 Pairs = Sequence[tuple[str, float | str]]
 
-MISSING = {"", "na", "n/a", "nan", "null", "?"}
 BOOLEANS = {"true": True, "false": False}
 
 _TIMES = date | time
@@ -82,26 +82,28 @@ class CellRule:
     If it was only `guessed`, a number that contradicts it is an error.
     """
 
-    def __init__(self, schema: Schema, thousands: str | None, guessed: bool = False) -> None:
+    def __init__(
+        self,
+        schema: Schema,
+        thousands: str | None,
+        guessed: bool = False,
+        declared: Set[str] = frozenset(),
+    ) -> None:
         self.thousands, self._guessed = thousands, guessed
-        self._plain, self._calendar = schema.plain_cells, schema.calendar
+        self.missing = MissingValues(schema, declared)
+        self._notations, self._calendar = frozenset(schema.notations), schema.calendar
         timed = [name.strip().casefold() for name in schema.time]
         self._formats = dict(zip(timed, times.formats_for(timed, schema.time_format), strict=True))
         self._all_formatted = len(schema.time_format) == len(timed)
         self._verbatim = {name.casefold() for name in schema.verbatim}
-        marks = self._marks = {text.strip().casefold() for text in schema.missing}
-        self._missing = MISSING | marks
-        # Among codes, NA is Namibia or North America.
-        self._missing_codes = self._missing if self._plain else MISSING - {"na"} | marks
-        numeric = filter(NUMBER.fullmatch, marks - MISSING)
-        self.missing_numbers = {float(text.replace(",", ".")) for text in numeric}
+        self._fields = periods.fields_of(timed, schema.time_format)
 
-    def value(self, raw: object) -> Value:
+    def value(self, raw: object, is_label: bool = False) -> Value:
         """Return a number, a boolean, text, or None for a missing cell."""
         if isinstance(raw, _TEXTUAL):
             text = _normalised(raw)
             folded = text.casefold()
-            if folded in self._missing:
+            if self.missing.has(folded, is_label):
                 return None
             number = self._number(text)
             if number is None:
@@ -112,7 +114,7 @@ class CellRule:
             number = raw if isinstance(raw, float) else float(Decimal(raw))
         else:
             raise BadCell("is not a single number or text")
-        if number != number or number in self.missing_numbers:
+        if number != number or number in self.missing.numbers:
             return None
         if math.isinf(number):
             raise BadCell("is not finite")
@@ -121,10 +123,13 @@ class CellRule:
     def _number(self, text: str) -> float | None:
         if ":" in text or not (_DIGIT_OR_DASH.search(text) or NUMBER.fullmatch(text)):
             return None  # This rules out most text quickly.
-        if (number := numbers.parse_number(bare := text, self.thousands)) is None:
-            if self._plain or (bare := bare_number(text)) is text:
-                return None
-            if (number := numbers.parse_number(bare, self.thousands)) is None:
+        bare, power = text, 0
+        if (number := numbers.parse_number(text, self.thousands)) is None:
+            if Notation.MAGNITUDES in self._notations:
+                bare, power = numbers.without_magnitude(text)
+            if Notation.MONEY in self._notations:
+                bare, power = bare_number(bare), power - 2 * ("%" in text)
+            if bare is text or (number := numbers.parse_number(bare, self.thousands)) is None:
                 return None
         if self.thousands is None and "," in bare and numbers.ambiguous_mark(bare):
             raise AmbiguousNumber(
@@ -134,7 +139,7 @@ class CellRule:
             raise AmbiguousNumber(
                 "casts doubt on the decimal mark of the numbers above it; give --decimal"
             )
-        return numbers.from_percent(number) if "%" in text else number
+        return numbers.scaled(number, power) if power else number
 
     def pairs(self, column: str, role: Role, raw: object) -> Pairs:
         """Return the features that a cell stands for. Raises `BadCell`."""
@@ -145,14 +150,14 @@ class CellRule:
         if not isinstance(value, str):
             return () if value is None else ((column, float(value)),)
         try:
-            parsed = times.parse_iso(value) if self._plain else times.parse_time(value)
+            parsed = times.parse_time(value, self._notations)
         except ValueError:
             raise BadCell("is not a real date") from None
         return parsed.pairs(column) if parsed else ((column, value),)
 
     def category(self, column: str, raw: object) -> Pairs:
         text = _normalised(raw)
-        if self._is_missing(text, self._missing_codes):
+        if self.missing.has_code(text):
             return ()
         # One gap turns a column of whole numbers into floats in pandas, and 9 into 9.0.
         whole = column.casefold() not in self._verbatim and WHOLE_FLOAT.fullmatch(text)
@@ -163,22 +168,27 @@ class CellRule:
         return [(column, _folded(str(text))) for _, text in self.category(column, raw)]
 
     def calendar(self, column: str, raw: object) -> Pairs:
-        parsed = self._time(column, raw)
-        if parsed is None:
-            return ()
-        has_date = parsed.month is not None or parsed.hour is None
-        return Dated(parsed.pairs(column) if self._calendar else (), parsed.when, has_date)
-
-    def _time(self, column: str, raw: object) -> times.ParsedTime | None:
         text = text_of(raw)
-        if self._is_missing(text, self._missing):
-            return None
+        if self.missing.has(text.casefold()) or self.missing.has_number(text):
+            return ()
+        field = self._fields.get(column.casefold())
+        if Notation.PERIODS in self._notations and (part := periods.parse_field(text, field)):
+            pairs = part.pairs(column) if self._calendar else ()
+            return Dated(pairs, field=part.name, number=part.number)
+        parsed = self._time(column, raw, text)
+        pairs = parsed.pairs(column) if self._calendar else ()
+        if Notation.PERIODS in self._notations and parsed[1:] == (None, None, None):
+            return Dated(pairs, parsed.when, True, field="year", number=len(self._formats))
+        has_date = parsed.month is not None or parsed.hour is None
+        return Dated(pairs, parsed.when, has_date, has_day=parsed.weekday is not None)
+
+    def _time(self, column: str, raw: object, text: str) -> times.ParsedTime:
         formats = [] if isinstance(raw, _TIMES) else self._formats.get(column.casefold(), [])
         for format in formats:
             if parsed := format.read(text):
                 return parsed
         try:
-            if not (formats and self._all_formatted) and (parsed := times.parse_time(text, True)):
+            if not (formats and self._all_formatted) and (parsed := self._unformatted(text)):
                 return parsed
         except ValueError:
             raise BadCell("is not a real date") from None
@@ -186,16 +196,9 @@ class CellRule:
             raise BadCell(f"does not fit --time-format {formats[0].pattern}")
         raise BadCell("is not a date that reads only one way; give its spelling with --time-format")
 
-    def is_marked(self, text: str) -> bool:
-        """Whether the user has named this text as a mark for a missing cell."""
-        return text.strip().casefold() in self._marks
-
-    def _is_missing(self, text: str, marks: set[str]) -> bool:
-        return text.casefold() in marks or bool(
-            self.missing_numbers
-            and NUMBER.fullmatch(text)
-            and float(text.replace(",", ".")) in self.missing_numbers
-        )
+    def _unformatted(self, text: str) -> times.ParsedTime | None:
+        parsed = times.parse_time(text, self._notations, expected=True)
+        return parsed or (periods.parse(text) if Notation.PERIODS in self._notations else None)
 
 
 _READERS = {

@@ -1,9 +1,22 @@
 """The options that say what the columns mean. A learner keeps them, and saves them."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 from streamlearn._errors import SettingsError
 from streamlearn._settings import OnResuming, Settings, fixed, setting
+
+
+class Notation(StrEnum):
+    """A way to write a cell, besides plain numbers, ISO dates and the likes of `NA`."""
+
+    MONEY = "money"  # $1,200, (300), 12.5%
+    MAGNITUDES = "magnitudes"  # 73.4K, 1.2M
+    WRITTEN_DATES = "written dates"  # 1 Jan 2025, 3:04 PM
+    ISO_VARIANTS = "iso variants"  # 20250102T030405Z, 2025-01-02t03:04z
+    PERIODS = "periods"  # 2015Q1, 2024-W05, Unix times and a time's fields, in --time columns
+    PLACEHOLDERS = "placeholders"  # #N/A, ---, n.a., and a --missing number rounded to float32
+    DECLARED_TYPES = "declared types"  # pandas' categoricals and periods, ARFF's nominal values
 
 
 @dataclass(frozen=True)
@@ -36,8 +49,9 @@ class Schema(Settings):
     parse_strings: bool = fixed(False, keyword=True)
     # The categorical columns in which a model has learned 9.0 as a code of its own, and not as 9.
     verbatim: tuple[str, ...] = fixed(())
-    # For a model that has learned $5, 10% or 1 Jan 2025 as categories, and NA as no code at all.
-    plain_cells: bool = fixed(False)
+    # The notations that are parsed. A cell in any other is a category. They are saved with the
+    # model, so that a cell keeps the meaning that it had when the model learned from it.
+    notations: tuple[str, ...] = fixed(tuple(each.value for each in Notation))
     # Whether a --time gives its hour, weekday and month as features. Forecasts have better ones.
     calendar: bool = fixed(True)
 

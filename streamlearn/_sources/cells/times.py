@@ -2,24 +2,27 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, timezone
 from functools import lru_cache
 from typing import NamedTuple
 
+from streamlearn._sources.cells.schema import Notation
 from streamlearn._sources.limits import MAX_SPELLED
 
 NO_DAY = date(1900, 1, 1)  # The date of a time that has none.
 LEAP_YEAR = 1904  # The year of a date that has none, so that it may be 29 February.
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _MONTH_NAMES = "january february march april may june july august september october november"
-_MONTHS = {
+MONTHS = {
     name[:length]: number
     for number, name in enumerate([*_MONTH_NAMES.split(), "december"], 1)
     for length in (3, len(name))
 } | {"sept": 9}
 
 ISO = re.compile(r"\d{4}([-/])\d\d\1\d\d([T ]\d\d:\d\d.*)?", re.ASCII)
+_ISO_VARIANT = re.compile(r"(19|20)\d{6}[Tt]\d{4}.*|\d{4}-\d\d-\d\d(t\d\d:.*|[T ].*z)", re.ASCII)
 _TWO_DIGITS = re.compile("[0-9][0-9]")
 _CLOCK = re.compile(
     r"(?:^|[T:_]|\s)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d++)?))?(?:\s*+([AaPp])\.?[Mm]\b\.?)?"
@@ -57,12 +60,16 @@ class ParsedTime(NamedTuple):
     weekday: int | None
     month: int | None
 
+    @classmethod
+    def of(cls, when: datetime, has_hour: bool = True) -> "ParsedTime":
+        return cls(when, when.hour if has_hour else None, when.weekday(), when.month)
+
     def pairs(self, column: str) -> Sequence[tuple[str, str]]:
-        return _pairs(column, self.hour, self.weekday, self.month)
+        return calendar_pairs(column, self.hour, self.weekday, self.month)
 
 
 @lru_cache(maxsize=1 << 13)
-def _pairs(
+def calendar_pairs(
     column: str, hour: int | None, weekday: int | None, month: int | None
 ) -> Sequence[tuple[str, str]]:
     pairs = [] if hour is None else [(f"{column}.hour", f"{hour:02}")]
@@ -81,12 +88,19 @@ def parse_iso(text: str) -> ParsedTime | None:
     return ParsedTime(when, when.hour if iso[2] else None, when.weekday(), when.month)
 
 
-def parse_time(text: str, expected: bool = False) -> ParsedTime | None:
+def parse_time(
+    text: str, notations: Collection[str] = frozenset(Notation), expected: bool = False
+) -> ParsedTime | None:
     """Parse a time, or return None. Raises `ValueError` for a date such as 30 February.
 
     >>> parse_time("Tue, 31 Dec 2024 24:00 GMT").pairs("at")
     (('at.hour', '00'), ('at.weekday', 'Wed'), ('at.month', '01'))
     """
+    if Notation.ISO_VARIANTS in notations and _ISO_VARIANT.fullmatch(text):
+        with suppress(ValueError):
+            return ParsedTime.of(datetime.fromisoformat(text.upper()))
+    if not (expected or Notation.WRITTEN_DATES in notations):
+        return parse_iso(text)
     try:
         return parse_iso(text) or _parse_written(text, expected)
     except ValueError:
@@ -127,15 +141,15 @@ def _parse_written(text: str, expected: bool) -> ParsedTime | None:
 
 def _date_parts(text: str, partial: bool) -> tuple[int | None, int, int | None] | None:
     text = _WEEKDAY.sub("", text.lower())
-    if not (text[:1].isdigit() or text[:3] in _MONTHS):
+    if not (text[:1].isdigit() or text[:3] in MONTHS):
         return None  # This rules out most ids quickly.
     for pattern in _DATES + _PARTIAL_DATES if partial else _DATES:
         if found := pattern.fullmatch(text):
             year, month, day = map(found.groupdict().get, ("year", "month", "day"))
             if year and len(year) == 2:  # As `strptime` does.
                 year = ("19" if year >= "69" else "20") + year
-            if month and (month.isdigit() or month in _MONTHS):
-                number = _MONTHS.get(month) or int(month)
+            if month and (month.isdigit() or month in MONTHS):
+                number = MONTHS.get(month) or int(month)
                 # 1234-56-7 is a code, but 2025-2-30 is a mistake.
                 if 1 <= number <= 12 and int(day or 1) <= 31:
                     return int(year) if year else None, number, int(day) if day else None

@@ -4,6 +4,7 @@ cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.math cimport NAN, isfinite
 from libc.stdint cimport uint64_t
+from libc.stdio cimport sprintf
 from libc.string cimport memchr, memcmp, memcpy
 
 from streamlearn._compiler cimport lowest_bit, places_of

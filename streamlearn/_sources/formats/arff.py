@@ -1,7 +1,7 @@
 """Reads ARFF, the format of Weka and MOA."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -35,6 +35,7 @@ class _Attribute(NamedTuple):
     zero: str = "0"  # Its value where a sparse row omits it.
     is_category: bool = False
     time: TimeFormat | None = None
+    values: Sequence[str] = ()  # Of a nominal attribute.
 
 
 class _BadLine(Exception):
@@ -48,6 +49,8 @@ def read(cursor: Cursor, dialect: Dialect | None, context: FormatContext) -> Ite
     context.columns.nominal |= {
         each.name.casefold() for each in rows.attributes if each.is_category
     }
+    declared = {value.casefold() for each in rows.attributes for value in each.values}
+    context.columns.declared = declared - {"", "?"}
     layout = context.columns.of_table(cursor.name, dialect.names)
     parser = RowParser(dialect, layout, context.numeric)
     most = min(1 << 16, MAX_CELLS // len(layout))
@@ -97,7 +100,8 @@ def _attribute(tokens: list[str]) -> _Attribute:
         raise _BadLine("an attribute needs a name and a type")
     name, kind, details = _unquoted(tokens[1]).strip(), tokens[2].lower(), tokens[3:]
     if kind == "{" and details[-1:] == ["}"]:
-        return _Attribute(name, _values(details[:-1])[0], is_category=True)
+        values = _values(details[:-1])
+        return _Attribute(name, values[0], is_category=True, values=values)
     if re.match(r"(numeric|real|integer)\b", kind):
         return _Attribute(name)
     if kind == "string":

@@ -18,7 +18,6 @@ class FormatContext:
 
     def rule(self, dialect: Dialect | None) -> CellRule:
         """Return the rule for the cells of a table."""
-        if dialect:
-            return CellRule(self.columns.schema, dialect.thousands, dialect.mark == "guessed")
-        decimal = self.read_options.decimal
-        return CellRule(self.columns.schema, thousands_for(decimal) if decimal else None)
+        decimal, guessed = self.read_options.decimal, bool(dialect and dialect.mark == "guessed")
+        thousands = dialect.thousands if dialect else thousands_for(decimal) if decimal else None
+        return CellRule(self.columns.schema, thousands, guessed, self.columns.declared)

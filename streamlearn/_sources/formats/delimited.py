@@ -12,7 +12,8 @@ from streamlearn._sources.cells.numbers import ambiguous_mark, bare_number, deci
 from streamlearn._sources.formats._parsers import RecordKind
 from streamlearn._sources.formats.context import FormatContext
 from streamlearn._sources.formats.dialect import BOM, Dialect, folded, split
-from streamlearn._sources.formats.header import Header, checked_for_other_header, detect
+from streamlearn._sources.formats.header import Header, detect
+from streamlearn._sources.formats.other_tables import SecondTableFinder, checked_for_other_header
 from streamlearn._sources.formats.records import Cursor, Records
 from streamlearn._sources.formats.rows import RowParser, table_of
 from streamlearn._sources.table import Fault, RawCells, RawTable
@@ -37,7 +38,9 @@ def _read_part(
     layout = context.columns.of_table(cursor.name, dialect.names)
     parser, repair = RowParser(dialect, layout, context.numeric), partial(_repaired, header)
     batches = cursor.batches(dialect.delimiter, dialect.newline, dialect.names, MAX_ROWS)
+    second_table = SecondTableFinder(header)
     for records in checked_for_other_header(cursor.name, batches, header):
+        second_table.check(records)
         plain = (records.kinds == RecordKind.PLAIN) & (records.fields == len(layout))
         plain &= records.locations.lines >= header.data_line
         # Fractions stay text, which is slow, until the decimal mark is known. So look for the mark
@@ -51,9 +54,8 @@ def _read_part(
             table = table_of(records, plain, repair, parser)
         elif dialect.mark != "open":
             table = table_of(records, plain, repair, parser)
-        if not (
-            reordered := next((fault for fault in table.faults if fault.reason == REORDERED), None)
-        ):
+        reordered = next((fault for fault in table.faults if fault.reason == REORDERED), None)
+        if not reordered:
             yield table
             continue
         # The header gets a table of its own, so that each position has the right dialect.

@@ -27,6 +27,12 @@ class Dialect:
     format: str = "csv"
     # How certain `thousands` is. It is open until a number with a point or a comma arrives.
     mark: Literal["open", "guessed", "known"] = "known"
+    title: str | None = None  # The line above the header, or empty. None if it is not known.
+    sheet: str | None = None  # The sheet of a workbook that the text was converted from.
+
+    def with_decimal(self, decimal: str | None) -> "Dialect":
+        """Return the dialect with the mark that --decimal gives, if it was given."""
+        return replace(self, thousands=thousands_for(decimal), mark="known") if decimal else self
 
     def with_mark_from(self, row: Iterable[str]) -> "Dialect":
         """Return the dialect with the decimal mark that a row shows, or else suggests."""

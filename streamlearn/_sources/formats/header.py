@@ -1,27 +1,27 @@
 """Detects the dialect and header of delimited text, and reports what it had to assume."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from streamlearn._errors import DataError
 from streamlearn._sources.cells.columns import Role, name_for_times
 from streamlearn._sources.cells.numbers import bare_number, decimal_mark, is_number
-from streamlearn._sources.cells.rule import MISSING, looks_like_data
-from streamlearn._sources.formats._parsers import RecordKind
+from streamlearn._sources.cells.rule import looks_like_data
 from streamlearn._sources.formats.context import FormatContext
-from streamlearn._sources.formats.dialect import Dialect, folded, thousands_for
+from streamlearn._sources.formats.dialect import Dialect, folded
 from streamlearn._sources.formats.preview import (
     HeaderCandidate,
     Preview,
     are_units,
-    cells_of,
+    extent,
     has_data,
+    is_word,
 )
-from streamlearn._sources.formats.records import Cursor, Records
-from streamlearn._sources.limits import MAX_PREAMBLE, check_width
+from streamlearn._sources.formats.records import Cursor
+from streamlearn._sources.limits import check_width
 
 MAX_UNIT_ROWS = 4
+MAX_LEVELS = 4
 
 
 @dataclass(frozen=True)
@@ -55,30 +55,72 @@ def detect(cursor: Cursor, context: FormatContext) -> Header | None:
                 break
             cursor.move(*line.after)
     else:
-        guess = _header(cursor.name, preview, context)
-        line = preview.lines[guess.at]
-        data = _past_units(preview, guess, context)
-        if data > guess.at + 1:
-            guess = guess._replace(row=preview.lines[data].cells[guess.delimiter])
-        names = list(read_options.columns) or _named(
-            cursor.name, guess, line.number, preview, context
-        )
-        confirmed = read_options.header_line or context.columns.schema.target
-        header = Header(
-            _dialect(guess._replace(names=names), newline, line.text, context),
-            preview.lines[data].number if data > guess.at + 1 else 0,
-            None if confirmed else line.number,
-        )
-        cursor.move(*line.after)
+        header = _read_header(cursor, preview, newline, context)
     check_width(cursor.name, len(header.dialect.names))
     return header
+
+
+def _read_header(cursor: Cursor, preview: Preview, newline: str, context: FormatContext) -> Header:
+    options, guess = context.read_options, _header(cursor.name, preview, context)
+    line = preview.lines[guess.at]
+    above = folded(preview.lines[guess.at - 1].cells[guess.delimiter]) if guess.at else []
+    data, text = _past_units(preview, guess, context), line.text
+    if levels := None if options.columns else _merged_levels(preview, guess):
+        guess, data = levels, levels.at + 1
+        text = guess.delimiter.join('"' + name.replace('"', '""') + '"' for name in guess.names)
+        text += newline
+    elif data > guess.at + 1:
+        guess = guess._replace(row=preview.lines[data].cells[guess.delimiter])
+    names = list(options.columns) or _named(cursor.name, guess, line.number, preview, context)
+    dialect = _dialect(guess._replace(names=names), newline, text, context)
+    cursor.move(*preview.lines[guess.at].after)
+    return Header(
+        replace(dialect, title=above[0] if above else ""),
+        preview.lines[data].number if data > guess.at + 1 else 0,
+        None if options.header_line or context.columns.schema.target else line.number,
+    )
+
+
+def _merged_levels(preview: Preview, guess: HeaderCandidate) -> HeaderCandidate | None:
+    """Return a header of several levels, as pandas writes one, as if it were on its last line.
+
+    Each level has a line, and a last line names the index and is otherwise empty. Without that
+    line, only repeated names show that there are levels.
+    """
+
+    def cells(i: int) -> list[str]:
+        return preview.lines[i].cells[guess.delimiter] if preview.has_arrived(i) else []
+
+    def is_level(row: list[str]) -> bool:
+        is_full = len(row) == len(guess.names) > 1 and all(row[-1:]) and len(folded(row)) > 1
+        return is_full and not has_data(row) and not are_units(row)
+
+    start = end = guess.at
+    while start > preview.top and is_level(cells(start - 1)):
+        start -= 1
+    while end - start < MAX_LEVELS and is_level(cells(end)):
+        end += 1
+    if end - start < 2:
+        return None
+    index = cells(end)[: extent(cells(end))]
+    if not (0 < len(index) < len(guess.names) and all(map(is_word, index))):
+        index, start = [], guess.at
+        if len(set(folded(cells(start)))) == len(folded(cells(start))):
+            return None
+    last = end if index else end - 1
+    if not has_data(cells(last + 1)[len(index) :]):
+        return None
+    levels = [cells(i)[len(index) :] for i in range(start, end)]
+    joined = [".".join(filter(None, parts)) for parts in zip(*levels, strict=True)]
+    names = next((level for level in levels if len(set(level)) == len(level) and index), joined)
+    return HeaderCandidate(last, guess.delimiter, [*index, *names], cells(last + 1))
 
 
 def _dialect(guess: HeaderCandidate, newline: str, header: str, context: FormatContext) -> Dialect:
     unknown = "" if guess.delimiter == ";" else None
     dialect = Dialect(guess.names, guess.delimiter, newline, unknown, header, mark="open")
     if decimal := context.read_options.decimal:
-        return replace(dialect, thousands=thousands_for(decimal), mark="known")
+        return dialect.with_decimal(decimal)
     shows_mark = any(decimal_mark(bare_number(cell)) for cell in guess.row)
     return dialect.with_mark_from(guess.row) if shows_mark else dialect
 
@@ -100,7 +142,7 @@ def _header(source: str, preview: Preview, context: FormatContext) -> HeaderCand
     if guess.at:
         context.note(f"{source}: taking line {line} as the header, and not what is above")
     pairs = zip(guess.names, guess.row, strict=False)
-    if has_data(guess.names) and not any(_is_word(a) and looks_like_data(b) for a, b in pairs):
+    if has_data(guess.names) and not any(is_word(a) and looks_like_data(b) for a, b in pairs):
         context.note(f"{source}: the header looks like a row; if it is data, give --no-header")
     return guess
 
@@ -116,7 +158,7 @@ def _explain_mismatch(
             f"has {len(row)} fields; quote any cell that holds {guess.delimiter!r}, or name every "
             f"field with --header-line {line.number} --columns A,B,..."
         )
-    elif len(guess.names) == 1 and _is_word(row[0]) and context.columns.lacks_target():
+    elif len(guess.names) == 1 and is_word(row[0]) and context.columns.lacks_target():
         problem = (
             f"{source}: its first lines are a single column of text; give --delimiter if those "
             "are several, or --header-line if the table starts further down"
@@ -136,11 +178,11 @@ def _past_units(preview: Preview, guess: HeaderCandidate, context: FormatContext
         row = preview.lines[first + len(rows)].cells[guess.delimiter]
         if has_data(row):
             pairs = zip(rows[0], row, strict=False) if rows else ()
-            over_numbers = any(_is_word(a) and looks_like_data(b) for a, b in pairs)
+            over_numbers = any(is_word(a) and looks_like_data(b) for a, b in pairs)
             return first + len(rows) if over_numbers else guess.at + 1
         # A row of words may be an event, which must not be delayed on a live pipe. So wait for the
         # next row only if this one could not be learned anyway.
-        unusable = Role.TARGET in context.numeric and any(map(_is_word, row[named[-1] :][:1]))
+        unusable = Role.TARGET in context.numeric and any(map(is_word, row[named[-1] :][:1]))
         if not (rows or unusable or are_units(row)):
             break
         rows.append(row)
@@ -158,9 +200,8 @@ def _named(
         names[unnamed.pop(0)] = name_for_times(names)
         context.note(f"{source}: the first column has times and no name; calling it {names[0]!r}")
     if unnamed:
-        shifted = len(names) > len(preview.lines[guess.at].cells[guess.delimiter]) and unnamed == [
-            0
-        ]
+        written = preview.lines[guess.at].cells[guess.delimiter]
+        shifted = len(names) > len(written) and unnamed == [0]
         which = f"column {unnamed[0] + 1} has no name"
         if shifted:
             which = "the header is one name short, so the first column is taken for row names"
@@ -169,49 +210,3 @@ def _named(
             f"with --header-line {line} --columns A,B,..."
         )
     return names
-
-
-def _is_word(cell: str) -> bool:
-    return cell.casefold() not in MISSING and not looks_like_data(cell)
-
-
-def checked_for_other_header(
-    source: str, batches: Iterator[Records], header: Header
-) -> Iterator[Records]:
-    """Yield the records, but raise an error if one of the first could also be the header.
-
-    Lines of keys and values above a table look like a table themselves, until the real one begins.
-    """
-    dialect, left = header.dialect, MAX_PREAMBLE if header.guessed_line else 0
-    rows: list[tuple[int, list[str]]] = []
-    for records in batches:
-        for i, line in enumerate(records.locations.lines[:left].tolist()):
-            left -= 1
-            blank = records.kinds[i] == RecordKind.BLANK
-            cells = [] if blank else cells_of(records.text(i), dialect.delimiter)
-            if line < header.data_line or not any(cells) or dialect.is_header(cells):
-                continue
-            if rows and _starts_a_table(dialect.names, [row for _, row in rows], cells):
-                raise DataError(
-                    f"{source}: the header may be line {header.guessed_line} or line "
-                    f"{rows[-1][0]}; say which with --header-line"
-                )
-            rows.append((line, cells))
-        yield records
-
-
-def _starts_a_table(names: list[str], above: list[list[str]], row: list[str]) -> bool:
-    *earlier, other = above
-    width = _extent(names)
-    if len(row) != len(other) or _extent(other) < width:
-        return False
-    if min(_extent(other), _extent(row)) > width:
-        return has_data(row) and (_extent(other) > 2 * width or not has_data(other))
-    if has_data(other) or len(folded(row)) < 2 or not all(map(looks_like_data, folded(row))):
-        return False
-    keyed = all(_is_word(cells[0]) for cells in earlier) and all(map(_is_word, other[:width]))
-    return keyed and any(map(has_data, earlier))
-
-
-def _extent(cells: list[str]) -> int:
-    return max((i + 1 for i, cell in enumerate(cells) if cell), default=0)

@@ -28,18 +28,23 @@ class _TooDeep(Exception):
 
 
 def read(cursor: Cursor, dialect: Dialect | None, context: FormatContext) -> Iterator[RawTable]:
-    columns = context.columns
     if cursor.at_start and (first := cursor.search(rb"[^\s\xef\xbb\xbf]")) and first[0] == b"[":
-        raise DataError(f"{cursor.name} is a JSON array, not JSON Lines; `jq -c '.[]'` converts it")
+        raise DataError(f"{cursor.name} is a JSON array, not JSON Lines; give --format json")
     newline = dialect.newline if dialect else cursor.newline() if cursor.at_start else "\n"
     if newline != "\n":  # A resumed run could not detect this from the last line.
         thousands = context.rule(None).thousands
         dialect = Dialect([], "", newline, thousands, "", "jsonl")
+    return read_lines(cursor, dialect, context)
+
+
+def read_lines(
+    cursor: Cursor, dialect: Dialect | None, context: FormatContext
+) -> Iterator[RawTable]:
     keys: dict[str, None] = {}
-    for records in cursor.batches("", newline, [], MAX_ROWS):
+    for records in cursor.batches("", dialect.newline if dialect else "\n", [], MAX_ROWS):
         yield replace(table_of(cursor.name, records, context, keys), dialect=dialect)
     # There is no header, so a misspelt name can be reported only at the end.
-    if keys and (unmet := columns.unmet()):
+    if keys and (unmet := context.columns.unmet()):
         raise SettingsError(absent(cursor.name, *unmet[0], keys))
 
 
@@ -101,7 +106,7 @@ def _fields(
 ) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     try:
-        event = _decoded(records.text(i).lstrip(BOM))
+        event = decode(records.text(i).lstrip(BOM))
         if not isinstance(event, dict) or not event:
             faults.append(records.skip(i, "this is not a JSON object with keys"))
             return {}
@@ -118,7 +123,7 @@ def _fields(
     return {}
 
 
-def _decoded(text: str) -> object:
+def decode(text: str) -> object:
     try:
         return json.loads(text)
     except json.JSONDecodeError:

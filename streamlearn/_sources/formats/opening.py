@@ -3,33 +3,29 @@
 import re
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from streamlearn._errors import DataError, SettingsError
 from streamlearn._sources.formats.context import FormatContext
-from streamlearn._sources.formats.dialect import Dialect, thousands_for
+from streamlearn._sources.formats.dialect import Dialect
+from streamlearn._sources.formats.json_document import is_document
 from streamlearn._sources.formats.records import Cursor
 from streamlearn._sources.formats.registry import FORMATS
 from streamlearn._sources.formats.rotation import keeps_dialect
 from streamlearn._sources.limits import MAX_COMMENTS
-from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.table import RawTable
 from streamlearn._sources.transports import source as io
-from streamlearn._sources.transports.positions import Position
 
 # The dialect is that of the source's earlier tables, if reading resumes after them.
 TextReader = Callable[[Cursor, Dialect | None, FormatContext], Iterator[RawTable]]
-# The arguments are a file, its name for messages, and the number of rows to skip.
-BinaryReader = Callable[[Path, str, int, FormatContext], Iterator[RawTable]]
+# The file holds all of the source's bytes.
+BinaryReader = Callable[[Path, io.Source, FormatContext], Iterator[RawTable]]
 
 GZIP = b"\x1f\x8b"
-MAGIC = {form.magic: name for name, form in FORMATS.items() if form.magic}
+MAGIC = {magic: name for name, form in FORMATS.items() for magic in form.magic}
 FOREIGN = {
-    b"PK\x03\x04": "a zip archive or a spreadsheet",
-    b"\xd0\xcf\x11\xe0": "a spreadsheet",
     b"\x28\xb5\x2f\xfd": "compressed with zstd",
     b"\xfd7zXZ": "compressed with xz",
     b"BZh91AY": "compressed with bzip2",
@@ -39,6 +35,7 @@ _PAST_COMMENTS = rb"\A(?:\xef\xbb\xbf)?+(?:\s*+[#%%][^\r\n]*+){0,%d}+\s*+" % MAX
 
 
 def open_tables(source: io.Source, context: FormatContext) -> Iterator[RawTable]:
+    context.columns.declared = set()
     if source.holds_messages:
         return _read_messages(source, context)
     read_options, start = context.read_options, source.position
@@ -52,48 +49,36 @@ def open_tables(source: io.Source, context: FormatContext) -> Iterator[RawTable]
     by_magic = (name for magic, name in MAGIC.items() if head.startswith(magic))
     name = read_options.format or next(by_magic, EXTENSIONS.get(suffix))
     if name and FORMATS[name].magic:
+        if source.follow and name == "xlsx":
+            raise SettingsError(f"{source.name} is a workbook, which --follow cannot read")
         spooled = chunks if zipped or not source.is_file else None
-        return _read_binary(_reader(name), source, spooled, start, context)
+        return _read_binary(_reader(name), source, spooled, context)
 
+    # The offset in a JSON document is one in its rows as JSON Lines, so it is read from its start.
+    skipped = 0 if start.dialect and start.dialect.format == "json" else start.offset
     source.verbatim = not zipped and io.is_utf8(read_options.encoding)
-    if start.offset and source.verbatim:
-        source.seek(start.offset)
-        chunks = io.as_utf8(source.chunks(), read_options.encoding)
-    else:
-        chunks = io.skipping(io.as_utf8(chunks, read_options.encoding), start.offset)
-    cursor, dialect = (
-        Cursor(source, chunks, read_options.encoding),
-        _resumed(start.dialect, read_options),
-    )
-    if (before := source.predecessor) and before.dialect and not start.offset:
-        dialect = (
-            before.dialect if keeps_dialect(before.dialect, cursor, source.is_rotated) else None
-        )
-        name = name or (before.dialect.format if source.is_rotated else None)
+    if skipped and source.verbatim:
+        source.seek(skipped)
+        chunks, skipped = source.chunks(), 0
+    chunks = io.skipping(io.as_utf8(chunks, read_options.encoding), skipped)
+    cursor = Cursor(source, chunks, read_options.encoding)
+    dialect = start.dialect and start.dialect.with_decimal(read_options.decimal)
+    if (before := source.predecessor and source.predecessor.dialect) and not start.offset:
+        dialect = before if keeps_dialect(before, cursor, source.is_rotated) else None
+        name = name or (before.format if source.is_rotated else None)
     return read_text(cursor, dialect, context, name)
-
-
-def _resumed(dialect: Dialect | None, read_options: ReadOptions) -> Dialect | None:
-    if dialect and read_options.decimal:  # It may be given now because the last run asked for it.
-        return replace(dialect, thousands=thousands_for(read_options.decimal), mark="known")
-    return dialect
 
 
 def _read_messages(source: io.Source, context: FormatContext) -> Iterator[RawTable]:
     """The first message may be a bad one, so the format is not detected from it."""
     read_options = context.read_options
-    is_csv = (
-        read_options.columns
-        or read_options.no_header
-        or read_options.header_line
-        or read_options.delimiter
-    )
-    name = read_options.format or ("csv" if is_csv else "jsonl")
-    if FORMATS[name].magic or not io.is_utf8(read_options.encoding):
+    name = read_options.format or ("csv" if read_options.describes_columns else "jsonl")
+    if FORMATS[name].magic or name == "json" or not io.is_utf8(read_options.encoding):
         raise SettingsError(f"each message of {source.name} must be a line of UTF-8 text")
     cursor = Cursor(source, source.chunks(), read_options.encoding)
     cursor.at_start &= name != "jsonl"
-    return read_text(cursor, _resumed(source.position.dialect, read_options), context, name)
+    dialect = source.position.dialect
+    return read_text(cursor, dialect and dialect.with_decimal(read_options.decimal), context, name)
 
 
 def read_text(
@@ -118,7 +103,7 @@ def _recognise(cursor: Cursor, context: FormatContext) -> str:
         if form.resembles_csv and context.read_options.describes_columns:
             continue
         if line and form.first_line and re.match(form.first_line, line[1]):
-            return name
+            return "json" if name == "jsonl" and is_document(cursor, context) else name
     return "csv"
 
 
@@ -126,7 +111,6 @@ def _read_binary(
     read: BinaryReader,
     source: io.Source,
     chunks: Iterator[bytes] | None,
-    start: Position,
     context: FormatContext,
 ) -> Iterator[RawTable]:
     # A file's index may be at its end, so input from a pipe is written to disk first.
@@ -137,4 +121,4 @@ def _read_binary(
         else:
             spool.writelines(chunks)
             spool.flush()
-        yield from read(path, source.name, start.offset, context)
+        yield from read(path, source, context)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from streamlearn._sources.cells.missing import MISSING
 from streamlearn._sources.cells.numbers import decimal_mark, is_number
 from streamlearn._sources.cells.rule import looks_like_data
 from streamlearn._sources.cells.times import ISO
@@ -49,6 +50,7 @@ class Preview:
         # The same without the space, unless the user chose it.
         self._explicit = delimiter or DELIMITERS
         self._target = (target or "").strip().casefold()
+        self._cursor, self._newline = cursor, newline
         self._ahead = self._read_lines(cursor, newline)
         self.lines: list[PreviewLine] = []
         self.top = 0  # The first line that is no comment.
@@ -74,6 +76,14 @@ class Preview:
         while len(self.lines) <= i and (line := next(self._ahead, None)):
             self.lines.append(line)
         return i < len(self.lines)
+
+    def has_arrived(self, i: int) -> bool:
+        """Return whether line `i` is there, without waiting for it."""
+        while len(self.lines) <= i:
+            is_there = self._cursor.has_line_at(self.lines[-1].after[0], self._newline)
+            if not (is_there and self.has(len(self.lines))):
+                return False
+        return True
 
     def _by_width(self, i: int) -> list[str]:
         return sorted(self._delimiters, key=lambda delimiter: -len(self.lines[i].cells[delimiter]))
@@ -216,10 +226,19 @@ def has_data(cells: list[str]) -> bool:
     return any(map(looks_like_data, cells))
 
 
+def is_word(cell: str) -> bool:
+    return cell.casefold() not in MISSING and not looks_like_data(cell)
+
+
+def extent(cells: list[str]) -> int:
+    """Return the number of cells up to the last that is filled."""
+    return max((i + 1 for i, cell in enumerate(cells) if cell), default=0)
+
+
 def are_units(cells: list[str]) -> bool:
     filled = [cell for cell in cells if cell.strip("-")]
     units = sum(len(cell) < 20 and bool(_UNIT.fullmatch(cell)) for cell in filled)
-    return 2 * units >= len(filled) > 0 and not has_data(cells)
+    return 2 * units >= len(filled) and any(cells) and not has_data(cells)
 
 
 def _mostly_data(cells: list[str]) -> bool:

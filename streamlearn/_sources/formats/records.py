@@ -82,7 +82,7 @@ class Cursor:
             source.position.offset,
             source.position.line,
         )
-        self._source, self._chunks, self._encoding = source, chunks, encoding
+        self.source, self._chunks, self._encoding = source, chunks, encoding
         # Whether the text is read from its beginning, and does not continue a rotated file.
         self.at_start = self.line == 1 and not source.is_rotated
         self._data, self._start = b"", 0
@@ -100,6 +100,19 @@ class Cursor:
             self._read_chunk()
         return found
 
+    def read_all(self, limit: int) -> bytearray | None:
+        """Return all the remaining bytes, or None as soon as they are more than `limit`."""
+        data = bytearray(self._data[self._start :])
+        for chunk in self._chunks:
+            data += chunk
+            if len(data) > limit:
+                return None
+        return data
+
+    def has_line_at(self, offset: int, newline: str) -> bool:
+        """Whether a whole line has already arrived after this offset."""
+        return self._data.find(newline.encode(), self._index(offset)) >= 0
+
     def newline(self) -> str:
         """Return the character that ends the next line."""
         ending = self.search(rb"\n|\r[^\r\n]")
@@ -112,7 +125,7 @@ class Cursor:
         while records := self._next(splitter, offset, line, 1):
             offset, line = records.locations.after(-1)
             if records.kinds[0] != RecordKind.BLANK:
-                tolerant = self._source.tolerant
+                tolerant = self.source.tolerant
                 yield records
             elif records.faults and records.faults[0].fatal and not tolerant:
                 raise DataError(records.faults[0].describe(self.name))
@@ -179,10 +192,10 @@ class Cursor:
     def _skip_long_line(self, newline: bytes) -> Records:
         """Discard a line as it arrives, and return a short record that stands for it."""
         line, began = self.line, self.offset
-        if not self._source.tolerant:
+        if not self.source.tolerant:
             raise self._error(line, TOO_LONG)
         beginning = self._data[self._start : self._start + 200].decode(errors="replace")
-        self._source.control.warn(f"{self.name}, line {line}: {TOO_LONG}; passing over it")
+        self.source.control.warn(f"{self.name}, line {line}: {TOO_LONG}; passing over it")
         while not (end := self._data.find(newline, self._start) + 1) and not self._ended:
             self.move(self.offset + len(self._data) - self._start, line)
             self._read_chunk()

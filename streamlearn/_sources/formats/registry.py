@@ -12,7 +12,7 @@ class Format:
     reader: str
     extensions: tuple[str, ...] = ()
     first_line: bytes = b""  # A pattern for the start of the first line that is no comment.
-    magic: bytes = b""  # The first bytes of a format that is not text.
+    magic: tuple[bytes, ...] = ()  # The possible first bytes of a format that is not text.
     resembles_csv: bool = False  # If so, any option for delimited text overrides the first line.
 
 
@@ -31,8 +31,14 @@ _VW = (
 FORMATS = {
     "csv": Format("delimited.read"),  # The default, when nothing else matches.
     "tsv": Format("delimited.read"),
-    "jsonl": Format("jsonl.read", (".jsonl", ".ndjson"), rb'\{ *+(["}]|$)|\[ *+(\{|$)'),
-    "parquet": Format("parquet.read", (".parquet",), magic=b"PAR1\x15"),
+    "jsonl": Format("jsonl.read", (".jsonl", ".ndjson"), rb'\{\s*+(["}]|$)'),
+    "json": Format("json_document.read", (), rb'\[\s*+(\{|\[ *+["\d\[-]|\[?$|\]\s*+$)'),
+    "parquet": Format("parquet.read", (".parquet",), magic=(b"PAR1\x15",)),
+    "xlsx": Format(
+        "workbook.read",
+        (".xlsx", ".xlsm", ".xlsb", ".ods"),
+        magic=(b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
+    ),
     "arff": Format("arff.read", (".arff",), rb"(?i)@(relation|attribute)\s"),
     "svmlight": Format(
         "sparse.read_svmlight", (".svm", ".svmlight", ".libsvm"), _SVMLIGHT, resembles_csv=True

@@ -12,6 +12,7 @@ from streamlearn._arrays import Coded, Floats, Indices
 from streamlearn._errors import SettingsError
 from streamlearn._kernel.features import Features
 from streamlearn._sources.cells.columns import ColumnResolver, Role
+from streamlearn._sources.cells.schema import Notation
 from streamlearn._sources.formats._parsers import LineStatus, RecordKind, SparseLines, ids_of
 from streamlearn._sources.formats.context import FormatContext
 from streamlearn._sources.formats.dialect import Dialect
@@ -40,11 +41,14 @@ def _read(
     tag_role = _tag_role(cursor.name, tag, context.columns)
     context.columns.sparse = True
     dropped = ids_of(name.strip() for name in context.columns.schema.drop)
-    missing = list(context.rule(dialect).missing_numbers)
+    missing = list(context.rule(dialect).missing.numbers)
     unused = set(dropped.tolist())
+    any_nan = Notation.PLACEHOLDERS in context.columns.schema.notations
     noted: set[str] = set()
     for records in cursor.batches("", dialect.newline, [], MAX_ROWS):
-        sparse = SparseLines(records.data, records.bounds, records.kinds != RecordKind.BLANK, is_vw)
+        sparse = SparseLines(
+            records.data, records.bounds, records.kinds != RecordKind.BLANK, is_vw, any_nan
+        )
         statuses, features = sparse.lines["status"], sparse.features
         kept = np.flatnonzero(statuses == LineStatus.EVENT)
         bad = np.flatnonzero(statuses > LineStatus.NOTHING).tolist()
@@ -106,6 +110,11 @@ def _column(name: str, data: bytes, spans: Indices, numbers: Floats | None) -> R
 
 def _warnings(data: bytes, lines: NDArray[np.void]) -> Iterator[tuple[int, str]]:
     """Yield a warning for the first row of each kind that may be read in a surprising way."""
+    for row in np.flatnonzero(lines["ignored"][:, 1])[:1].tolist():
+        yield (
+            row,
+            "what comes before a tab is ignored, as by Vowpal Wabbit; end a label with a space",
+        )
     for row in np.flatnonzero(lines["base"][:, 1]).tolist():
         if float(data[slice(*lines["base"][row])]):
             yield row, "the third number, an initial prediction, is not used"

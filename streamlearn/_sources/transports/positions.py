@@ -90,7 +90,7 @@ def _restored(
 
 def _dialect(state: State) -> Dialect:
     dialect = Dialect(**state)
-    texts = dialect.delimiter, dialect.header, *dialect.names
+    texts = dialect.delimiter, dialect.header, dialect.title or "", *dialect.names
     if not (
         isinstance(dialect.names, list)
         and all(isinstance(text, str) for text in texts)

@@ -17,16 +17,15 @@ cdef struct ByteRange:
 
 cdef struct SparseLine:
     int status
-    ByteRange label, weight, tag, base  # In a bad line, `label` is the text at fault.
+    ByteRange label, weight, tag, base, ignored  # In a bad line, `label` is the text at fault.
 
 
 cdef struct NameRanges:
-    ByteRange space, own
+    ByteRange space, own  # For a feature without a name, `own` is its index and -1.
 
 
-LINE = np.dtype(
-    [("status", np.intc), *((part, np.intc, 2) for part in ("label", "weight", "tag", "base"))]
-)
+LINE_PARTS = "label", "weight", "tag", "base", "ignored"
+LINE = np.dtype([("status", np.intc), *((part, np.intc, 2) for part in LINE_PARTS)])
 
 
 cdef inline bint is_blank(unsigned char c) noexcept nogil:
@@ -79,6 +78,11 @@ cdef inline bint is_word(Text p, Text end, const char* word, Py_ssize_t length) 
     return end - p == length and memcmp(p, word, length) == 0
 
 
+cdef inline bint is_nan(Text p, Text end) noexcept nogil:
+    p += p < end and p[0] in b"+-"
+    return end - p == 3 and p[0] | 32 == p[2] | 32 == ord("n") and p[1] | 32 == ord("a")
+
+
 @cython.final
 cdef class SparseLines:
     """The parsed lines between some bounds. Indexing it gives the names of their features.
@@ -93,18 +97,24 @@ cdef class SparseLines:
     cdef int[:, ::1] names  # A `NameRanges` for each feature.
     cdef Feature* found
     cdef Py_ssize_t count
+    cdef bint any_nan  # Whether x:NaN is missing, as x:nan is, and not a category.
     cdef unsigned char[::1] name_buffer
 
     def __init__(
-        self, bytes data, const Py_ssize_t[::1] bounds, const unsigned char[::1] filled, bint vw
+        self,
+        bytes data,
+        const Py_ssize_t[::1] bounds,
+        const unsigned char[::1] filled,
+        bint vw,
+        bint any_nan,
     ):
         cdef Py_ssize_t r, events = 0, rows = filled.shape[0]
         cdef Py_ssize_t most = most_words(<Text>data + bounds[0], bounds[rows] - bounds[0])
         self.lines, self.numbers = np.zeros(rows, LINE), np.empty((rows, 2))
         self.features, self.names = np.empty(most, FEATURE), np.empty((most, 4), np.intc)
         self.starts = np.zeros(rows + 1, np.intp)
-        self.name_buffer = np.empty(np.diff(bounds).max() + 1, np.uint8)
-        self.data, self.text = data, data
+        self.name_buffer = np.empty(np.diff(bounds).max() + 16, np.uint8)
+        self.data, self.text, self.any_nan = data, data, any_nan
         cdef unsigned char[::1] lines = self.lines.view(np.uint8)
         cdef unsigned char[::1] features = self.features.view(np.uint8)
         cdef double[:, ::1] numbers = self.numbers
@@ -138,7 +148,9 @@ cdef class SparseLines:
         if not 0 <= i < self.count:
             raise IndexError(i)
         cdef NameRanges* name = <NameRanges*>&self.names[i, 0]
-        cdef str own = self.data[name.own.start : name.own.end].decode().replace(":", "=")
+        cdef str own = str(name.own.start)
+        if name.own.end >= 0:
+            own = self.data[name.own.start : name.own.end].decode().replace(":", "=")
         if name.space.start == name.space.end:
             return own
         return f"{self.data[name.space.start : name.space.end].decode()}^{own}"
@@ -180,7 +192,7 @@ cdef class SparseLines:
                 if value == value:
                     id = id_of_text(p, colon - p)
                     self.add(ByteRange(0, 0), self.span(p, colon), id, id, value)
-                elif not is_word(colon + 1, last, b"nan", 3):
+                elif not is_nan(colon + 1, last):
                     return self.reject(line, p, last, BAD_FEATURE)
             elif is_word(p, colon, b"qid", 3):
                 line.tag = self.span(colon + 1, last)
@@ -198,6 +210,9 @@ cdef class SparseLines:
         cdef int count = 0, status = EVENT
         if bar == end:
             return NO_BAR
+        if (last := find(p, bar, ord("\t"))) < bar:  # Vowpal Wabbit ignores all up to a tab.
+            line.ignored, p = self.span(p, last), past_blanks(last, bar)
+            first = p
         while p < bar:
             last = word_end(p, bar, ord(" "))
             if last == bar or p[0] == ord("'") and past_blanks(last, bar) == bar:
@@ -219,7 +234,9 @@ cdef class SparseLines:
         cdef double value, scale = number_between(colon + 1, last) if colon < last else 1
         cdef ByteRange space = self.span(p, colon)
         cdef Id id, group = id_of_text(p, colon - p)
-        cdef Py_ssize_t prefix = colon - p + (colon > p)
+        cdef Py_ssize_t length, prefix = colon - p + (colon > p)
+        cdef int unnamed = 0
+        cdef bint is_missing
         cdef unsigned char* name_buffer = &self.name_buffer[0]
         if scale != scale or colon - p > MAX_NAMESPACE:
             return self.reject(line, p, last, BAD_FEATURE)
@@ -229,11 +246,20 @@ cdef class SparseLines:
         while p < end:
             last = own_end = colon = word_end(p, end, ord(":"))
             value = value_after(colon, end, &last) if colon < end and colon[0] == ord(":") else 1
-            if value != value and is_category(colon + 1, last):
+            is_missing = value != value and (
+                is_nan(colon + 1, last) if self.any_nan else is_word(colon + 1, last, b"nan", 3)
+            )
+            if value != value and not is_missing and colon > p and is_category(colon + 1, last):
                 own_end, value = last, 1
-            if colon == p or not isfinite(value * scale):
-                if colon == p or not is_word(colon + 1, last, b"nan", 3):
-                    return self.reject(line, p, last, BAD_FEATURE)
+            if is_missing:
+                unnamed += colon == p
+            elif not isfinite(value * scale):
+                return self.reject(line, p, last, BAD_FEATURE)
+            elif colon == p:  # A feature without a name is known by its index among such.
+                length = sprintf(<char*>name_buffer + prefix, "%d", unnamed)
+                id = id_of_text(name_buffer, prefix + length)
+                self.add(space, ByteRange(unnamed, -1), id, group if prefix else id, value * scale)
+                unnamed += 1
             else:
                 memcpy(name_buffer + prefix, p, own_end - p)
                 name_buffer[prefix + (colon - p)] = ord("=")
@@ -263,7 +289,7 @@ cdef inline bint is_category(Text p, Text end) noexcept nogil:
     """Whether a value is text, as in city:paris, rather than a number gone wrong."""
     if p == end or p[0] in b"+-.0123456789" or find(p, end, ord(":")) < end:
         return False
-    return not (is_word(p, end, b"nan", 3) or is_word(p, end, b"inf", 3))
+    return not is_word(p, end, b"inf", 3)
 
 
 def ids_of(names):

@@ -1,0 +1,100 @@
+"""Leaves out the last row of a table if it is the sum of the others."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from streamlearn._arrays import Floats
+from streamlearn._sources.block import Block
+from streamlearn._sources.cells.rule import Pairs, looks_like_data
+from streamlearn._sources.formats.preview import cells_of
+from streamlearn._sources.limits import MAX_TOTALLED_LINES
+from streamlearn._sources.table import RawCells
+
+MAX_FOOTER_ROWS = 20  # Rows without any number, which may follow the total.
+MANY_ROWS = 5  # A row is unlikely to equal the sum of this many by chance.
+_TOTAL = re.compile(r"\b(totals?|totale|totaal|sum|summe|(ins)?gesamt|итого)\b|合[计計]", re.I)
+
+
+class Totals:
+    """The sum of each numeric column of one source, from its first row on."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str, float] = defaultdict(float)
+        self._rows = 0
+
+    def add(self, cells: RawCells, numbers: Floats, parsed: Sequence[Pairs], y: Floats) -> None:
+        if self._rows > MAX_TOTALLED_LINES:
+            return
+        self._rows += len(y)
+        with np.errstate(all="ignore"):
+            sums = np.einsum("ij->j", numbers)
+            gappy = np.isnan(sums)
+            sums[gappy] = np.nansum(numbers[:, gappy], axis=0)
+            self._sums[""] += float(np.nansum(y))
+        for name, total in zip(cells.columns, sums.tolist(), strict=True):
+            self._sums[name] += total
+        counts = np.bincount(cells.codes, minlength=len(parsed)).tolist()
+        for count, pairs in zip(counts, parsed, strict=True):
+            if len(pairs) == 1 and isinstance(value := pairs[0][1], float):
+                self._sums[pairs[0][0]] += count * value
+
+    def filtered(self, blocks: Iterator[Block]) -> Iterator[Block]:
+        """Yield the blocks. A row that would be a total waits until it is known to be last."""
+        held: list[Block] = []
+        for block in blocks:
+            last = _last_with_numbers(block)
+            if last is None and held and sum(map(len, [*held, block])) <= MAX_FOOTER_ROWS:
+                held.append(block)
+                continue
+            yield from held
+            held = []
+            if last is None or not self._is_total(block, last):
+                yield block
+            elif last:
+                head, rest = block.split(last)
+                held = [rest]
+                yield head
+            else:
+                held = [block]
+        if held:
+            first = held[0].rejecting([(0, None, "this row is the sum of those above it")])
+            yield from (first.only(np.arange(1, len(first))), *held[1:])
+
+    def _is_total(self, block: Block, i: int) -> bool:
+        dialect, above = block.position.dialect, self._rows - (len(block) - i)
+        if not (dialect and dialect.format == "csv") or not 2 <= above < MAX_TOTALLED_LINES:
+            return False
+        own = {name: number for name, number in _numbers(block, i).items() if number}
+
+        def matches(tolerance: float) -> int:
+            # The sums include the row itself.
+            sums = ((self._sums[name] - number, number) for name, number in own.items())
+            return sum(math.isclose(*pair, rel_tol=tolerance) for pair in sums)
+
+        if not matches(5e-3):  # Published figures are rounded.
+            return False
+        cells = cells_of(block.text(block.rows[i]), dialect.delimiter)
+        if any(_TOTAL.search(cell) for cell in cells[:2] if len(cell) < 40):
+            return True
+        first = next((cell for cell, name in zip(cells, dialect.names, strict=False) if name), "")
+        exact, is_long = matches(1e-5), above >= MANY_ROWS
+        if looks_like_data(first) or max(map(abs, own.values())) <= 1:
+            return False
+        if first:
+            return is_long and exact == len(own) > 1
+        return exact == len(own) or (is_long and exact > 1 and 2 * exact >= len(own))
+
+
+def _numbers(block: Block, i: int) -> dict[str, float]:
+    """Return an event's numbers, with its target under the empty name."""
+    values = block.event(i) | {"": float(block.y[i])}
+    return {name: n for name, n in values.items() if isinstance(n, float) and not math.isnan(n)}
+
+
+def _last_with_numbers(block: Block) -> int | None:
+    rows = range(len(block))[: -MAX_FOOTER_ROWS - 1 : -1]
+    return next((i for i in rows if _numbers(block, i)), None)
