@@ -59,7 +59,7 @@ def test_any_mix_of_dicts_frames_and_restarts(kind, solver, data, random):
 def learned_by(model):
     """Without what the columns mean, which a run knows more of."""
     state = json.loads(state_of(model))["content"]["model"]
-    return {name: part for name, part in state.items() if name not in ("meaning", "columns")}
+    return {name: part for name, part in state.items() if name not in ("schema", "columns")}
 
 
 def state_of(model):

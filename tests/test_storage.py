@@ -150,7 +150,7 @@ def test_names_and_labels_keep_their_types():
 def test_a_state_with_more_features_than_the_solver_holds_is_refused():
     model = learner_of(make("linear", "sgd")).model
     state = model.state() | {"features": list(range(MAX_FEATURES + 1))}
-    state["head"]["arrays"]["weights"] = np.ones(MAX_FEATURES + 1)
+    state["solver"]["arrays"]["weights"] = np.ones(MAX_FEATURES + 1)
     with pytest.raises(ValueError, match=str(MAX_FEATURES)):
         model.restore(state)
 

@@ -13,13 +13,14 @@ from river import base
 
 from streamlearn._errors import SettingsError
 from streamlearn._learner.catalogue import choose_solver, foreign_settings
+from streamlearn._learner.coefficients import Coefficients
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.explain import Explanation, FeatureGroups
-from streamlearn._learner.learner import Coefficients, Learner
+from streamlearn._learner.learner import Learner
 from streamlearn._settings import Option
 from streamlearn._sources.cells.schema import Schema
-from streamlearn._storage import State, files, interpreting, pickles
-from streamlearn._storage.upgrades import upgraded_model_pickle
+from streamlearn._storage import files, interpreting, pickles
+from streamlearn._storage.upgrades import read_model_pickle
 
 if TYPE_CHECKING:
     from streamlearn._estimators.many import Many
@@ -92,8 +93,8 @@ class Estimator(base.Estimator):
         """Return a table of what each feature adds to the score."""
         learner = self._learner
         fit, score = self._fit_for(x), learner.adapter.score_one(x)
-        speak = learner.model.spoken
-        own = [(speak(name), value, text) for name, value, text in learner.adapter.terms_of(x)]
+        speak = learner.model.display_name
+        own = [(speak(name), value, text) for name, value, text in learner.adapter.describe_one(x)]
         values = {name: value for name, value, _ in own}
         own += [
             (bend.name, value, bend.name)
@@ -117,7 +118,7 @@ class Estimator(base.Estimator):
         learner = self._learner
         with learner.adapter:
             explanation = Explanation(FeatureGroups(learner.model), self._fit_for(x))
-            return explanation.effects(learner.adapter.terms_of(x))
+            return explanation.effects(learner.adapter.describe_one(x))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model for `streamlearn.load`, atomically, and never over a foreign file."""
@@ -137,11 +138,11 @@ class Estimator(base.Estimator):
 
     def __getstate__(self) -> bytes:
         with self._learner.adapter:
-            return pickles.sealed(self._learner.state())
+            return pickles.dumps(self._learner.state())
 
-    def __setstate__(self, stored: bytes | State) -> None:
+    def __setstate__(self, stored: object) -> None:
         with interpreting(origin := "the pickled model"):
-            learner = Learner.restored(pickles.unsealed(stored, origin, upgraded_model_pickle))
+            learner = Learner.restored(read_model_pickle(stored, origin))
             if learner.config.model != self._MODEL:
                 raise ValueError(f"it is a {learner.config.model} model")
             self._learner = learner

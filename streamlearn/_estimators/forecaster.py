@@ -9,7 +9,7 @@ from river import time_series
 
 from streamlearn._errors import DataError
 from streamlearn._estimators.base import Estimator, Event
-from streamlearn._kernel.series.draft import Draft
+from streamlearn._kernel.forecast import MultiStepForecast
 from streamlearn._learner.learner import Learner
 from streamlearn._spans import Span
 
@@ -77,7 +77,7 @@ class Forecaster(Estimator, time_series.base.Forecaster):
         if not self._learner.schema.time and not self._learner.events:
             self._find_time(x or {})
         if y is None or y != y:
-            self._learner.adapter.pass_one(x or {})
+            self._learner.adapter.advance_one(x or {})
         else:
             self._learner.adapter.learn_one(x or {}, y, 1.0)
 
@@ -88,7 +88,7 @@ class Forecaster(Estimator, time_series.base.Forecaster):
         if len(dates) == 1:
             self._learner = Learner(learner.config, replace(learner.schema, time=(dates[0],)))
         else:
-            learner.check_times()
+            learner.task.check_schema(learner.schema)
 
     def forecast(self, horizon: int, xs: Sequence[Event] | None = None) -> list[float]:
         """Return a forecast for each of the next steps or, if `xs` have times, for those."""
@@ -105,8 +105,8 @@ class Forecaster(Estimator, time_series.base.Forecaster):
             raise DataError(f"xs has {len(xs)} events, but the horizon is {horizon}")
         adapter = self._learner.adapter
         with adapter:
-            draft = Draft(self._learner.model)
-            return [draft.of_row(adapter.row_of(x or {})) for x in xs or [{}] * horizon]
+            draft = MultiStepForecast(self._learner.model)
+            return [draft.for_row(adapter.row_of(x or {})) for x in xs or [{}] * horizon]
 
     def predict_one(self, x: Event) -> float:
         """Return what `run` would say of this event next: its forecast from a horizon before."""

@@ -6,10 +6,10 @@ from typing import Any
 from streamlearn._arrays import Floats
 from streamlearn._errors import SettingsError
 from streamlearn._estimators.base import Event, learner_of
-from streamlearn._kernel.waiting import MAX_PENDING, PendingLabels
+from streamlearn._kernel.model import MAX_PENDING, PendingLabels
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._storage import State, interpreting, pickles
-from streamlearn._storage.upgrades import upgraded_late_pickle
+from streamlearn._storage.upgrades import read_late_labels_pickle
 
 
 class LateLabels:
@@ -32,7 +32,7 @@ class LateLabels:
     __module__ = "streamlearn"
 
     def __init__(self, model: Any, max_pending: int = MAX_PENDING) -> None:
-        if learner_of(model).config.horizon:
+        if learner_of(model).model.timed:
             raise SettingsError("a Forecaster holds labels back itself, so not in LateLabels")
         self._model, self._waiting = model, PendingLabels(max_pending)
 
@@ -48,11 +48,13 @@ class LateLabels:
     def predict_one(self, id: Hashable, x: Event) -> Any:
         """Return the prediction, and keep the event. It replaces a waiting one with its id."""
         learner = learner_of(self._model)
-        return self._prediction(learner.adapter.hold(self._waiting, id, x, learner.task.outputs))
+        return self._prediction(
+            learner.adapter.predict_pending(self._waiting, id, x, learner.task.outputs)
+        )
 
     def learn_one(self, id: Hashable, y: Any, w: float = 1.0) -> Any:
         """Learn the event with this id. Return its prediction on arrival, or None if none waits."""
-        line = learner_of(self._model).adapter.answer(self._waiting, id, y, w)
+        line = learner_of(self._model).adapter.learn_pending(self._waiting, id, y, w)
         return None if line is None else self._prediction(line)
 
     def _prediction(self, line: Floats) -> Any:
@@ -68,7 +70,7 @@ class LateLabels:
         with learner.adapter:
             pending = self._waiting.state([learner.model])
             pending["events"] = list(pending["events"])
-        return {"max_pending": self._waiting.most, "pending": pending}
+        return {"max_pending": self._waiting.max_pending, "pending": pending}
 
     def _restore(self, state: State) -> None:
         waiting = PendingLabels(state["max_pending"])
@@ -76,9 +78,14 @@ class LateLabels:
         self._model, self._waiting = state["model"], waiting
 
     def __getstate__(self) -> tuple[Any, bytes]:
-        return self._model, pickles.sealed(self._state())
+        return self._model, pickles.dumps(self._state())
 
-    def __setstate__(self, stored: tuple[Any, bytes] | State) -> None:
+    def __setstate__(self, stored: object) -> None:
         with interpreting(origin := "the pickled buffer"):
-            model, own = stored if isinstance(stored, tuple) else (stored["model"], stored)
-            self._restore(pickles.unsealed(own, origin, upgraded_late_pickle) | {"model": model})
+            model, state = read_late_labels_pickle(stored, origin, _describe)
+            self._restore(state | {"model": model})
+
+
+def _describe(model: Any) -> tuple[State, str]:
+    learner = learner_of(model)
+    return learner.config.state(), learner.solver_name

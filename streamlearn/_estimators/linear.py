@@ -73,7 +73,7 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
         """Return the lower and the upper end of the band that `interval` asks for."""
         if self._learner.config.interval is None:
             raise SettingsError("this model has no band; make it with interval=0.9, for one")
-        lower, upper = self._learner.adapter.say_one(x, 2)[-2:].tolist()
+        lower, upper = self._learner.adapter.record_one(x, 2)[-2:].tolist()
         return lower, upper
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:

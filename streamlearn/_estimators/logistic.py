@@ -7,7 +7,7 @@ import numpy as np
 from river import base
 
 from streamlearn._estimators.base import Estimator, Event
-from streamlearn._learner.learner import Coefficients
+from streamlearn._learner.coefficients import Coefficients
 from streamlearn._learner.prediction_batch import REST, PredictionBatch
 from streamlearn._learner.probabilities import ProbabilisticClassification
 
@@ -78,7 +78,7 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
     def predict_one(self, x: Event, **kwargs: Any) -> Any:
         """Return the likeliest label, or None before any has been learned."""
         return self._task.predictions(
-            PredictionBatch(self._learner.adapter.say_one(x, self._task.outputs)[None])
+            PredictionBatch(self._learner.adapter.record_one(x, self._task.outputs)[None])
         )[0]
 
     def predict_proba_one(self, x: Event, **kwargs: Any) -> dict[Any, float]:
@@ -105,7 +105,7 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
         return many.rows.table({label: np.array([row[label] for row in rows]) for label in labels})
 
     def _outputs(self, x: Event) -> list[float]:
-        return list(self._learner.adapter.say_one(x, self._task.outputs)[REST:].tolist())
+        return list(self._learner.adapter.record_one(x, self._task.outputs)[REST:].tolist())
 
     def _probabilities(self, outputs: list[float]) -> dict[Any, float]:
         chances = {label: p for label, _, p in self._task.spread(outputs)}

@@ -11,7 +11,7 @@ import numpy as np
 from streamlearn._arrays import Coded, Floats, first_appearances
 from streamlearn._errors import DataError
 from streamlearn._estimators.tables import NUMBERS, table_of, values_of
-from streamlearn._kernel.replay import BatchLoop, Effects
+from streamlearn._kernel.model import BatchLoop, UpdateStats
 from streamlearn._learner.labels import Labels
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
@@ -31,7 +31,7 @@ class Many:
             known = len(learner.model.names)
             targets = self._codes(y, labels) if labels else self._numbers(y, "y")
             replay = self._replay(targets, self._numbers(w, "w"))
-            undo.callback(learner.undoing(replay, self.rows.length, self.rows.values))
+            undo.callback(learner.prepare_rollback(replay, self.rows.length, self.rows.values))
             replay.learn_all()
             undo.pop_all()
             learner.reader.notice(learner.model.names[known:])
@@ -39,11 +39,11 @@ class Many:
     def predict(self) -> PredictionBatch:
         with self._learner.adapter:
             replay = self._replay(self._filled(np.nan), self._filled(1.0))
-            replay.record(None, self._learner.task.outputs, 0, False)
+            replay.keep_records(None, self._learner.task.outputs, 0, False)
             _, error = replay.run(np.arange(self.rows.length))
         if error:
             raise error
-        return PredictionBatch(replay.lines)
+        return PredictionBatch(replay.records)
 
     def _take_up_categories(self) -> None:
         """A column that the model already knows as a quantity stays one."""
@@ -57,9 +57,13 @@ class Many:
     def _replay(self, y: Floats, weights: Floats) -> BatchLoop:
         learner, keys = self._learner, self._filled(np.intc(0))
         features, rows = self.rows.features(learner.reader), np.arange(len(y))
-        if (awaited := learner.adapter.awaited) and awaited.names and not np.isnan(y[:1]).all():
+        if (
+            (awaited := learner.adapter.expected_columns)
+            and awaited.names
+            and not np.isnan(y[:1]).all()
+        ):
             awaited.look(features.groups(()), len(y))
-        return BatchLoop(features, rows, y, weights, keys, [learner.model], None, Effects())
+        return BatchLoop(features, rows, y, weights, keys, [learner.model], None, UpdateStats())
 
     def _filled(self, value: Any) -> Any:
         return np.broadcast_to(value, self.rows.length)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from streamlearn._errors import SettingsError
-from streamlearn._kernel.waiting import MAX_PENDING
+from streamlearn._kernel.model import MAX_PENDING
 from streamlearn._settings import Settings, fixed, setting
 from streamlearn._spans import Span, span
 

@@ -4,20 +4,20 @@ from collections import Counter
 from collections.abc import Sequence
 
 from streamlearn._evaluation.report import ClockReport
+from streamlearn._kernel.forecast import ForecastSolver
 from streamlearn._kernel.model import Model
-from streamlearn._kernel.series.forecast import Forecast
 from streamlearn._spans import spelled
 
 
 def clock_report(models: Sequence[Model]) -> ClockReport | None:
     """Add up the counts of all keys, and give the plan that most of them have."""
-    heads = [model.solver for model in models if isinstance(model.solver, Forecast)]
+    heads = [model.solver for model in models if isinstance(model.solver, ForecastSolver)]
     plans = [head.plan for head in heads if head.plan]
     if not plans:
         return None
     [(step, _)] = Counter(plan.step for plan in plans).most_common(1)
     plan = next(plan for plan in plans if plan.step == step)
-    facts = [head.clock.facts() for head in heads]
+    facts = [head.clock.summary() for head in heads]
 
     def total(name: str) -> int:
         return int(sum(each[name] for each in facts))

@@ -12,7 +12,7 @@ from streamlearn._evaluation.metric_set import MetricSet
 from streamlearn._evaluation.options import ValidationOptions
 from streamlearn._evaluation.report import Report
 from streamlearn._evaluation.series import clock_report
-from streamlearn._kernel.waiting import PendingLabels
+from streamlearn._kernel.model import PendingLabels
 from streamlearn._learner.blocks import StreamState, process_block
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
@@ -39,7 +39,7 @@ class StepResult:
 class Validation:
     def __init__(self, learner: Learner, options: ValidationOptions, learning: bool = True) -> None:
         self.learner, self.options = learner, options
-        learner.check_times()
+        learner.task.check_schema(learner.schema)
         if learner.config.horizon and options.is_late:
             raise SettingsError("--horizon holds labels back itself, so not with late labels")
         if isinstance(options.delay, str) and not learner.schema.time:
@@ -73,7 +73,7 @@ class Validation:
             self._skip_after,
             self._skipped_errors,
         )
-        self.effects = self._stream.effects
+        self.effects = self._stream.stats
         self.skipped = self.bad_cells = 0
         self.metrics = MetricSet(task, baselines.names, options.window, self.learner.keyed)
 

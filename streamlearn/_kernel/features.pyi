@@ -1,15 +1,24 @@
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from datetime import datetime
+from typing import Any, Protocol, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn._arrays import Codes, Floats, Indices
 
+FEATURE: np.dtype[np.void]
+
+def feature_of(pair: tuple[object, ...]) -> tuple[Hashable, Hashable, float]: ...
+def registration_order(name: Hashable) -> tuple[str, str]: ...
+def timestamps_of(features: Features, rows: Indices) -> Floats: ...
+
+@type_check_only
 class Names(Protocol):
     def __len__(self) -> int: ...
     def __getitem__(self, i: int, /) -> Hashable: ...
 
+@final
 class Features:
     def __init__(
         self,
@@ -27,3 +36,23 @@ class Features:
     def event(self, r: int) -> dict[Any, Any]: ...
     def groups(self, asked: Iterable[str]) -> list[Hashable]: ...
     def are_within(self, rows: Indices, limit: float) -> bool: ...
+
+@final
+class Terms: ...
+
+class Transformer:
+    def display_name(
+        self, name: tuple[Hashable, ...], display_inner: Callable[[Hashable], Hashable]
+    ) -> str | None: ...
+
+@final
+class TimeCell(list[tuple[str, str]]):
+    def __init__(
+        self,
+        pairs: Iterable[tuple[str, str]],
+        when: datetime | None = None,
+        has_date: bool = False,
+        has_day: bool = False,
+        field: str | None = None,
+        number: int = 0,
+    ) -> None: ...

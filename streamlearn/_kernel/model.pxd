@@ -1,85 +1,174 @@
 cimport cython
 from libc.math cimport fabs
 
-from streamlearn._kernel.solver cimport Solver
-from streamlearn._kernel.solver cimport Row
-from streamlearn._kernel.moments cimport Moment
-from streamlearn._kernel.terms cimport Event, Terms
-from streamlearn._kernel.vocabulary cimport Vocabulary
+from streamlearn._kernel.features cimport Id, Terms, Timestamp
+from streamlearn._kernel.solver cimport Entry, Row, Solver
 
 
-cdef double MAX_WEIGHT
+cdef struct Bucket:
+    Id id
+    Py_ssize_t slot  # Or −1, if the bucket is free.
+
+
+@cython.final
+cdef class Vocabulary:
+    cdef list names  # By slot.
+    cdef Bucket* buckets
+    cdef Id mask
+
+    cdef int extend(self, list names) except -1
+    cdef int truncate(self, Py_ssize_t size) except -1
+    cdef int rehash(self, Py_ssize_t count) except -1
+
+    cdef inline Bucket* find(self, Id id) noexcept nogil:
+        """Return the bucket that holds this id, or else the free one that would."""
+        cdef Id probe = id
+        while self.buckets[probe & self.mask].id != id and self.buckets[probe & self.mask].slot >= 0:
+            probe += 1
+        return self.buckets + (probe & self.mask)
 
 
 cdef class TimedSolver(Solver):
-    cdef Moment moment
-    cdef double* guesses
+    cdef Timestamp timestamp  # Of the next row. The caller sets it.
+    cdef double* baseline_predictions  # Unless NULL, those for the last row that was scored.
 
-    cdef int arrive(self, Row row) except -1 nogil
+    cdef int advance(self, Row row) except -1 nogil
+
+
+cdef struct EventInfo:  # What an event has besides its features.
+    double y  # A number or a label's code, or NaN.
+    double sample_weight
+    Py_ssize_t key
+
+
+cdef double MAX_SAMPLE_WEIGHT
 
 
 @cython.final
 cdef class Model:
     cdef readonly Solver solver
-    cdef readonly TimedSolver timed  # The same solver if it follows the stream's time, or None.
-    cdef readonly tuple steps
+    cdef readonly TimedSolver timed  # The same solver if it is of that type, and otherwise None.
+    cdef readonly tuple transformers
     cdef Py_ssize_t n_transformers
     cdef Vocabulary vocabulary
-    cdef bint in_order  # Whether the last row filled had its terms in the order of their slots.
+    cdef bint was_sorted  # Whether the last row's terms were already in order of slot.
 
-    cdef object number  # None unless the labels are classes.
-    cdef readonly list met  # The labels' codes, in the order that they came.
-    cdef int* classes  # For each code the class, or −1.
-    cdef Py_ssize_t code_count
+    cdef object assign_class  # None unless the labels are classes.
+    cdef readonly list label_codes  # Those that this model has seen, in order of arrival.
+    cdef int* classes  # The class index of each code, or −1.
+    cdef Py_ssize_t n_codes
 
-    cdef int refuse(self, const Event* event) except -1
-    cdef Py_ssize_t fill(self, Terms terms, const Event* event, Row row) except -1 nogil
-    cdef list unseen(self, Terms terms)
+    cdef int raise_invalid(self, const EventInfo* event) except -1
+    cdef int raise_divergence(self, Py_ssize_t n_features) except -1
+    cdef Py_ssize_t build_row(self, Terms terms, Row row) except -1 nogil
+    cdef list unseen_features(self, Terms terms)
     cdef int add_features(self, list unseen, Row row) except -1
-    cdef int meet(self, Py_ssize_t code) except -1
-    cdef int abandon(self, Py_ssize_t size) except -1
-    cdef int tell_steps(self, const Event* event) except -1 nogil
-    cdef void say(self, double z, double* outputs, Py_ssize_t count) noexcept nogil
+    cdef int add_label(self, Py_ssize_t code) except -1
+    cdef void write_outputs(self, double z, double* outputs, Py_ssize_t count) noexcept nogil
 
-    cdef inline int check(self, const Event* event) except -1 nogil:
-        if not (fabs(event.y) <= self.solver.max_value and 0 <= event.sample_weight <= MAX_WEIGHT):
+    cdef inline int check(self, const EventInfo* event) except -1 nogil:
+        cdef double weight = event.sample_weight
+        if not (fabs(event.y) <= self.solver.max_value and 0 <= weight <= MAX_SAMPLE_WEIGHT):
             with gil:
-                self.refuse(event)
+                self.raise_invalid(event)
         return 0
 
-    cdef inline double own(self, double y) noexcept nogil:
-        """Return a target as the head knows it. A label that is new to it gives −1."""
-        if self.number is None:
+    cdef inline double solver_target(self, double y) noexcept nogil:
+        """Return a number as it is, and for a label's code its class index, or −1 if it is new."""
+        if self.assign_class is None:
             return y
-        return self.classes[<Py_ssize_t>y] if y < self.code_count else -1
+        return self.classes[<Py_ssize_t>y] if y < self.n_codes else -1
 
-    cdef inline bint is_new(self, double y) noexcept nogil:
-        return self.number is not None and self.own(y) < 0
+    cdef inline bint is_new_label(self, double y) noexcept nogil:
+        return self.assign_class is not None and self.solver_target(y) < 0
 
-    cdef inline int arrive(self, Row row, Py_ssize_t size_before) except -1 nogil:
+    cdef inline int advance(self, Row row, Py_ssize_t n_features_before) except -1 nogil:
+        """Tell a timed solver of the stream's next event."""
         if self.timed is not None:
-            self.timed.arrive(row)
+            self.timed.advance(row)
             if self.solver.diverged:
                 with gil:
-                    self.abandon(size_before)
+                    self.raise_divergence(n_features_before)
         return 0
 
     cdef inline int learn(
-        self, Row row, const Event* event, Py_ssize_t size_before, double* z, const double* earlier
+        self,
+        Row row,
+        const EventInfo* event,
+        Py_ssize_t n_features_before,
+        const double* earlier_scores,
+        double* z,
     ) except -1 nogil:
-        """Learn a checked event, whose row has all its slots, and give the score from before."""
-        if self.is_new(event.y):
+        """Learn a checked event whose features all have slots. Set `z` to the score from before."""
+        if self.is_new_label(event.y):
             with gil:
-                self.meet(<Py_ssize_t>event.y)
-        self.arrive(row, size_before)
+                self.add_label(<Py_ssize_t>event.y)
+        self.advance(row, n_features_before)
         if event.sample_weight == 0:
             z[0] = self.solver.score(row)
             return 0
-        if earlier:
-            z[0] = self.solver.learn_delayed(row, self.own(event.y), event.sample_weight, earlier)
-        else:
-            z[0] = self.solver.learn(row, self.own(event.y), event.sample_weight)
+        z[0] = learn_row(
+            self.solver, row, self.solver_target(event.y), event.sample_weight, earlier_scores
+        )
         if self.solver.diverged:
             with gil:
-                self.abandon(size_before)
-        return self.tell_steps(event) if self.n_transformers else 0
+                self.raise_divergence(n_features_before)
+        return 0
+
+
+cdef inline double learn_row(
+    Solver solver, Row row, double y, double sample_weight, const double* earlier_scores
+) noexcept nogil:
+    """`earlier_scores` is NULL unless the label is late and the experts' scores were kept."""
+    if earlier_scores:
+        return solver.learn_delayed(row, y, sample_weight, earlier_scores)
+    return solver.learn(row, y, sample_weight)
+
+
+cdef struct QueuedEvent:  # Its payload, its experts' scores and its entries follow it in memory.
+    QueuedEvent* older
+    QueuedEvent* newer
+    double time
+    int n_payload, n_scores, n_entries
+    bint has_details  # Whether the queue's owner keeps Python objects for it.
+
+
+cdef inline double* payload_of(QueuedEvent* event) noexcept nogil:
+    return <double*>(event + 1)
+
+
+cdef inline double* scores_of(QueuedEvent* event) noexcept nogil:
+    return payload_of(event) + event.n_payload
+
+
+cdef inline Entry* entries_of(QueuedEvent* event) noexcept nogil:
+    return <Entry*>(scores_of(event) + event.n_scores)
+
+
+cdef inline const double* scores_for(Solver solver, QueuedEvent* event) noexcept nogil:
+    """Return the experts' scores, or NULL if the solver now has another number of them."""
+    return scores_of(event) if 0 < event.n_scores == solver.n_expert_scores else NULL
+
+
+@cython.final
+cdef class EventQueue:
+    cdef QueuedEvent* oldest
+    cdef QueuedEvent* newest
+    cdef Py_ssize_t length
+    cdef QueuedEvent* spare  # The memory for the next event.
+    cdef size_t spare_bytes, used_bytes, claimed_bytes
+
+    cdef int reserve(self, Py_ssize_t n_floats, Py_ssize_t n_entries) except -1 nogil
+    cdef QueuedEvent* append(
+        self,
+        double time,
+        const double* payload,
+        Py_ssize_t n_payload,
+        const double* scores,
+        Py_ssize_t n_scores,
+        Row row,
+    ) noexcept nogil
+    cdef void copy_row(self, QueuedEvent* event, Row row) noexcept nogil
+    cdef void remove(self, QueuedEvent* event) noexcept nogil
+    cdef object pack(self)
+    cdef int unpack(self, const double[::1] floats, Py_ssize_t n_payload, Py_ssize_t n_slots) except -1

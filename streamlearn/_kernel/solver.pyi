@@ -1,10 +1,13 @@
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, final
 
 from streamlearn._storage import State
 
 MAX_FEATURES: int
 MAX_VALUE: float
+
+@final
+class Row: ...
 
 class Stateful:
     tag: ClassVar[str]

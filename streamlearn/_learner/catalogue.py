@@ -2,23 +2,20 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 
 from streamlearn._errors import SettingsError
-from streamlearn._kernel.heads import auto_linear, auto_logistic, auto_perceptron, exact, sgd
-from streamlearn._kernel.heads.banded import Banded
-from streamlearn._kernel.series.forecast import Forecast
+from streamlearn._kernel.exact import Exact
+from streamlearn._kernel.features import Transformer
+from streamlearn._kernel.heads import auto_linear, auto_logistic, auto_perceptron, sgd
 from streamlearn._kernel.solver import Solver
-from streamlearn._kernel.steps import cross, hashing, words
-from streamlearn._kernel.terms import Transformer
+from streamlearn._kernel.transformers import Cross, Hashing, Words
 from streamlearn._learner.config import ModelConfig
-from streamlearn._learner.plan import plan_for
 from streamlearn._learner.probabilities import ProbabilisticClassification
 from streamlearn._learner.regression import task_for
 from streamlearn._learner.tasks import BinaryClassification, Task
 from streamlearn._settings import flag
 from streamlearn._sources.cells.crosses import crosses_in
-from streamlearn._spans import seconds_in
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ MODELS = {
             "batch": SolverSpec(
                 lambda r: sgd.BatchRegression(*_descent(r), 0), _DESCENT, steps_each_pass=True
             ),
-            "exact": SolverSpec(lambda r: exact.Exact(r.l2 or 0.0), ["l2"]),
+            "exact": SolverSpec(lambda r: Exact(r.l2 or 0.0), ["l2"]),
         },
         takes=["on_divergence", "interval", "horizon", "step", "cycle"],
     ),
@@ -96,19 +93,10 @@ MODELS = {
 
 # In the order that they run. Each gives the steps that a recipe asks for, for one key's model.
 TRANSFORMERS: list[Callable[[ModelConfig], list[Transformer]]] = [
-    lambda r: [words.Words(column) for column in r.text],
-    lambda r: [cross.Cross(columns) for columns in crosses_in(r.cross)],
-    lambda r: [hashing.Hashing(r.hash)] if r.hash else [],
+    lambda r: [Words(column) for column in r.text],
+    lambda r: [Cross(columns) for columns in crosses_in(r.cross)],
+    lambda r: [Hashing(r.hash)] if r.hash else [],
 ]
-
-
-def build_solver(solver: SolverSpec, config: ModelConfig, timed: bool) -> Solver:
-    """Return a solver's head, inside whichever other the settings ask for."""
-    if config.horizon:
-        new_head, planner = partial(solver.build, config), partial(plan_for, config)
-        return Forecast(new_head, config.interval or 0.9, planner, timed, seconds_in(config.step))
-    head = solver.build(config)
-    return Banded(head, config.interval) if config.interval else head
 
 
 def settings_of(kind: ModelSpec) -> set[str]:

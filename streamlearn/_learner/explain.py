@@ -11,7 +11,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from streamlearn._kernel.model import Model
-from streamlearn._learner.learner import Coefficients
+from streamlearn._learner.coefficients import Coefficients
 
 Term = tuple[Hashable, float, str]  # Its name, its value, and how to show it.
 
@@ -30,13 +30,13 @@ class FeatureGroups:
 
     def __init__(self, model: Model) -> None:
         self.model, habits = model, model.solver.feature_stats()
-        names = list(map(model.spoken, model.names))
+        names = list(map(model.display_name, model.names))
         self.stats = {name: FeatureStats(*each) for name, each in zip(names, habits, strict=False)}
         self.typical = {name: habit.mean for name, habit in self.stats.items()}
         self.of = dict(zip(names, map(self.find, model.names), strict=True))
 
     def find(self, name: Hashable) -> str:
-        return str(self.model.spoken(name, _column))
+        return str(self.model.display_name(name, _column))
 
 
 def _column(name: Hashable) -> Hashable:
@@ -69,7 +69,7 @@ class Explanation:
         values: dict[Hashable, float] = {}
         shown: dict[str, str] = {}
         for own, value, text in terms:
-            name, part = parts.model.spoken(own), parts.find(own)
+            name, part = parts.model.display_name(own), parts.find(own)
             effects[part] += self._fit.weights.get(name, 0.0) * value
             effects[part] -= 0 if name in values else self._without(name)
             values[name] = values.get(name, 0.0) + value

@@ -9,9 +9,8 @@ import numpy as np
 
 from streamlearn._errors import DataError
 from streamlearn._kernel.features import Features
+from streamlearn._kernel.forecast import ForecastSolver, MultiStepForecast
 from streamlearn._kernel.model import Model
-from streamlearn._kernel.series.draft import Draft
-from streamlearn._kernel.series.forecast import Forecast
 from streamlearn._learner.learner import Learner
 from streamlearn._spans import DAY, MONTH
 
@@ -35,7 +34,7 @@ class FutureSteps:
     """Of one key's model. With no other columns, it needs no rows."""
 
     def __init__(self, learner: Learner, model: Model) -> None:
-        self._learner, self._model, self._head = learner, model, cast(Forecast, model.solver)
+        self._learner, self._model, self._head = learner, model, cast(ForecastSolver, model.solver)
         self._rows: dict[int, tuple[Features, int]] = {}  # By step.
         self.horizon: int = self._head.plan.horizon if self._head.plan else 0
         self.in_days = bool(self.horizon) and (self._head.plan.step or 0) >= DAY
@@ -48,11 +47,11 @@ class FutureSteps:
             self._rows[step] = features, row
 
     def steps(self, needs_rows: bool) -> Iterator[ForecastRow]:
-        draft = Draft(self._model)
+        draft = MultiStepForecast(self._model)
         for step, time in enumerate(self._times(), 1):
             if step in self._rows or not needs_rows:
                 features, row = self._rows.get(step) or (self._calendar(time), 0)
-                yield ForecastRow(time, *draft.of_features(features, row, step))
+                yield ForecastRow(time, *draft.for_features(features, row, step))
 
     def _calendar(self, time: datetime | int) -> Features:
         learner = self._learner
@@ -62,14 +61,14 @@ class FutureSteps:
         return Features([], [], cells, np.array([0, len(cells)]), codes)
 
     def _times(self) -> Sequence[datetime | int]:
-        facts, steps = self._head.clock.facts(), range(1, self.horizon + 1)
-        if not self._head.timed:
+        facts, steps = self._head.clock.summary(), range(1, self.horizon + 1)
+        if not self._head.has_times:
             return range(int(facts["events"]) + 1, int(facts["events"]) + 1 + self.horizon)
         latest, step = facts["latest"], facts["step"]
         wall = latest["time"] + latest["offset"]
         if self._learner.config.step and 0 < step <= DAY:
             wall = (wall / step + 1e-3) // 1 * step
-        zone = timezone(timedelta(seconds=latest["offset"])) if latest["zoned"] else None
+        zone = timezone(timedelta(seconds=latest["offset"])) if latest["has_zone"] else None
         try:
             now = (EPOCH + timedelta(seconds=wall)).replace(tzinfo=zone)
             if step % MONTH == 0:
@@ -82,7 +81,7 @@ class FutureSteps:
         """The end of a short month may stand for a later day, which earlier times show."""
         day = now.day
         if day == monthrange(now.year, now.month)[1]:
-            first_times = self._head.clock.first_times()
+            first_times = self._head.clock.first_local_times()
             day = max(day, *((EPOCH + timedelta(seconds=time)).day for time in first_times))
         year, month = divmod(12 * now.year + now.month - 1 + months, 12)
         return now.replace(year, month + 1, min(day, monthrange(year, month + 1)[1]))

@@ -77,7 +77,7 @@ class Labels:
                     return known
         return label
 
-    def among(self, codes: list[int]) -> Self:
+    def subset(self, codes: list[int]) -> Self:
         """Return the labels as they would be, had only these come, and in this order."""
         few = type(self)(self.positive, self.most)
         for code in codes:

@@ -1,21 +1,18 @@
 """The learner, which every door leads to."""
 
 import warnings
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
 from streamlearn import _memory
 from streamlearn._errors import CheckpointError, SettingsError
-from streamlearn._kernel.door import DictAdapter
-from streamlearn._kernel.heads.exact import Exact
-from streamlearn._kernel.model import Model
-from streamlearn._kernel.replay import BatchLoop
-from streamlearn._kernel.series.forecast import Forecast
-from streamlearn._learner.basis_terms import BasisTerm, Factor
-from streamlearn._learner.catalogue import MODELS, TRANSFORMERS, build_solver, choose_solver
+from streamlearn._kernel.exact import Exact
+from streamlearn._kernel.model import BatchLoop, DictAdapter, Model
+from streamlearn._learner.catalogue import MODELS, TRANSFORMERS, choose_solver
+from streamlearn._learner.coefficients import Coefficients, coefficients_of
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.keys import Keys
 from streamlearn._learner.tasks import Task
@@ -26,20 +23,8 @@ from streamlearn._sources.cells.dicts import DictReader, coded_columns
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._storage import State, as_text, of_tag
 
-TAG = "learner/1"
-WIDE = 4  # Copying this many features costs about what rehearsing one value does.
-
-
-@dataclass(frozen=True)
-class Coefficients:
-    """One linear score, in the input's units."""
-
-    weights: dict[Hashable, float]
-    intercept: float
-    stds: dict[Hashable, float] | None  # Each feature's standard deviation, if they are kept.
-    label: tuple[Hashable, str] | None  # With its spelling, if each of many has its own score.
-    basis_terms: list[BasisTerm]  # `weights` and `spreads` have these too, by their names.
-    missing_effects: dict[Hashable, float]  # What a missing value adds to the score.
+TAG = "learner/2"
+COPY_COST = 4  # Copying this many features costs about as much as a dry run of one value.
 
 
 class Learner:
@@ -63,12 +48,13 @@ class Learner:
         self.keyed = schema.by is not None
         self.is_consistent = True  # False once some keys have run ahead of another's error.
         self.schema = schema
+        self._transformers = tuple(each for make in TRANSFORMERS for each in make(config))
         self.model, self.keys, self.adapter = self._new_model(), Keys(), DictAdapter()
         if not self.keyed:
             self.keys.add("", self.model)
         self.set_schema(schema, columns)
         if config.text or config.cross:
-            self.adapter.awaited = AbsentColumnWarner(
+            self.adapter.expected_columns = AbsentColumnWarner(
                 self.schema, partial(warnings.warn, stacklevel=5)
             )
 
@@ -80,9 +66,8 @@ class Learner:
         return cls(config, replace(schema, parse_strings=True))
 
     def _new_model(self) -> Model:
-        steps = [step for make in TRANSFORMERS for step in make(self.config)]
-        head = build_solver(self.solver_spec, self.config, timed=bool(self.schema.time))
-        return Model(head, steps, self.task.numbering)
+        solver = self.task.wrap(partial(self.solver_spec.build, self.config), self.schema)
+        return Model(solver, self._transformers, self.task.numbering)
 
     # What the columns mean
 
@@ -92,15 +77,11 @@ class Learner:
             raise SettingsError("--by contradicts the saved file, which holds a single model")
         columns = self.columns if columns is None else list(columns)
         schema = replace(schema, text=self.config.text, cross=self.config.cross)
-        crosses_time = any(
-            time.casefold() in " ".join(schema.cross).casefold() for time in schema.time
-        )
-        if self.config.horizon and schema.time and not crosses_time:
-            schema = replace(schema, calendar=False)
+        schema = self.task.adjust_schema(schema)
         self.reader = DictReader(schema, columns)
         self.schema = schema
         self.columns: list[str] = columns
-        self.adapter.open_on(self.model, self.reader, self.task.labels)
+        self.adapter.attach(self.model, self.reader, self.task.labels)
 
     def adopt_columns(self, columns: ColumnResolver) -> None:
         """Keep what a reader has found out: the default target, the columns and their kinds."""
@@ -108,7 +89,7 @@ class Learner:
         if (columns.target, len(columns.nominal), len(columns.known)) != ours:
             found = replace(self.schema, target=columns.target, nominal=(*sorted(columns.nominal),))
             self.set_schema(found, columns.known)
-        if columns.sparse and self.model.steps and not self.schema.sparse:
+        if columns.sparse and self.model.transformers and not self.schema.sparse:
             self.set_schema(replace(self.schema, sparse=True))
 
     def switch_to_files(self, overrides: Overrides[Schema]) -> None:
@@ -131,11 +112,6 @@ class Learner:
         index = self.keys.index.get(key)
         return self.keys.add(key, self._new_model()) if index is None else index
 
-    def check_times(self) -> None:
-        spans = self.config.horizon, self.config.step, *self.config.cycle
-        if not self.schema.time and any(isinstance(each, str) for each in spans):
-            raise SettingsError("a span of time needs --time to name the column of times")
-
     def resume_with(self, overrides: Overrides[ModelConfig], origin: object) -> None:
         """Take up those of the given settings that may change. The rest must agree."""
         config = overrides.resume(replace(self.config, solver=self.solver_name), origin)
@@ -154,36 +130,8 @@ class Learner:
 
     def fits(self, key: str = "") -> list[Coefficients]:
         """Return a key's one fit or, with more than two labels, one for each."""
-        model = self.model_of(key)
         with self.adapter:
-            if model.solver.n_classes <= 2 or not self.task.labels:
-                return [self._fit(model, 0, None)]
-            own = self.task.labels.among(model.met)
-            return [self._fit(model, k, (label, own.texts[k])) for label, k in own.codes.items()]
-
-    def _fit(self, model: Model, own: int, label: tuple[Hashable, str] | None) -> Coefficients:
-        (weights, intercept), spreads = model.solver.coefficients(own), model.solver.feature_stds()
-        names = list(map(model.spoken, model.names))
-        bends = []
-        for weight, spread, factors in model.solver.basis_terms():
-            bends.append(BasisTerm(tuple(Factor(names[slot], *rest) for slot, *rest in factors)))
-            weights.append(weight)
-            if spreads:
-                spreads.append(spread)
-        names += [bend.name for bend in bends]
-        own_terms = model.solver.own_terms if isinstance(model.solver, Forecast) else lambda _: []
-        for name, weight, spread in own_terms(list(map(str, names))):
-            names.append(f"({name})")
-            weights.append(weight)
-            spreads = None if spreads is None else [*spreads, spread]
-        return Coefficients(
-            dict(zip(names, weights, strict=True)),
-            intercept,
-            dict(zip(names, spreads, strict=True)) if spreads else None,
-            label,
-            bends,
-            {names[slot]: gap for slot, gap in model.solver.missing_effects().items()},
-        )
+            return coefficients_of(self.model_of(key), self.task.labels)
 
     def end_epoch(self) -> int:
         """Mark the end of a pass, and return how many updates that made."""
@@ -222,23 +170,27 @@ class Learner:
         with self.adapter:
             ours.merge(theirs, self.model.slots_for(twin.names))
 
-    def undoing(self, replay: BatchLoop, events: int, values: int) -> Callable[[], None]:
-        """Return what undoes a replay of so many values on the one model, should it fail.
+    def prepare_rollback(self, loop: BatchLoop, n_rows: int, n_values: int) -> Callable[[], None]:
+        """Return a function that puts the one model back as it is now, should the loop fail.
 
-        That takes a copy of the model, unless rehearsing the events is much less work.
+        A small batch for a wide model is checked by a dry run. Only a divergence can then fail it,
+        so it is enough to save the slots that the batch uses.
         """
         model, labels, size = self.model, self.task.labels, len(self.model.names)
-        if size > WIDE * values and len(model.met) == len(labels.codes if labels else ()):
-            slots, unseen = replay.rehearse()
-            growth = 2 * model.solver.memory_usage(size + unseen) * bool(unseen)
-            fits = size + unseen <= model.solver.max_features and _memory.has_room(growth)
-            if fits and not model.solver.can_diverge:
-                return lambda: None
-            if fits and model.solver.has_sparse_updates(events):
-                return partial(_undo_in_place, model.solver.snapshot(slots), model, size)
-        state = model.state()
-        state |= {name: deepcopy(state[name]) for name in ("met", "steps", "head")}
-        return partial(self._rebuild, state | {"features": list(model.names)})
+        solver, has_all_labels = (
+            model.solver,
+            len(model.label_codes) == len(labels.codes if labels else ()),
+        )
+        if size > COPY_COST * n_values and has_all_labels:
+            slots, n_unseen = loop.dry_run()
+            growth = 2 * solver.memory_usage(size + n_unseen) if n_unseen else 0
+            if size + n_unseen <= solver.max_features and _memory.has_room(growth):
+                if not solver.can_diverge:
+                    return lambda: None
+                if solver.has_sparse_updates(n_rows):
+                    return partial(_restore_slots, solver.snapshot(slots), model, size)
+        state = {name: list(value) for name, value in model.state().items() if name != "solver"}
+        return partial(self._rebuild, state | {"solver": deepcopy(solver.state())})
 
     # State
 
@@ -247,8 +199,7 @@ class Learner:
         own = {
             "tag": TAG,
             "settings": self.config.state(),
-            "solver": self.solver_name,
-            "meaning": self.schema.state(),
+            "schema": self.schema.state(),
             "columns": self.columns,
             "labels": self.task.labels.state() if self.task.labels else [],
         }
@@ -267,9 +218,7 @@ class Learner:
         state = of_tag(content["model"], TAG)
         config, columns = ModelConfig.restored(state["settings"]), [*map(as_text, state["columns"])]
         try:
-            if choose_solver(config) != state["solver"]:  # The default has changed since.
-                config = replace(config, solver=state["solver"])
-            learner = cls(config, Schema.restored(state["meaning"]), columns)
+            learner = cls(config, Schema.restored(state["schema"]), columns)
         except SettingsError as error:  # The file is at fault, and not the user.
             raise ValueError(error) from None
         return learner._fill(content)
@@ -278,7 +227,7 @@ class Learner:
         if self.task.labels:
             self.task.labels.restore(content["model"]["labels"])
         if self.model.restore(content["model"]).solver.events:
-            self.adapter.awaited = None
+            self.adapter.expected_columns = None
         for key, state in content["keyed"] if self.keyed else ():
             self.keys.add(as_text(key), self._new_model().restore(state))
         return self
@@ -297,12 +246,12 @@ class Learner:
         model = self.model_of(key)
         state = model.state()
         if self.task.labels:
-            own = self.task.labels.among(model.met)
-            state |= {"labels": own.state(), "met": list(own.codes.values())}
+            own = self.task.labels.subset(model.label_codes)
+            state |= {"labels": own.state(), "label_codes": list(own.codes.values())}
         schema = replace(self.schema, by=None, drop=(*self.schema.drop, self.schema.by))
         return Learner(self.config, schema, self.columns)._fill({"model": state})
 
 
-def _undo_in_place(undo: Callable[[], None], model: Model, size: int) -> None:
-    undo()
-    model.truncate(size)
+def _restore_slots(restore: Callable[[], None], model: Model, n_features: int) -> None:
+    restore()
+    model.truncate(n_features)

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamlearn._arrays import Codes, Floats, Indices
 
-ROW, EVENT, ANSWERED, KEY, WEIGHT, Y, CLASS_INDEX, Z, REST = range(9)  # As in _kernel/said.pxd.
+ROW, EVENT, LABELLED_AT, KEY, WEIGHT, Y, CLASS_INDEX, Z, REST = range(9)  # As in _kernel/said.pxd.
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class PredictionBatch:
     @property
     def answered(self) -> Floats:
         """How many events had come when each label did."""
-        return self.records[:, ANSWERED]
+        return self.records[:, LABELLED_AT]
 
     @cached_property
     def keys(self) -> Codes:

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamlearn._arrays import Floats
-from streamlearn._kernel.baselines import Majority
-from streamlearn._kernel.choosing import choose, count_met
+from streamlearn._kernel.model import Majority, choose_labels, count_seen_labels
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.labels import Labels
 from streamlearn._learner.prediction_batch import PredictionBatch
@@ -38,7 +37,7 @@ class ProbabilisticClassification(Classification):
         """Return class 1's probability, or NaN where there is no class 1."""
         chance = _or_the_rest(batch.outputs[:, 1].copy(), batch.outputs)
         if self.labels.positive is None:
-            chance[count_met(batch.outputs) > 2] = np.nan
+            chance[count_seen_labels(batch.outputs) > 2] = np.nan
         return chance
 
     def true_label_probability(self, batch: PredictionBatch) -> Floats:
@@ -56,7 +55,7 @@ class ProbabilisticClassification(Classification):
     def estimates(self, batch: PredictionBatch) -> Floats:
         """Return the predicted label's code, or NaN before a model has met any."""
         threshold = np.nan if self.threshold is None else self.threshold
-        return choose(batch.outputs, threshold, self.labels.positive is not None)
+        return choose_labels(batch.outputs, threshold, self.labels.positive is not None)
 
     def class_of(self, estimates: Floats) -> Floats:
         return estimates
@@ -72,7 +71,8 @@ class ProbabilisticClassification(Classification):
     def trace_values(self, batch: PredictionBatch) -> tuple[float, float]:
         """With more than two labels, those of the event's own label, whose y is 1."""
         if (
-            count_met(batch.outputs)[0] + np.isnan(batch.outputs[0, int(np.nan_to_num(batch.y[0]))])
+            count_seen_labels(batch.outputs)[0]
+            + np.isnan(batch.outputs[0, int(np.nan_to_num(batch.y[0]))])
             <= 2
         ):
             return float(np.exp(-np.logaddexp(0, -batch.z[0]))), float(batch.class_index[0])
@@ -105,5 +105,5 @@ def _or_the_rest(chances: Floats, outputs: Floats) -> Floats:
     """Give each label that had not been met what the others left: of two, σ(z) knows the other."""
     unmet = np.flatnonzero(np.isnan(chances))
     rest = np.maximum(0, 1 - np.nansum(outputs[unmet], axis=1))
-    chances[unmet] = np.where(count_met(outputs[unmet]), rest, 0.5)
+    chances[unmet] = np.where(count_seen_labels(outputs[unmet]), rest, 0.5)
     return chances

@@ -1,14 +1,28 @@
-"""The tasks of regressions that say more than a number."""
+"""The regression tasks. Prediction intervals and forecasts each wrap the plain solver."""
 
-from streamlearn._kernel.baselines import KnownToHead
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from streamlearn._errors import SettingsError
+from streamlearn._kernel.forecast import ForecastSolver, WithInterval
+from streamlearn._kernel.model import SeriesBaselines
+from streamlearn._kernel.solver import Solver
 from streamlearn._learner.config import ModelConfig
+from streamlearn._learner.forecast_plan import plan_for
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Column, Task
+from streamlearn._sources.cells.schema import Schema
+from streamlearn._spans import seconds_in
 
 
 class Regression(Task):
     def __init__(self, config: ModelConfig) -> None:
-        self.has_band = config.interval is not None
+        self.config, self.has_band = config, config.interval is not None
+
+    def wrap(self, new_solver: Callable[[], Solver], schema: Schema) -> Solver:
+        coverage = self.config.interval
+        return WithInterval(new_solver(), coverage) if coverage else new_solver()
 
     @property
     def outputs(self) -> int:
@@ -19,9 +33,26 @@ class Regression(Task):
         return super().columns(batch) | ends
 
 
-class Series(Regression):
-    baselines = KnownToHead
+class Forecasting(Regression):
+    baselines = SeriesBaselines
+
+    def wrap(self, new_solver: Callable[[], Solver], schema: Schema) -> Solver:
+        config = self.config
+        planner, step = partial(plan_for, config), seconds_in(config.step)
+        return ForecastSolver(new_solver, config.interval or 0.9, planner, bool(schema.time), step)
+
+    def adjust_schema(self, schema: Schema) -> Schema:
+        """The cycles replace a time's hour, weekday and month, unless a cross asks for those."""
+        crosses = " ".join(schema.cross).casefold()
+        if schema.time and not any(time.casefold() in crosses for time in schema.time):
+            return replace(schema, calendar=False)
+        return schema
+
+    def check_schema(self, schema: Schema) -> None:
+        spans = self.config.horizon, self.config.step, *self.config.cycle
+        if not schema.time and any(isinstance(each, str) for each in spans):
+            raise SettingsError("a span of time needs --time to name the column of times")
 
 
 def task_for(config: ModelConfig) -> Task:
-    return Series(config) if config.horizon else Regression(config)
+    return Forecasting(config) if config.horizon else Regression(config)

@@ -8,12 +8,14 @@ import numpy as np
 
 from streamlearn._arrays import Coded, Floats, first_appearances
 from streamlearn._errors import DataError, EventError
-from streamlearn._kernel.baselines import Baselines, MajorityOfTwo
+from streamlearn._kernel.model import Baselines, MajorityOfTwo
+from streamlearn._kernel.solver import Solver
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.labels import Labels
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._sources.block import Block
 from streamlearn._sources.block_builder import TargetType
+from streamlearn._sources.cells.schema import Schema
 
 Column = Floats | Coded[str]
 
@@ -42,6 +44,17 @@ class Task:
     def outputs(self) -> int:
         """How many numbers a head says besides z."""
         return 0
+
+    def wrap(self, new_solver: Callable[[], Solver], schema: Schema) -> Solver:
+        """Return a new solver for one key, inside any other that the task needs."""
+        return new_solver()
+
+    def adjust_schema(self, schema: Schema) -> Schema:
+        """Return the schema with any change that the task needs."""
+        return schema
+
+    def check_schema(self, schema: Schema) -> None:
+        """Raise `SettingsError` if a column that the task needs has not been named."""
 
     def tune(self, config: ModelConfig) -> None:
         """Take up the settings that may change without the learning changing."""
@@ -147,7 +160,7 @@ class BinaryClassification(Classification):
         met = ~np.isnan(batch.outputs)
         known = self.labels.codes.values()
         early = [[], [0] * (0 in known), [1] * (1 in known)]
-        texts = [text for codes in early for text in self.labels.among(codes).texts]
+        texts = [text for codes in early for text in self.labels.subset(codes).texts]
         sides = np.where(met[:, 0] & met[:, 1], batch.outputs[:, 1] == 1, batch.z >= 0)
         codes = (2 * met[:, 0] + 4 * met[:, 1] + sides).astype(np.intc)
         prediction = Coded(codes, [*texts, *self.labels.texts])

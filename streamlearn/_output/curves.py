@@ -9,8 +9,8 @@ from matplotlib.figure import SubFigure
 
 from streamlearn._arrays import Floats
 from streamlearn._evaluation.validation import Validation
+from streamlearn._learner.coefficients import Coefficients
 from streamlearn._learner.explain import Explanation, FeatureGroups
-from streamlearn._learner.learner import Coefficients
 from streamlearn._output.console import printable
 
 MOST_CURVES = 24

@@ -6,7 +6,6 @@ from functools import lru_cache
 import numpy as np
 
 from streamlearn._arrays import Coded
-from streamlearn._kernel.replay import terms_at
 from streamlearn._learner.explain import Explanation, FeatureGroups
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
@@ -35,7 +34,7 @@ class ExplanationColumns:
             key = block.keys.at(row) if block.keys else ""
             own = self._of_key(key)
             explanation = own.get(None) or own[predictions[i]]
-            terms = terms_at(self._learner.model_of(key), block.features, block.rows[row])
+            terms = self._learner.model_of(key).describe_row(block.features, block.rows[row])
             typical[i] = explanation.typical
             for k, reason in enumerate(explanation.effects(terms, REASONS).items()):
                 reasons[k][i], effects[k, i] = reason

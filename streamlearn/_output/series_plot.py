@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from streamlearn._evaluation.validation import StepResult
-from streamlearn._kernel.moments import moments_of
+from streamlearn._kernel.features import timestamps_of
 from streamlearn._learner.future import FutureSteps, needed_columns
 from streamlearn._learner.learner import Learner
 from streamlearn._output.console import printable
@@ -30,7 +30,7 @@ class SeriesPanel:
         own = np.flatnonzero(batch.keys == 0)[-MOST:]
         if block is None or not len(own):
             return
-        time, offset, _ = moments_of(block.features, block.rows[batch.rows[own]]).T
+        time, offset, _ = timestamps_of(block.features, block.rows[batch.rows[own]]).T
         ends = batch.outputs[own] if batch.outputs.size else np.full((len(own), 2), np.nan)
         rows = np.column_stack([batch.events[own], time + offset, batch.y[own], batch.z[own], ends])
         self._rows = np.concatenate([self._rows, rows])[-MOST:]

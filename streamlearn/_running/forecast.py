@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from streamlearn._errors import DataError, SettingsError
-from streamlearn._kernel.moments import moments_of
+from streamlearn._kernel.features import timestamps_of
 from streamlearn._learner.future import FutureSteps, needed_columns
 from streamlearn._learner.learner import Learner
 from streamlearn._output.console import Console
@@ -71,7 +71,9 @@ def _read_future(
     reader = Reader(read_options, schema, target, warnings.append, True, known, {Role.KEY})
     for block in Pipeline(options, reader, console, stack).blocks(lambda: UNLIMITED):
         if block is not None:
-            for i, (when, offset, _) in enumerate(moments_of(block.features, block.rows).tolist()):
+            for i, (when, offset, _) in enumerate(
+                timestamps_of(block.features, block.rows).tolist()
+            ):
                 if future := futures.get(block.keys.at(i) if block.keys else ""):
                     future.add_row(block.features, block.rows[i], when, offset)
     if lacking := [name for name in needed_columns(learner) if name not in reader.columns.seen]:

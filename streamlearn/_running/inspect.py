@@ -6,7 +6,8 @@ from typing import Any
 from streamlearn._evaluation.checkpoint import Checkpoint
 from streamlearn._evaluation.report import Report
 from streamlearn._learner.catalogue import foreign_settings
-from streamlearn._learner.learner import Coefficients, Learner
+from streamlearn._learner.coefficients import Coefficients
+from streamlearn._learner.learner import Learner
 from streamlearn._output.console import Console
 from streamlearn._output.formatting import counted, format_number, format_table
 from streamlearn._output.reports import heading, summary

@@ -5,6 +5,7 @@ last, a line each, so that they can be read in the same way.
 """
 
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from io import BytesIO
@@ -19,6 +20,7 @@ from streamlearn._storage.upgrades import upgraded_content
 
 FORMAT = "streamlearn"
 OPENING = b'{"format":"%s","version":%d,"content":' % (FORMAT.encode(), VERSION)
+ANY_OPENING = re.compile(rb'\{"format":"%s","version":(\d+),"content":' % FORMAT.encode())
 KEYED = b',"keyed":['
 
 
@@ -43,8 +45,9 @@ def read(file: BinaryIO, origin: object) -> State:
     """Return the content in the current version. The file must stay open while it is used."""
     with interpreting(origin):
         first = file.readline()
-        if first.startswith(OPENING) and first.endswith(KEYED + b"\n"):
-            return _read_by_line(first, file, origin)
+        if (opening := ANY_OPENING.match(first)) and first.endswith(KEYED + b"\n"):
+            check_version(version := int(opening[1]), origin)
+            return upgraded_content(_read_by_line(first, opening.end(), file, origin), version)
         document = _decoder.decode((first + file.read()).decode())
         if not isinstance(document, dict) or document.get("format") != FORMAT:
             raise CheckpointError(f"{origin} is not a streamlearn file")
@@ -53,8 +56,8 @@ def read(file: BinaryIO, origin: object) -> State:
         return upgraded_content(document["content"], document["version"])
 
 
-def _read_by_line(first: bytes, file: BinaryIO, origin: object) -> State:
-    checksum, count, last = 0, 0, first[len(OPENING) :]
+def _read_by_line(first: bytes, content_start: int, file: BinaryIO, origin: object) -> State:
+    checksum, count, last = 0, 0, first[content_start:]
     for line in file:
         checksum, count, last = zlib.crc32(last[:-1], checksum), count + 1, line
     document = _decoder.decode((first + last).decode())

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from streamlearn._arrays import Floats
-from streamlearn._kernel.steps.words import is_unspaced
+from streamlearn._kernel.transformers import is_unspaced
 from streamlearn._sources.cells.columns import Role
 from streamlearn._sources.cells.missing import PLACEHOLDER
 from streamlearn._sources.cells.rule import Pairs, looks_like_data

@@ -7,7 +7,7 @@ from collections.abc import Sequence, Set
 from datetime import date, time
 from decimal import Decimal
 
-from streamlearn._kernel.moments import Dated
+from streamlearn._kernel.features import TimeCell
 from streamlearn._sources.cells import numbers, periods, times
 from streamlearn._sources.cells.columns import Role
 from streamlearn._sources.cells.missing import MissingValues
@@ -174,13 +174,13 @@ class CellRule:
         field = self._fields.get(column.casefold())
         if Notation.PERIODS in self._notations and (part := periods.parse_field(text, field)):
             pairs = part.pairs(column) if self._calendar else ()
-            return Dated(pairs, field=part.name, number=part.number)
+            return TimeCell(pairs, field=part.name, number=part.number)
         parsed = self._time(column, raw, text)
         pairs = parsed.pairs(column) if self._calendar else ()
         if Notation.PERIODS in self._notations and parsed[1:] == (None, None, None):
-            return Dated(pairs, parsed.when, True, field="year", number=len(self._formats))
+            return TimeCell(pairs, parsed.when, True, field="year", number=len(self._formats))
         has_date = parsed.month is not None or parsed.hour is None
-        return Dated(pairs, parsed.when, has_date, has_day=parsed.weekday is not None)
+        return TimeCell(pairs, parsed.when, has_date, has_day=parsed.weekday is not None)
 
     def _time(self, column: str, raw: object, text: str) -> times.ParsedTime:
         formats = [] if isinstance(raw, _TIMES) else self._formats.get(column.casefold(), [])

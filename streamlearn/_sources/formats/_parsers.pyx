@@ -10,7 +10,7 @@ from libc.string cimport memchr, memcmp, memcpy
 from streamlearn._compiler cimport lowest_bit, places_of
 from streamlearn._decimals cimport Text, read_decimal, read_digits, read_short
 from streamlearn._kernel.features cimport Feature
-from streamlearn._kernel.names cimport Id, id_of, id_of_text
+from streamlearn._kernel.features cimport Id, id_of, id_of_text
 
 import numpy as np
 

@@ -4,8 +4,11 @@ Nothing else knows the old shapes. `version_N` turns version N into version N + 
 nothing that may change, such as today's defaults.
 """
 
-from streamlearn._storage import VERSION, State
-from streamlearn._storage.upgrades import version_1, version_2
+from collections.abc import Callable
+from typing import Any
+
+from streamlearn._storage import VERSION, State, check_version, pickles
+from streamlearn._storage.upgrades import version_1, version_2, version_2_model
 
 
 def upgraded_content(content: State, version: int) -> State:
@@ -17,11 +20,31 @@ def upgraded_content(content: State, version: int) -> State:
     return content
 
 
-def upgraded_model_pickle(state: State, version: int) -> State:
+def read_model_pickle(stored: Any, origin: str) -> State:
+    """Return the current form of what an estimator's `__getstate__` gave in any release."""
+    state, version = _unpickled(stored, origin)
     return upgraded_content({"model": state["model"]}, version)
 
 
-def upgraded_late_pickle(state: State, version: int) -> State:
-    for upgrade in (version_1.late_labels, version_2.late_labels)[version - 1 :]:
-        state = upgrade(state)
-    return state
+def read_late_labels_pickle(
+    stored: Any, origin: str, describe: Callable[[Any], tuple[State, str]]
+) -> tuple[Any, State]:
+    """Return the estimator and the state of a `LateLabels` from any release.
+
+    `describe(estimator)` gives its settings and the name of its solver.
+    """
+    estimator, own = stored if isinstance(stored, tuple) else (stored["model"], stored)
+    state, version = _unpickled(own, origin)
+    if version < 2:
+        state = version_1.late_labels(state)
+    if version < 3:
+        pending = version_2_model.pending_labels(state["pending"], *describe(estimator))
+        state = state | {"pending": pending}
+    return estimator, state
+
+
+def _unpickled(stored: Any, origin: str) -> tuple[State, int]:
+    if isinstance(stored, dict):  # Version 1 had no checksum.
+        check_version(stored["version"], origin)
+        return stored, stored["version"]
+    return pickles.loads(stored, origin)

@@ -29,12 +29,13 @@ def content(stored: State) -> State:
     labels = (run and run["validation"]["labels"]) or old.get("labels", [])
     learner = _learner(old, labels)
     new: State = {"model": learner}
+    keyed = list(stored.get("keyed", ()))
     if run:
-        models = [old, *(model for _, model in stored.get("keyed", ()))]
+        models = [old, *(model for _, model in keyed)]
         learner |= {"meaning": _meaning(run["options"], models), "columns": run["columns"]}
         new["run"] = _run(run, classes=old["kind"] == "perceptron")
     if "keyed" in stored:
-        new["keyed"] = ([key, _model(model, labels)] for key, model in stored["keyed"])
+        new["keyed"] = ([key, _model(model, labels)] for key, model in keyed)
     return new
 
 

@@ -1,15 +1,12 @@
 """Format version 2, as version 3."""
 
 from streamlearn._storage import State
-from streamlearn._storage.upgrades import version_2_cells, version_2_run
+from streamlearn._storage.upgrades import version_2_cells, version_2_model, version_2_run
 
 
 def content(old: State) -> State:
     if "run" in old:
-        old = old | {"run": version_2_run.run(old["run"])}
+        validation = version_2_model.validation(old["run"]["validation"], old["model"])
+        old = old | {"run": version_2_run.run(old["run"] | {"validation": validation})}
     schema = version_2_cells.upgraded_schema(old["model"]["meaning"])
-    return old | {"model": old["model"] | {"meaning": schema}}
-
-
-def late_labels(old: State) -> State:
-    return old
+    return version_2_model.learner(old | {"model": old["model"] | {"meaning": schema}})

@@ -1,0 +1,256 @@
+# SeriesHistory: the recent past of one series, as a ring buffer with an entry for each step.
+#
+# No entry depends on a later one. So code that reads only the entries up to some index cannot see
+# the future, and a repeated or late target is handled by recomputing the entries from its own on.
+
+from libc.math cimport ldexp
+from libc.string cimport memset
+
+
+cdef enum:
+    N_CYCLES = 2
+    N_LEVELS = 3
+    N_HOLIDAYS = 2  # Those on a fixed date, and those on a month's nth Monday or other weekday.
+    N_LAGGED_FEATURES = 8  # How many of the event's own features have their past kept.
+
+
+cdef struct Seasonal:
+    double level
+    double effect  # How far this phase of the cycle lies from the level.
+    double count  # How often this phase has been seen.
+    double last  # Its target the last time.
+
+
+cdef struct HistoryEntry:
+    double total, count  # Of the targets at this step.
+    double offset  # From UTC.
+    # The rest is computed from the above and from earlier entries.
+    double seen, mean, last, lowest
+    double value  # The target, clipped if it is an outlier. Without a target, the expected value.
+    double scale, n_outliers  # The mean absolute surprise, and the outliers in a row up to here.
+    double levels[N_LEVELS]
+    Seasonal seasonals[N_CYCLES]
+    double holidays[N_HOLIDAYS]
+
+
+cdef struct HistoryExtent:
+    double latest, n_entries
+
+
+cdef double[N_LEVELS] LEVEL_RATES = [0.3, 0.05, 0.005]
+cdef double SEASONAL_RATE = 0.15, HOLIDAY_RATE = 0.3, SCALE_RATE = 0.01
+cdef double PERSISTENCE = 0.9  # The part of a deviation from the seasonal value that lasts a step.
+cdef double OUTLIER_SCALES = 8
+cdef TimeIndex[N_HOLIDAYS][2] DAYS_SINCE_HOLIDAY = [[365, 366], [364, 371]]
+
+
+@cython.final
+cdef class SeriesHistory(Stateful):
+    """It reaches far enough back to forecast `horizon` steps ahead. `cycles` are in steps."""
+
+    tag = "history/2"
+
+    cdef HistoryExtent* extent
+    cdef HistoryEntry* entries
+    cdef double* lagged_features
+    cdef TimeIndex latest
+    cdef TimeIndex n_entries, length  # How many entries are allocated, and how many there will be.
+    cdef TimeIndex ring_start  # The latest index to use entry 0. Keeping it saves a division.
+    cdef HistoryEntry empty
+
+    cdef double step
+    cdef TimeIndex cycles[N_CYCLES]
+    cdef int n_cycles
+    cdef bint yearly, has_holidays
+    cdef double first_day  # The date at t = 0, in days since 1970.
+
+    def __init__(self, step, horizon, cycles, yearly):
+        self.step, self.yearly, self.has_holidays = step, yearly, yearly and step == DAY
+        self.n_cycles, self.latest = len(cycles), -1
+        for k, cycle in enumerate(cycles):
+            self.cycles[k] = cycle
+        longest_lag = 380 if self.has_holidays else self.longest_cycle() * 5 // 4 + 8
+        self.length = max(MAX_JUMP, self.longest_cycle()) + 2 * horizon + longest_lag
+        super().__init__()
+        self.extent.latest = -1
+
+    cdef dict array_sizes(self, Py_ssize_t n_features):
+        return {
+            "extent": sizeof(HistoryExtent) // sizeof(double),
+            "entries": self.n_entries * sizeof(HistoryEntry) // sizeof(double),
+            "lagged_features": self.n_entries * N_LAGGED_FEATURES if n_features else 0,
+        }
+
+    cdef int bind_arrays(self) except -1:
+        self.extent = <HistoryExtent*>self.array("extent")
+        self.entries = <HistoryEntry*>self.array("entries")
+        self.lagged_features = self.array("lagged_features")
+        return 0
+
+    def restore(self, state):
+        latest, n_entries = state["arrays"]["extent"]
+        if not (is_count(latest + 1, 2.0**52) and is_count(n_entries, self.length)):
+            raise ValueError("a history cannot reach that far")
+        if n_entries < min(latest + 1, self.length):
+            raise ValueError("a history has lost entries")
+        self.n_entries = int(n_entries)
+        self.set_latest(int(latest))
+        self.allocate(self.capacity)
+        super().restore(state)
+
+    cdef SeriesHistory copy(self):
+        cycles = [self.cycles[k] for k in range(self.n_cycles)]
+        cdef SeriesHistory copy = SeriesHistory(self.step, 0, cycles, self.yearly)
+        copy.length, copy.n_entries = self.length, self.n_entries
+        copy.set_latest(self.latest)
+        copy.first_day, copy.n_features = self.first_day, self.n_features
+        copy.allocate(self.capacity)
+        copy.buffer[:] = self.buffer
+        return copy
+
+    # The ring buffer
+
+    cdef inline HistoryEntry* at(self, TimeIndex t) noexcept nogil:
+        """An index outside the buffer gives an entry that has seen nothing."""
+        if t < 0 or not 0 <= self.latest - t < self.length:
+            return &self.empty
+        return self.entries + self.position_of(t)
+
+    cdef inline double* features_at(self, TimeIndex t) noexcept nogil:
+        return self.lagged_features + self.position_of(t) * N_LAGGED_FEATURES
+
+    cdef inline TimeIndex position_of(self, TimeIndex t) noexcept nogil:
+        return t - self.ring_start + (self.length if t < self.ring_start else 0)
+
+    cdef inline void set_latest(self, TimeIndex t) noexcept nogil:
+        self.latest, self.ring_start = t, t - max(t, 0) % self.length
+
+    cdef inline TimeIndex longest_cycle(self) noexcept nogil:
+        return self.cycles[self.n_cycles - 1] if self.n_cycles else 1
+
+    # Writing
+
+    cdef int extend_to(self, TimeIndex t, double offset) except -1 nogil:
+        """Add entries without targets up to this index."""
+        if self.n_entries <= t and self.n_entries < self.length:
+            with gil:
+                self.n_entries = min(t * 3 // 2 + 16, self.length)
+                self.allocate(self.capacity)
+        cdef size_t features_size = N_LAGGED_FEATURES * sizeof(double)
+        while self.latest < t:
+            self.set_latest(self.latest + 1)
+            self.at(self.latest)[0] = self.empty
+            self.at(self.latest).offset = offset
+            self.recompute(self.latest)
+            if self.n_features and self.latest:
+                memcpy(self.features_at(self.latest), self.features_at(self.latest - 1), features_size)
+        self.extent[0] = HistoryExtent(self.latest, self.n_entries)
+        return 0
+
+    cdef void add_targets(self, TimeIndex t, double total, double count, Row row) noexcept nogil:
+        """Add to an existing entry. `row`, unless it is None, has the features that came too."""
+        cdef Py_ssize_t i
+        self.at(t).total += total
+        self.at(t).count += count
+        if self.n_features and row is not None:
+            memset(self.features_at(t), 0, N_LAGGED_FEATURES * sizeof(double))
+            for i in range(min(row.count, N_LAGGED_FEATURES)):
+                if row.entries[i].slot < N_LAGGED_FEATURES:
+                    self.features_at(t)[row.entries[i].slot] = row.entries[i].value
+        for t in range(t, self.latest + 1):
+            self.recompute(t)
+
+    cdef void recompute(self, TimeIndex t) noexcept nogil:
+        """Each cycle has Holt-Winters smoothing, additive and without a trend."""
+        cdef HistoryEntry* entry = self.at(t)
+        cdef const HistoryEntry* before = self.at(t - 1)
+        cdef double total = entry.total, count = entry.count, offset = entry.offset, y, error, rise
+        cdef Seasonal* seasonal
+        cdef int k
+        entry[0] = before[0]
+        entry.total, entry.count, entry.offset = total, count, offset
+        for k in range(self.n_cycles):
+            seasonal = entry.seasonals + k
+            seasonal[0] = self.at(self.same_phase(t, offset, k, t - 1)).seasonals[k]
+            seasonal.level = before.seasonals[k].level
+        k = self.n_cycles - 1
+        cdef double expected = seasonal_value(entry, k)
+        entry.value = expected + PERSISTENCE * (before.value - seasonal_value(before, k))
+        for k in range(N_HOLIDAYS if self.has_holidays else 0):
+            entry.holidays[k] = self.holiday_effect(t, k, t - 1)
+        if not count:
+            return
+
+        y = total / count
+        entry.seen += 1
+        entry.mean += (y - entry.mean) / entry.seen
+        entry.last, entry.lowest = y, minimum(entry.lowest, y)
+        entry.value = self.clip_outlier(entry, y)
+        for k in range(N_LEVELS):
+            entry.levels[k] += (entry.value - entry.levels[k]) * maximum(LEVEL_RATES[k], 1 / entry.seen)
+        for k in range(self.n_cycles):
+            seasonal = entry.seasonals + k
+            error = entry.value - seasonal.level - seasonal.effect
+            rise = error * maximum(minimum(0.2, 1.0 / self.cycles[k]), 1 / entry.seen)
+            seasonal.count += 1
+            seasonal.level += rise
+            seasonal.effect += (error - rise) * maximum(SEASONAL_RATE, 1 / seasonal.count)
+            seasonal.last = y
+        for k in range(N_HOLIDAYS if self.has_holidays and entry.seasonals[0].count > 2 else 0):
+            entry.holidays[k] += (y - expected - entry.holidays[k]) * HOLIDAY_RATE
+
+    cdef double clip_outlier(self, HistoryEntry* entry, double y) noexcept nogil:
+        """The bounds double with each outlier in a row, and include the target of a cycle ago."""
+        cdef double expected = entry.value, value = y
+        cdef double margin = ldexp(OUTLIER_SCALES * entry.scale, <int>clip(entry.n_outliers, 0, 99))
+        cdef double low = expected - margin, high = expected + margin, rate
+        cdef int k
+        for k in range(self.n_cycles):
+            if entry.seasonals[k].count:
+                low, high = minimum(low, entry.seasonals[k].last), maximum(high, entry.seasonals[k].last)
+        if entry.seen > 20 and entry.scale:
+            value = clip(y, low, high)
+        entry.n_outliers = entry.n_outliers + 1 if value != y else 0
+        if entry.seen > 1:
+            rate = maximum(SCALE_RATE, 1 / (entry.seen - 1))
+            entry.scale += (fabs(value - expected) - entry.scale) * rate
+        return value
+
+    cdef void forget_holidays(self) noexcept nogil:
+        """Call this when the entries no longer match their dates."""
+        cdef TimeIndex i
+        for i in range(self.n_entries):
+            memset(self.entries[i].holidays, 0, N_HOLIDAYS * sizeof(double))
+
+    # Reading
+
+    cdef TimeIndex same_phase(self, TimeIndex t, double offset, int k, TimeIndex known) noexcept nogil:
+        """Return the latest index up to `known` with t's phase in cycle k, by local time."""
+        cdef TimeIndex cycle = self.cycles[k]
+        cdef TimeIndex periods = 1 if 0 < t - known <= cycle else (t - known + cycle - 1) // cycle
+        cdef TimeIndex before = t - periods * cycle
+        cdef double shift = offset - self.at(before).offset
+        if not shift or before < 0 or cycle * self.step < DAY or fabs(shift) * 4 > cycle * self.step:
+            return before
+        before += <TimeIndex>round(shift / self.step)
+        return before if before <= known else before - cycle
+
+    cdef double holiday_effect(self, TimeIndex t, int kind, TimeIndex known) noexcept nogil:
+        """Return how far this day of the year has stood out, in the entries up to `known`."""
+        cdef TimeIndex lag = DAYS_SINCE_HOLIDAY[kind][0]
+        if day_in_year(self.first_day + t - lag, kind) != day_in_year(self.first_day + t, kind):
+            lag = DAYS_SINCE_HOLIDAY[kind][1]
+        return self.at(t - lag).holidays[kind] if t - lag <= known else 0
+
+
+cdef inline double seasonal_value(const HistoryEntry* entry, int k) noexcept nogil:
+    return entry.seasonals[k].level + entry.seasonals[k].effect if k >= 0 else entry.levels[0]
+
+
+cdef int day_in_year(double day, bint by_weekday) noexcept nogil:
+    """Number a date by its month, and by its day or its week in that month. Years start in March."""
+    cdef long long days = <long long>clip(day, -719_468, 1e7) + 719_468  # Since 0000-03-01.
+    days = (4 * days + 3) % 146_097 // 4  # Into the century.
+    days = (4 * days + 3) % 1461 // 4  # Into the year.
+    cdef int month = (5 * days + 2) // 153, date = (5 * days + 2) % 153 // 5
+    return 32 * month + (date // 7 if by_weekday else date)

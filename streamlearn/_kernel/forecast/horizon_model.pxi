@@ -1,0 +1,172 @@
+# HorizonModel: a direct forecast for one fixed number of steps ahead.
+#
+# A regression solver learns the change from the value at the origin. Its forecast is combined with
+# naive ones, which do better on a short or an erratic series. A target is learned only after that
+# many steps have passed, because a real forecast could not have known it sooner.
+
+from streamlearn._kernel.model cimport EventQueue, QueuedEvent, payload_of, scores_for
+
+
+cdef enum:
+    N_FORECASTS = 1 + N_NAIVE  # The solver's comes first.
+
+
+cdef struct ForecastExample:  # The payload of a queued event.
+    double y, sample_weight
+    double origin_value
+    double forecasts[N_FORECASTS]
+    Interval interval
+
+
+cdef struct Combination:
+    double max_change  # The furthest that a target has been from the last one known.
+    double unit  # The first error. Losses are relative to it, so that they cannot overflow.
+    double count, loss
+    double losses[N_FORECASTS]
+    double weights[N_FORECASTS]
+
+
+cdef Py_ssize_t EXAMPLE_WIDTH = sizeof(ForecastExample) // sizeof(double)
+cdef double LOSS_WINDOW = 800  # In events.
+cdef double MAX_LOSS_RATIO = 500  # One event counts as at most this many times the mean loss.
+cdef int WEIGHT_POWER = 7  # A forecast's weight is proportional to its loss to minus this power.
+
+
+cdef inline double small_power(double base, int exponent) noexcept nogil:
+    """This is many times as fast as C's `pow`."""
+    cdef double product = 1
+    for _ in range(exponent):
+        product *= base
+    return product
+
+
+@cython.final
+cdef class HorizonModel(Stateful):
+    tag = "horizon-model/1"
+
+    cdef TimeIndex steps
+    cdef Solver solver
+    cdef IntervalEstimator estimator
+    cdef Combination* combination
+    cdef EventQueue queue
+
+    # These describe the last forecast.
+    cdef Row row
+    cdef OriginSummary origin
+    cdef ForecastExample example
+
+    def __init__(self, steps, Solver solver not None, coverage):
+        self.steps, self.solver, self.estimator = steps, solver, IntervalEstimator(coverage)
+        self.queue, self.row = EventQueue(), Row()
+        super().__init__()
+        self.combination.weights[1] = 1  # Start with the last target.
+
+    cdef dict array_sizes(self, Py_ssize_t n_features):
+        return {"combination": sizeof(Combination) // sizeof(double)}
+
+    cdef int bind_arrays(self) except -1:
+        self.combination = <Combination*>self.array("combination")
+        return 0
+
+    cdef int resize(self, Py_ssize_t n_features) except -1:
+        self.solver.resize(N_LAG_TERMS + n_features)
+        return self.row.reserve(N_LAG_TERMS + n_features)
+
+    cdef double forecast(self, SeriesHistory history, TimeIndex t, Row event, double offset) noexcept nogil:
+        cdef ForecastExample* example = &self.example
+        cdef double* forecasts = example.forecasts
+        build_lag_row(history, t, self.steps, event, offset, self.row, &self.origin)
+        cdef double last = self.origin.naive[0], max_change = self.combination.max_change
+        example.origin_value = self.origin.value
+        forecasts[0] = example.origin_value + self.solver.score(self.row)
+        # Extreme lags give an extreme forecast. Only a feature may justify a record change.
+        if self.origin.is_outlier or not event.count:
+            forecasts[0] = clip(forecasts[0], last - max_change, last + max_change)
+        memcpy(forecasts + 1, self.origin.naive, N_NAIVE * sizeof(double))
+        cdef double z = example.origin_value
+        cdef int i
+        for i in range(N_FORECASTS):  # Summing changes is exact when all the forecasts agree.
+            z += self.combination.weights[i] * (forecasts[i] - example.origin_value)
+        z = maximum(z, self.origin.lower_bound)
+        self.estimator.predict(z, &example.interval)
+        example.interval.lower = maximum(example.interval.lower, self.origin.lower_bound)
+        return z
+
+    # Delayed learning
+
+    cdef int reserve(self, Py_ssize_t n_entries) except -1 nogil:
+        """Allocate for queueing an event that has this many features."""
+        return self.queue.reserve(EXAMPLE_WIDTH + self.solver.n_expert_scores, N_LAG_TERMS + n_entries)
+
+    cdef void enqueue(self, TimeIndex t, double y, double sample_weight) noexcept nogil:
+        """Queue the last forecast with its target, unless it was made with no history."""
+        if self.origin.has_history:
+            self.example.y, self.example.sample_weight = y, sample_weight
+            self.queue.append(
+                t,
+                <double*>&self.example,
+                EXAMPLE_WIDTH,
+                self.solver.expert_scores,
+                self.solver.n_expert_scores,
+                self.row,
+            )
+
+    cdef void learn_due(self, TimeIndex t) noexcept nogil:
+        """Learn the targets that a forecast for index t may know. Stop if the solver diverges."""
+        while self.queue.oldest and self.queue.oldest.time + self.steps <= t:
+            self.learn(self.queue.oldest)
+            if self.solver.diverged:
+                return
+            self.queue.remove(self.queue.oldest)
+
+    cdef void learn(self, QueuedEvent* queued) noexcept nogil:
+        cdef const ForecastExample* example = <ForecastExample*>payload_of(queued)
+        cdef double change = example.y - example.origin_value
+        self.queue.copy_row(queued, self.row)
+        self.solver.clipped = False
+        learn_row(self.solver, self.row, change, example.sample_weight, scores_for(self.solver, queued))
+        if self.solver.clipped and self.row.entries[self.row.count - 1].slot < N_LAG_TERMS:
+            self.solver.not_learned = False  # The outlier was in a lag, and not in the user's data.
+        if not self.solver.diverged:
+            self.estimator.learn(&example.interval, example.y, self.steps > 1)
+            self.update_combination(example)
+
+    cdef void update_combination(self, const ForecastExample* example) noexcept nogil:
+        """Weight the forecasts by their recent squared errors. The first errors fade quickly."""
+        cdef Combination* state = self.combination
+        cdef double rate, loss, damping = 1, least = INFINITY, total = 0
+        cdef int i
+        state.unit = state.unit or fabs(example.y - example.interval.z)
+        if not state.unit:
+            return
+        state.count += 1
+        state.max_change = maximum(state.max_change, fabs(example.y - example.forecasts[1]))
+        rate = maximum(2 / (state.count + 1), 1 / LOSS_WINDOW)
+        loss = self.loss_of(example.y, example.interval.z)
+        if state.count > 20 and loss > MAX_LOSS_RATIO * state.loss:
+            damping = MAX_LOSS_RATIO * state.loss / loss  # One outlier would make all losses equal.
+        state.loss += rate * (damping * loss - state.loss)
+        for i in range(N_FORECASTS):
+            loss = self.loss_of(example.y, example.forecasts[i])
+            state.losses[i] += rate * (damping * loss - state.losses[i])
+            least = minimum(least, state.losses[i])
+        for i in range(N_FORECASTS):
+            state.weights[i] = small_power(least / state.losses[i], WEIGHT_POWER)
+            total += state.weights[i]
+        for i in range(N_FORECASTS):
+            state.weights[i] /= total
+
+    cdef inline double loss_of(self, double y, double forecast) noexcept nogil:
+        return clip(fabs(y - forecast) / self.combination.unit, 1e-70, 1e70) ** 2
+
+    # State
+
+    def state(self):
+        parts = {"solver": self.solver.state(), "interval": self.estimator.state()}
+        return super().state() | parts | {"queue": self.queue.pack()}
+
+    def restore(self, state):
+        super().restore(state)
+        self.solver.restore(state["solver"])
+        self.estimator.restore(state["interval"])
+        self.queue.unpack(state["queue"], EXAMPLE_WIDTH, self.solver.n_features)

@@ -1,0 +1,116 @@
+# WithInterval: wraps a regression solver, and adds a prediction interval to each of its scores.
+
+from libc.stdlib cimport free
+
+from streamlearn._kernel.model cimport learn_row
+from streamlearn._kernel.solver cimport checked_realloc
+
+
+cdef struct IntervalPrediction:
+    Interval interval
+    double is_informed  # Whether the inner solver had learned anything. If not, its error is ignored.
+
+
+cdef Py_ssize_t PREDICTION_WIDTH = sizeof(IntervalPrediction) // sizeof(double)
+
+
+@cython.final
+cdef class WithInterval(Solver):
+    """Its outputs are the lower and the upper end.
+
+    A late label must be compared with the interval that was given at the time. So `expert_scores`
+    holds an `IntervalPrediction`, and then the inner solver's scores.
+    """
+
+    tag = "with-interval/1"
+
+    cdef readonly Solver inner
+    cdef IntervalEstimator estimator
+    cdef IntervalPrediction* prediction
+
+    def __init__(self, Solver inner not None, coverage):
+        self.inner, self.estimator = inner, IntervalEstimator(coverage)
+        self.max_value, self.max_features = inner.max_value, inner.max_features
+        self.can_diverge = inner.can_diverge
+        self.n_expert_scores = PREDICTION_WIDTH + inner.n_expert_scores
+        self.expert_scores = <double*>checked_realloc(NULL, self.n_expert_scores * sizeof(double))
+        self.prediction = <IntervalPrediction*>self.expert_scores
+        self.outputs, self.n_outputs = &self.prediction.interval.lower, 2
+        super().__init__()
+
+    def __dealloc__(self):
+        free(self.expert_scores)
+
+    cdef int resize(self, Py_ssize_t n_features) except -1:
+        self.inner.resize(n_features)
+        return Solver.resize(self, n_features)
+
+    cdef double score(self, Row row) noexcept nogil:
+        cdef Py_ssize_t n_scores = self.n_expert_scores - PREDICTION_WIDTH
+        self.inner.long_run = self.long_run
+        self.surround(self.inner.score(row))
+        memcpy(self.expert_scores + PREDICTION_WIDTH, self.inner.expert_scores, n_scores * sizeof(double))
+        return self.prediction.interval.z
+
+    cdef double learn(self, Row row, double y, double sample_weight) noexcept nogil:
+        return self.learn_delayed(row, y, sample_weight, NULL)
+
+    cdef double learn_delayed(
+        self, Row row, double y, double sample_weight, const double* expert_scores
+    ) noexcept nogil:
+        cdef bint is_late = expert_scores != NULL
+        cdef const double* inner_scores = expert_scores + PREDICTION_WIDTH if is_late else NULL
+        self.surround(learn_row(self.inner, row, y, sample_weight, inner_scores))
+        cdef const IntervalPrediction* given = self.prediction
+        if is_late:
+            given = <const IntervalPrediction*>expert_scores
+        if given.is_informed and not self.diverged:
+            self.estimator.learn(&given.interval, y, is_late)
+        self.counts[0] = self.inner.counts[0]
+        return self.prediction.interval.z
+
+    cdef inline void surround(self, double z) noexcept nogil:
+        """Put an interval around the inner solver's score, and take over that solver's flags."""
+        self.estimator.predict(z, &self.prediction.interval)
+        self.prediction.is_informed = self.counts.events > 0
+        self.diverged |= self.inner.diverged
+        self.clipped |= self.inner.clipped
+        self.not_learned |= self.inner.not_learned
+        self.inner.diverged = self.inner.clipped = self.inner.not_learned = False
+
+    cdef double weight(self, Py_ssize_t slot, Py_ssize_t class_index) noexcept nogil:
+        return self.inner.weight(slot, class_index)
+
+    cdef double bias(self, Py_ssize_t class_index) noexcept nogil:
+        return self.inner.bias(class_index)
+
+    def end_epoch(self):
+        self.inner.end_epoch()
+        self.counts[0] = self.inner.counts[0]
+
+    def feature_stds(self):
+        return self.inner.feature_stds()
+
+    def feature_stats(self):
+        return self.inner.feature_stats()
+
+    def missing_effects(self):
+        return self.inner.missing_effects()
+
+    def basis_terms(self):
+        return self.inner.basis_terms()
+
+    def uses_recent_correction(self):
+        return self.inner.uses_recent_correction()
+
+    def memory_usage(self, n_features):
+        return self.inner.memory_usage(n_features) + self.estimator.memory_usage(0)
+
+    def state(self):
+        return {"tag": self.tag, "inner": self.inner.state(), "interval": self.estimator.state()}
+
+    def restore(self, state):
+        self.check_tag(state)
+        self.inner.restore(state["inner"])
+        self.estimator.restore(state["interval"])
+        self.counts[0] = self.inner.counts[0]

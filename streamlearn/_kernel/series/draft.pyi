@@ -1,9 +1,0 @@
-from streamlearn._kernel.features import Features
-from streamlearn._kernel.model import Model
-
-Step = tuple[float, float, float]  # The forecast, and the band's ends.
-
-class Draft:
-    def __init__(self, model: Model) -> None: ...
-    def of_row(self, row: object) -> Step: ...
-    def of_features(self, features: Features, r: int, steps: int) -> Step: ...

@@ -1,6 +1,0 @@
-from streamlearn._kernel.terms import Transformer
-
-def is_unspaced(letter: str) -> bool: ...
-
-class Words(Transformer):
-    def __init__(self, column: str) -> None: ...

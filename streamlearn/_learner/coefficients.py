@@ -1,0 +1,53 @@
+"""What a model has learned, by feature name and in the input's units."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from streamlearn._kernel.model import Model
+from streamlearn._learner.basis_terms import BasisTerm, Factor
+from streamlearn._learner.labels import Labels
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """One linear score."""
+
+    weights: dict[Hashable, float]
+    intercept: float
+    stds: dict[Hashable, float] | None  # Each feature's standard deviation, if they are kept.
+    label: tuple[Hashable, str] | None  # The label and its text, if each label has its own score.
+    basis_terms: list[BasisTerm]  # `weights` and `stds` have these too, by their names.
+    missing_effects: dict[Hashable, float]  # What a missing value adds to the score.
+
+
+def coefficients_of(model: Model, labels: Labels | None) -> list[Coefficients]:
+    """Return the model's one score or, with more than two labels, one for each."""
+    if model.solver.n_classes <= 2 or not labels:
+        return [_for_class(model, 0, None)]
+    seen = labels.subset(model.label_codes)
+    return [_for_class(model, k, (label, seen.texts[k])) for label, k in seen.codes.items()]
+
+
+def _for_class(model: Model, class_index: int, label: tuple[Hashable, str] | None) -> Coefficients:
+    solver, names = model.solver, list(map(model.display_name, model.names))
+    (weights, intercept), stds = solver.coefficients(class_index), solver.feature_stds()
+    basis_terms, derived = [], []
+    for weight, std, factors in solver.basis_terms():
+        basis_terms.append(BasisTerm(tuple(Factor(names[slot], *rest) for slot, *rest in factors)))
+        derived.append((basis_terms[-1].name, weight, std))
+    if model.timed:
+        lag_terms = model.timed.lag_terms(list(map(str, names)))
+        derived += [(f"({name})", weight, std) for name, weight, std in lag_terms]
+    for name, weight, std in derived:
+        names.append(name)
+        weights.append(weight)
+        if stds is not None:
+            stds.append(std)
+    return Coefficients(
+        dict(zip(names, weights, strict=True)),
+        intercept,
+        dict(zip(names, stds, strict=True)) if stds else None,
+        label,
+        basis_terms,
+        {names[slot]: effect for slot, effect in solver.missing_effects().items()},
+    )

@@ -1,0 +1,63 @@
+"""What a forecaster does about its series' step: how far ahead it looks, and at which cycles."""
+
+import math
+from dataclasses import dataclass
+
+from streamlearn._errors import DataError
+from streamlearn._learner.config import MOST_STEPS, ModelConfig
+from streamlearn._spans import DAY, HOUR, MINUTE, WEEK, YEAR, Span, seconds_in, spelled
+
+CYCLES = {"minute": MINUTE, "hour": HOUR, "day": DAY, "week": WEEK, "year": YEAR}
+LONGEST_CYCLE = WEEK // MINUTE  # In steps, of those that are not asked for.
+LADDER = (1, 4, 16, 64, 256)  # The leads short of the horizon.
+
+
+@dataclass(frozen=True)
+class Plan:
+    step: float | None  # In seconds, unless a step is a row.
+    horizon: int
+    cycles: list[int]  # In steps, the shorter first.
+    cycle_names: list[str]
+    yearly: bool  # Whether there is an annual curve, and for days also holidays.
+
+    @property
+    def horizons(self) -> list[int]:
+        nearer = [lead for lead in LADDER if lead == 1 or 2 * lead <= self.horizon]
+        return sorted({*nearer, self.horizon})
+
+
+def plan_for(config: ModelConfig, step: float | None) -> Plan:
+    def steps_in(length: Span | None) -> float:
+        steps = seconds_in(length) / step if step and isinstance(length, str) else int(length or 0)
+        if steps > MOST_STEPS:
+            raise DataError(
+                f"{length} is {steps:,.0f} steps of {spelled(step or 0)}, and the limit is "
+                f"{MOST_STEPS:,}; give a longer --step"
+            )
+        return steps
+
+    if config.cycle or not step:
+        names: dict[float, str] = {seconds: name for name, seconds in CYCLES.items()}
+        found = {round(steps_in(each)): each for each in config.cycle}
+        cycles = {
+            steps: names.get(steps * (step or 0), f"{steps} steps" if steps == each else str(each))
+            for steps, each in sorted(found.items())
+            if steps > 1
+        }
+    else:
+        cycles = dict(list(_natural_cycles(step).items())[-2:])
+    yearly = not config.cycle and DAY <= (step or 0) <= WEEK
+    horizon = max(1, math.ceil(steps_in(config.horizon) - 0.05))
+    return Plan(step, horizon, list(cycles), list(cycles.values()), yearly)
+
+
+def _natural_cycles(step: float) -> dict[int, str]:
+    """Those that are about a whole number of steps. A year of days has terms of its own."""
+    lengths = {name: seconds / step for name, seconds in CYCLES.items()}
+    return {
+        round(steps): name
+        for name, steps in lengths.items()
+        if 2 <= round(steps) <= LONGEST_CYCLE
+        and abs(round(steps) / steps - 1) < 0.005
+        and (name != "year" or step > DAY)
+    }
