@@ -69,6 +69,11 @@ def test_an_index_of_times_is_kept(orient):
         assert events("a.json") == events("a.csv")
 
 
+def test_an_array_is_read_whatever_its_extension():
+    Path("a.jsonl").write_text(json.dumps(RECORDS))
+    assert events("a.jsonl") == EVENTS
+
+
 def test_json_lines_that_resemble_a_document_stay_events():
     Path("a.json").write_text('{"a": {"p": 1}, "y": {"p": 2}}\n' * 2)
     assert events("a.json") == [({"a.p": 1}, 2)] * 2
@@ -80,11 +85,12 @@ def test_json_lines_that_resemble_a_document_stay_events():
     ("text", "message"),
     [
         ('[\n{"a": 1, "y": 2},\n{"a": 1,', "line 3: the JSON is broken"),
+        ('// Exported today\n[{"a": 1, "y": 2}]', "line 1: the JSON is broken"),
         ('{\n"a": 1\n}\n{\n"a": 2\n}', "a second value begins"),
         (json.dumps({"train": RECORDS, "test": RECORDS}), "several tables: 'train', 'test'"),
         ("[[" * 100_000, "levels of nesting"),
     ],
-    ids=["broken", "two values", "two tables", "deep"],
+    ids=["broken", "comment", "two values", "two tables", "deep"],
 )
 def test_a_bad_document_is_refused_with_its_cause(text, message):
     Path("a.json").write_text(text)

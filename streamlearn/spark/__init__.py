@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from functools import partial
 from typing import Any, cast
 
@@ -51,7 +52,10 @@ def learn_by_key(
     unused = (key, target) if is_clock and learner.config.horizon else (key, order, target)
     features = [name for name in stream.columns if name not in unused]
     label = column(target).cast("string") if classes else column(target)
-    own = [column(key).alias(_KEY), rank.alias(_RANK), label.alias(_LABEL)]
+    # Spark's stateful operator cannot group by a timestamp.
+    is_instant = isinstance(stream.schema[key].dataType, TimestampType)
+    group = sql.unix_micros(column(key)) if is_instant else column(key)
+    own = [group.alias(_KEY), rank.alias(_RANK), label.alias(_LABEL)]
     rows, cargo = packed(stream, own, features, learner.reader)
     check_steps(
         "the stream, besides its key, order and target,", learner.schema, cargo.names.values()
@@ -65,7 +69,7 @@ def learn_by_key(
     )
     kind = stream.schema[target].dataType
     return learned.select(
-        sql.col(_KEY).alias(key),
+        (sql.timestamp_micros(_KEY) if is_instant else sql.col(_KEY)).alias(key),
         unrank.alias(order),
         sql.col(_LABEL).cast(kind).alias(target),
         sql.col("prediction").try_cast(kind if classes else "double"),
@@ -90,7 +94,7 @@ def _learn_batch(
     late = pl.col(_RANK).is_null() | (False if newest is None else pl.col(_RANK) < newest)
     events = rows.with_columns(pl.when(~late).then(_LABEL)).drop(_KEY, _RANK)
     source = f"key {str(key[0])!r}, the batch from {order} {rows[_RANK][0]}"
-    results = batches.learn(events.rename(cargo.names | {_LABEL: target}), target, source)
+    results = batches.learn(cargo.events(events).rename({_LABEL: target}), target, source)
     learned = rows[_RANK].filter(results["learned"])
     state.update((batches.saved(), learned[-1] if len(learned) else newest))
     output = rows.select(_KEY, _RANK, _LABEL, late=late).hstack(results.drop("learned"))
@@ -104,7 +108,13 @@ def model_for_key(spark: SparkSession, checkpoint: str, key: Any) -> Any:
     if ours is None:
         raise CheckpointError(f"{checkpoint} is not the checkpoint of a learn_by_key query")
     states = spark.read.format("statestore").load(checkpoint, operatorId=ours["operatorId"])
-    own = states.where(sql.col(f"key.{_KEY}").eqNullSafe(key))
+    stored, wanted = sql.col(f"key.{_KEY}"), sql.lit(key)
+    if isinstance(key, datetime):
+        if states.select(stored).dtypes[0][1] == "bigint":
+            stored = sql.timestamp_micros(stored)
+        else:  # The column has no zone, and `lit` would convert the key from the local one.
+            wanted = sql.lit(key.isoformat()).cast("timestamp_ntz")
+    own = states.where(stored.eqNullSafe(wanted))
     row = own.select("value.groupState.checkpoint").first()
     if row is None:
         raise CheckpointError(f"{checkpoint} holds no model for the key {key!r}")
@@ -128,7 +138,7 @@ def fit(frame: DataFrame, *, target: str) -> LinearRegression:
         batches, count, example = Batches(blank), 0, None
         for chunk in chunks:
             if len(chunk):
-                events = cargo.of_arrow(chunk).rename(cargo.names)
+                events = cargo.events(cargo.of_arrow(chunk))
                 problems = batches.learn(events, target, "a batch")["problem"].drop_nulls()
                 count, example = count + len(problems), example or problems.first()
         yield _part(batches.saved(), count, example)

@@ -9,11 +9,14 @@ from typing import Any, cast
 
 import polars as pl
 import pyarrow  # type: ignore[import-untyped]
+from pyspark.ml.functions import vector_to_array
+from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import to_arrow_schema
 
 from streamlearn._sources.cells.dicts import DictReader
+from streamlearn._sources.limits import check_width
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,18 @@ class Cargo:
     schema: Any  # Arrow's.
     names: dict[str, str]
     instants: list[str]  # They travel as microseconds.
+    vectors: list[str]  # They travel as arrays.
+
+    def events(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Restore the columns' names, and give each entry of a vector a column: `v.0`, `v.1`, …"""
+        for alias in self.vectors:
+            name, width = self.names[alias], cast(int, rows[alias].list.len().max() or 0)
+            check_width(f"the vector {name!r}", width)
+            entries = {
+                f"{name}.{i}": pl.col(alias).list.get(i, null_on_oob=True) for i in range(width)
+            }
+            rows = rows.with_columns(**entries).drop(alias)
+        return rows.rename(self.names, strict=False)
 
     def of_pandas(self, pieces: Iterable[Any]) -> pl.DataFrame:
         tables = (pyarrow.Table.from_pandas(each, self.schema, False) for each in pieces)
@@ -48,7 +63,8 @@ def packed(
     rows = frame.select(*own, *map(Column.alias, carried, names))
     kinds = dict(zip(names, (kind for _, _, kind in leaves), strict=True))
     instants = [alias for alias in names if isinstance(kinds[alias], types.TimestampType)]
-    return rows, Cargo(to_arrow_schema(rows.schema.toNullable()), names, instants)
+    vectors = [alias for alias in names if isinstance(kinds[alias], VectorUDT)]
+    return rows, Cargo(to_arrow_schema(rows.schema.toNullable()), names, instants, vectors)
 
 
 def column(name: str) -> Column:
@@ -69,6 +85,8 @@ def _carried(values: Column, kind: types.DataType, is_quantity: bool) -> Column:
     match kind:
         case types.TimestampType():
             return sql.unix_micros(values).cast("double")
+        case VectorUDT():
+            return sql.when(values.isNotNull(), vector_to_array(values))
         case types.IntegralType():
             return values.cast("double" if is_quantity else "string")
         case (

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from pyspark.ml.feature import VectorAssembler
 from support import run
 from test_spark import arrive, catch_up
 
@@ -82,3 +83,30 @@ def test_the_model_is_found_behind_other_stateful_steps(spark):
     writer = said.writeStream.format("noop").option("checkpointLocation", checkpoint)
     writer.trigger(availableNow=True).start().awaitTermination()
     assert model_for_key(spark, checkpoint, "s").weights == {"a": 1}
+
+
+@pytest.mark.parametrize("zone", [UTC, None])
+def test_vectors_timestamp_keys_and_float32_marks(in_new_york, zone):
+    days = [(START + timedelta(days=i)).replace(tzinfo=zone) for i in range(2)]
+    rows = [
+        {"shop": days[i % 2], "n": i, "a": i % 3, "b": i % 5, "c": -999.9 if i % 4 else 1.5, "y": i}
+        for i in range(12)
+    ]
+    arrive(rows, pl.DataFrame(rows).cast({"c": pl.Float32}).schema)
+    source, state, sink = (str(Path(name).resolve()) for name in ("in", "state", "out"))
+    table = in_new_york.read.parquet(source)
+    assemble = VectorAssembler(inputCols=["a", "b"], outputCol="v").transform
+    stream = assemble(in_new_york.readStream.schema(table.schema).parquet(source)).drop("a", "b")
+    model = LinearRegression(solver="sgd", missing=-999.9)
+    output = learn_by_key(stream, model, key="shop", order="n", target="y")
+    writer = output.writeStream.trigger(availableNow=True).option("checkpointLocation", state)
+    writer.start(sink).awaitTermination()
+
+    keys = pl.read_parquet("out/*.parquet").sort("n")["shop"].dt.replace_time_zone(None)
+    assert keys.to_list() == [row["shop"].replace(tzinfo=None) for row in rows]
+    for row in rows[::2]:
+        x = {"v.0": row["a"], "v.1": row["b"], "c": None if row["c"] < 0 else row["c"]}
+        model.learn_one(x, row["y"])
+    assert model_for_key(in_new_york, state, days[0]).weights == model.weights
+    doubled = assemble(table).selectExpr("v", "2 * a - b as y")
+    assert fit(doubled, target="y").weights == pytest.approx({"v.0": 2, "v.1": -1}, abs=1e-4)

@@ -30,6 +30,7 @@ FOREIGN = {
     b"\xfd7zXZ": "compressed with xz",
     b"BZh91AY": "compressed with bzip2",
 }
+JSON_FORMATS = ("json", "jsonl")
 EXTENSIONS = {suffix: name for name, form in FORMATS.items() for suffix in form.extensions}
 _PAST_COMMENTS = rb"\A(?:\xef\xbb\xbf)?+(?:\s*+[#%%][^\r\n]*+){0,%d}+\s*+" % MAX_COMMENTS
 
@@ -48,6 +49,7 @@ def open_tables(source: io.Source, context: FormatContext) -> Iterator[RawTable]
     suffix = Path(source.name.lower().removesuffix(".gz")).suffix
     by_magic = (name for magic, name in MAGIC.items() if head.startswith(magic))
     name = read_options.format or next(by_magic, EXTENSIONS.get(suffix))
+    is_either_json = name in JSON_FORMATS and not read_options.format
     if name and FORMATS[name].magic:
         if source.follow and name == "xlsx":
             raise SettingsError(f"{source.name} is a workbook, which --follow cannot read")
@@ -66,6 +68,8 @@ def open_tables(source: io.Source, context: FormatContext) -> Iterator[RawTable]
     if (before := source.predecessor and source.predecessor.dialect) and not start.offset:
         dialect = before if keeps_dialect(before, cursor, source.is_rotated) else None
         name = name or (before.format if source.is_rotated else None)
+    if is_either_json and not dialect:  # Each of the two is often saved with the other's extension.
+        name = found if (found := _recognise(cursor, context)) in JSON_FORMATS else name
     return read_text(cursor, dialect, context, name)
 
 

@@ -32,7 +32,7 @@ FORMATS = {
     "csv": Format("delimited.read"),  # The default, when nothing else matches.
     "tsv": Format("delimited.read"),
     "jsonl": Format("jsonl.read", (".jsonl", ".ndjson"), rb'\{\s*+(["}]|$)'),
-    "json": Format("json_document.read", (), rb'\[\s*+(\{|\[ *+["\d\[-]|\[?$|\]\s*+$)'),
+    "json": Format("json_document.read", (".json",), rb'\[\s*+(\{|\[ *+["\d\[-]|\[?$|\]\s*+$)'),
     "parquet": Format("parquet.read", (".parquet",), magic=(b"PAR1\x15",)),
     "xlsx": Format(
         "workbook.read",
