@@ -31,6 +31,7 @@ class OptionSpec:
     help: str | None = None  # A setting without help has no flag.
     metavar: str | None = None
     short: str | None = None
+    opposite: str | None = None  # The flag that sets a boolean to False.
     purpose: str | None = None  # Its heading in the help, if not that of its group.
     parse: Callable[[str], Any] | None = None  # By default the field's type reads the text.
     least: float | None = None

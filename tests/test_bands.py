@@ -58,8 +58,8 @@ def test_a_band_holds_its_share_and_rivals_the_last_errors(noise, share, delay, 
     assert held[WARM_UP:].mean() == pytest.approx(share, abs=min(0.02, (1 - share) / 2))
     assert (lower <= z).all()
     assert (z <= upper).all()
-    assert result.final["metrics"]["coverage"] == pytest.approx(held.mean())
-    assert result.final["metrics"]["width"] == pytest.approx((upper - lower).mean())
+    assert result.final["metrics"]["coverage"] == pytest.approx(held[delay + 1 :].mean())
+    assert result.final["metrics"]["width"] == pytest.approx((upper - lower)[delay + 1 :].mean())
 
     window = pd.Series(y - z).shift(delay + 1).rolling(1000, min_periods=1)
     ends = [z + window.quantile(q).to_numpy() for q in ((1 - share) / 2, (1 + share) / 2)]
@@ -81,7 +81,7 @@ def test_python_gives_the_same_band_and_the_predictions_are_unchanged(solver):
         model = pickle.loads(pickle.dumps(model)) if len(ends) == 77 else model
     assert ends == banded[["lower", "upper"]].to_numpy().tolist()
 
-    (row,) = cli("predict", "m.json", stdin=as_csv([features(rows[0])])).rows
+    (row,) = cli("predict", "m.json", "--recent", stdin=as_csv([features(rows[0])])).rows
     expected = float(row["lower"]), float(row["upper"])
     assert load("m.json").predict_interval_one(features(rows[0])) == expected
     assert model.predict_interval_one(features(rows[0])) == expected

@@ -39,7 +39,8 @@ def test_on_two_labels_each_row_equals_its_run():
         alone = run_alone(name, path, "--predictions", "-")
         hits = [(float(out["prediction"]) >= 0.5) == float(out["y"]) for out in alone.rows]
         assert row["metrics"]["accuracy"] == sum(hits) / len(hits)
-        assert row["metrics"]["mse"] == alone.final["metrics"]["mse"]
+        errors = [(float(out["prediction"]) - float(out["y"])) ** 2 for out in alone.rows]
+        assert row["metrics"]["mse"] == pytest.approx(sum(errors) / len(errors))
 
 
 def test_updates_by_hand_on_text_labels():

@@ -76,7 +76,9 @@ def test_the_same_raw_rows_through_every_door(kind):
     typed.save("saved.json")
 
     Path("b.csv").write_text(as_csv(unseen))
-    frozen, again = (cli("predict", path, "b.csv").rows for path in ("run.json", "saved.json"))
+    frozen, again = (
+        cli("predict", path, "b.csv", "--recent").rows for path in ("run.json", "saved.json")
+    )
     expected = [convert(row["prediction"]) for row in frozen]
     assert [convert(row["prediction"]) for row in again] == expected
     loaded = load("run.json")
@@ -112,7 +114,7 @@ def test_a_timestamp_is_expanded_in_python_too():
     path = ROOT / "streams/sensors.csv"
     run(path, "--checkpoint", "run.json")
     row, model = read_rows(path.read_text())[77], load("run.json")
-    expected = float(cli("predict", "run.json", path).rows[77]["prediction"])
+    expected = float(cli("predict", "run.json", path, "--recent").rows[77]["prediction"])
     for time in row["time"], datetime.fromisoformat(row["time"]), pd.Timestamp(row["time"]):
         assert model.predict_one(row | {"time": time}) == expected
     assert model.predict_one(row | {"time": pd.NaT}) != expected

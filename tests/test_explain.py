@@ -61,7 +61,7 @@ def test_many_labels_explain_the_predicted_one():
     texts = {"card": "my card", "loan": "my loan", "cash": "my cash"}
     rows = [{"t": text, "y": label} for label, text in texts.items()] * 100
     run("--model", "logistic", "--text", "t", "--checkpoint", "m.json", stdin=as_csv(rows))
-    for row in cli("predict", "m.json", "--explain", stdin=as_csv(rows[:3])).rows:
+    for row in cli("predict", "m.json", "--explain", "--recent", stdin=as_csv(rows[:3])).rows:
         assert reasons(row)[f"t:{row['y']}"] > 0
         own = load("m.json").explain_one({"t": texts[row["y"]]})
         assert list(reasons(row).items()) == list(own.items())[:3]

@@ -87,7 +87,7 @@ class TestNothingPeeks:
         seasonal = y.shift(WEEK).fillna(y.shift(48)).fillna(last)
         mean = y.expanding().mean().shift(30).fillna(0)
         for name, guess in {"mean": mean, "last": last, "seasonal": seasonal}.items():
-            assert report["baselines"][name]["mse"] == pytest.approx(((y - guess) ** 2).mean())
+            assert report["baselines"][name]["mse"] == pytest.approx(((y - guess)[30:] ** 2).mean())
 
     def test_the_summary_names_a_baseline_that_wins(self):
         text = pd.DataFrame({"y": [1, 50, 7, 20] * 20}).to_csv(index=False)

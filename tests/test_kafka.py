@@ -33,7 +33,7 @@ def impatient_run(monkeypatch, capsys):
     """Runs in this process, and gives up on a broker sooner. Returns the status and stderr."""
     monkeypatch.setattr(brokers, "CONNECT_SECONDS", 2)
     monkeypatch.setattr(kafka, "PATIENCE_SECONDS", 2)
-    monkeypatch.setitem(topics.USUAL, "message.timeout.ms", 1000)
+    monkeypatch.setitem(topics.DEFAULTS, "message.timeout.ms", 1000)
 
     def impatient_run(*arguments):
         monkeypatch.setattr(sys, "argv", ["", "run", *arguments])

@@ -40,9 +40,11 @@ def test_overall_metrics_and_the_worst_keys():
     losses = {}
     for row in filter(lambda row: row["y"], result.rows):
         losses.setdefault(row["key"], []).append((float(row["y"]) - float(row["prediction"])) ** 2)
+    losses = {key: own[1:] for key, own in losses.items()}  # Each key's first is its warm-up.
+    assert result.final["warm_up"] == 7
     assert result.final["metrics"]["mse"] == pytest.approx(np.hstack([*losses.values()]).mean())
     assert result.final["worst_keys"] == [
-        {"key": key, "labelled": len(losses[key]), "mse": pytest.approx(np.mean(losses[key]))}
+        {"key": key, "labelled": len(losses[key]) + 1, "mse": pytest.approx(np.mean(losses[key]))}
         for key in sorted(losses, key=lambda key: -np.mean(losses[key]))[:5]
     ]
 

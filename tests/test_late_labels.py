@@ -31,7 +31,7 @@ def test_labels_are_scored_against_the_prediction_on_arrival():
         ("e1", "6.0"),
         ("e2", "7.0"),
     ]
-    assert result.final["metrics"]["mse"] == (4**2 + 5**2 + 4**2) / 3
+    assert result.final["metrics"]["mse"] == (5**2 + 4**2) / 2
 
 
 def test_expired_unmatched_and_repeated_ids_are_counted():

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -205,9 +206,20 @@ def test_the_summary_leads_with_what_matters():
     out = cli("run", "--model", "logistic", stdin=as_csv(rows_of(RARE))).out
     assert out.index("Precision") < out.index("Accuracy") < out.index("--threshold")
     assert "Precision" in cli("run", "--model", "perceptron", stdin=as_csv(rows_of(RARE))).out
-    assert (
-        "give --positive" in cli("run", "--model", "logistic", stdin=as_csv(rows_of(1 - RARE))).out
+    mirrored = cli("run", "--model", "logistic", stdin=as_csv(rows_of(1 - RARE))).out
+    for_each = [
+        re.search(r"Precision (.*), log loss .* for '(.)'", text) for text in (out, mirrored)
+    ]
+    assert (for_each[0][2], for_each[1][2], for_each[0][1]) == ("1", "0", for_each[1][1])
+    assert "behind" not in out + mirrored
+    result = cli(
+        "run", "--model", "perceptron", "--predictions", "-", stdin=as_csv(rows_of(1 - RARE))
     )
+    y, predicted = (
+        np.array([row[name] == "0" for row in result.rows]) for name in ("y", "prediction")
+    )
+    hits = (y & predicted).sum()
+    assert f"Precision {hits / predicted.sum():.1%}, recall {hits / y.sum():.1%}" in result.err
     many = cli("run", "--model", "logistic", stdin=as_csv(rows_of(FOUR))).out
     assert "worst of 4 labels" in many and "most often mistaken" in many
     assert max(map(len, (out + many).splitlines())) <= 80

@@ -22,7 +22,7 @@ def test_predict_equals_predict_one_and_learns_nothing(kind, solver):
     assert len(set(expected)) > 1
     convert = float if kind == "linear" else str
     for text in as_csv(rows), as_csv(list(map(features, rows))):
-        assert list(map(convert, predicted(stdin=text))) == list(map(convert, expected))
+        assert list(map(convert, predicted("--recent", stdin=text))) == list(map(convert, expected))
     assert Path("run.json").read_bytes() == before
 
 
@@ -47,7 +47,8 @@ def test_long_run_ignores_the_recent_level():
     x, level = random.normal(size=3050), 5 * np.sin(np.arange(3050) * np.pi / 100)
     rows = [{"a": a, "y": 2 * a + b} for a, b in zip(x.tolist(), level.tolist(), strict=True)]
     run("--checkpoint", "run.json", stdin=as_csv(rows))
-    assert float(*predicted(stdin="a\n1\n")) == pytest.approx(7, abs=0.3)
+    assert float(*predicted("--recent", stdin="a\n1\n")) == pytest.approx(7, abs=0.3)
+    assert predicted(stdin="a\n1\n") == predicted("--long-run", stdin="a\n1\n")
     assert float(*predicted("--long-run", stdin="a\n1\n")) == pytest.approx(2, abs=0.3)
 
 

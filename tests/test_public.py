@@ -155,8 +155,8 @@ COMMANDS = {
         --margin= --every= --trace --predictions= --checkpoint= --checkpoint-every=""",
     ),
     "compare": ("[SOURCE]...", f"{READING} {VALIDATING} -c= --candidate="),
-    "predict": ("MODEL [SOURCE]...", f"{READING} --long-run --predictions=stdout"),
-    "inspect": ("MODEL", "--key= --json"),
+    "predict": ("MODEL [SOURCE]...", f"{READING} --long-run --recent --predictions=stdout"),
+    "inspect": ("MODEL", "--key= --long-run --recent --json"),
     "generate": ("NAME", "-n= --events=1000 --seed=0 --rate="),
 }
 
@@ -165,10 +165,10 @@ def flags_in(text):
     """Return the flags in a help page, spelled as above, with and without their defaults."""
     flags = set()
     for entry in re.split(r"\n  (?=-)", text)[1:]:
-        names, value = re.match(r"((?:-\w, )?--[\w-]+)( \S)?", entry).groups()
+        names, value = re.match(r"((?:-\w, )?--[\w-]+(?: / --[\w-]+)?)( \S)?", entry).groups()
         default = re.search(r"\[default:\s+([\w-]+)", entry)
         endings = ["=", f"={default[1] if default else ''}"] if value else [""]
-        flags |= {name + ending for name in names.split(", ") for ending in endings}
+        flags |= {name + ending for name in re.split(", | / ", names) for ending in endings}
     return flags
 
 

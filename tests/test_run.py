@@ -37,6 +37,7 @@ def by_river(metric, triples):
 def test_regression_metrics_equal_rivers():
     final, texts = weighted("linear")
     triples = [(float(y), prediction, w) for y, prediction, w in texts]
+    labelled, triples = len(triples), triples[final["warm_up"] :]
     y, said, w = np.array(triples).T
     assert final["metrics"] == {
         "mse": by_river(metrics.MSE(), triples),
@@ -45,13 +46,13 @@ def test_regression_metrics_equal_rivers():
         "r2": pytest.approx(1 - w @ (y - said) ** 2 / (w @ (y - np.average(y, weights=w)) ** 2)),
     }
     assert final["recent"] == {"mse": by_river(metrics.MSE(), triples[-50:])}
-    assert (final["events"], final["labelled"], final["skipped"]) == (400, len(triples), 0)
+    assert (final["events"], final["labelled"], final["skipped"]) == (400, labelled, 0)
 
 
 def test_r2_equals_rivers():
     result = run("--predictions", "-", stdin=as_csv(mixed_rows(200)))
     triples = [(float(row["y"]), float(row["prediction"]), 1) for row in result.rows if row["y"]]
-    assert result.final["metrics"]["r2"] == by_river(metrics.R2(), triples)
+    assert result.final["metrics"]["r2"] == by_river(metrics.R2(), triples[1:])
 
 
 def test_class_metrics_equal_rivers():
@@ -68,10 +69,10 @@ def test_class_metrics_equal_rivers():
 
 
 def test_baselines_and_updates_by_hand():
-    # The means before each event are 0, 2, 3 and the last labels 0, 2, 4.
+    # After the warm-up, the means before each event are 2, 3 and the last labels 2, 4.
     assert run(stdin=lines("a,y / 0,2 / 0,4 / 0, / 0,9")).final["baselines"] == {
-        "mean": {"mse": pytest.approx((4 + 4 + 36) / 3)},
-        "last": {"mse": pytest.approx((4 + 4 + 25) / 3)},
+        "mean": {"mse": pytest.approx((4 + 36) / 2)},
+        "last": {"mse": pytest.approx((4 + 25) / 2)},
     }
     text = lines("a,y / 1,0 / 1,0 / 1,0 / -3,1 / 1,0")
     final = run("--model", "perceptron", "--solver", "sgd", stdin=text).final
@@ -96,7 +97,7 @@ def test_plain_reports_name_the_solver_and_target_and_fit_80_columns():
     for kind in "linear", "perceptron":
         out = cli("run", "--model", kind, stdin=as_csv(mixed_rows(50, kind))).out
         assert "auto solver, predicting 'y'" in out
-        assert "50 events, 45 labelled, 0 rows skipped." in out
+        assert "50 events, 45 labelled, 0 rows skipped" in out
         assert "\x1b" not in out
         assert max(map(len, out.splitlines())) <= 80
 
@@ -151,7 +152,7 @@ def test_epochs_equal_the_file_repeated_and_are_called_training():
     assert predictions(*options, "--epochs", 3) == predictions("a.csv", "a.csv", *options)
     final = run(*options, "--epochs", 3).final
     assert (final["epoch"], final["validation"], final["events"]) == (3, "training", 30)
-    assert "Training MSE" in cli("run", *options, "--epochs", 2).out
+    assert "Training RMSE" in cli("run", *options, "--epochs", 2).out
 
 
 def test_batch_steps_once_a_pass():

@@ -64,7 +64,7 @@ class TestTheSameRun:
         events = [{"w": i % 3} | event for i, event in enumerate(events)]
         expected = run_on(events, *options.split())
         unseen = [{"shop": shop, "a": 0.5, "colour": "c2"} for shop in ("s1", "new")]
-        predict = "predict", "run.json", "--predictions-format", "jsonl"
+        predict = "predict", "run.json", "--recent", "--predictions-format", "jsonl"
         with serving(*options.split(), "--predictions", "said.csv") as server:
             rows = [server.ok("/learn", event) for event in events[:20]]
             server.ok("/predict", unseen[1] | {"y": "never met"})
@@ -322,12 +322,13 @@ def test_metrics_parse_and_keep_text_as_text():
     target = 'a"} 1\nforged_total{x="\\'
     with serving("--solver", "sgd", "--drift") as server:
         assert samples(server)["streamlearn_events_total",] == 0
-        server.ok("/learn", [{"a": 0, target: 3}])
+        server.ok("/learn", [{"a": 0, target: 0}, {"a": 0, target: 3}])
         server.ask("/learn", b"{")
         server.ask("/%22%0A")
         found = samples(server)
         validate(server.ok("/openapi.json"))
     assert found["streamlearn_info", ("model", "linear"), ("solver", "sgd"), ("target", target)]
+    assert found["streamlearn_warm_up_total",] == 1
     assert found["streamlearn_metric", ("metric", "mse")] == 9
     assert found["streamlearn_baseline", ("baseline", "last"), ("metric", "mse")] == 9
     for route, status in ("/learn", "200"), ("/learn", "400"), ("other", "404"):

@@ -242,7 +242,7 @@ class TestHash:
         progressive(model, [{"zip": f"0123{i % 5}", "n": i} for i in range(30)], range(30))
         model.save("m.json")
         assert "numbers in 'zip'; if" in cli("predict", "m.json", stdin=rows).err
-        told = cli("predict", "m.json", "--categorical", "zip", stdin=rows)
+        told = cli("predict", "m.json", "--categorical", "zip", "--recent", stdin=rows)
         assert float(told.rows[0]["prediction"]) == model.predict_one({"zip": "01234", "n": 1})
         assert not told.err
 
@@ -382,7 +382,7 @@ class TestEveryDoor:
         expected = list(map(model.predict_one, xs))
         assert model.predict_many(pd.DataFrame(xs)).tolist() == expected
         assert state_of(model) == before
-        said = cli("predict", "m.json", "--text", "note", stdin=as_csv(xs)).rows
+        said = cli("predict", "m.json", "--text", "note", "--recent", stdin=as_csv(xs)).rows
         assert [float(row["prediction"]) for row in said] == expected
 
 

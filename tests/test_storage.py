@@ -48,7 +48,14 @@ def resumed(folder, name):
 def went_on(folder, case):
     """Return what happens now, and what happened then."""
     case.lay_out(folder)
-    return case.went_on(), expected(folder, case.name)["went_on"]
+    now, then = case.went_on(), expected(folder, case.name)["went_on"]
+    # Up to version 2, a model and a baseline were also scored before their first label.
+    report = now.get("report", {})
+    rescored = ["baselines"] if "warm_up" in report and report["epoch"] > 1 else []
+    rescored += ["baselines", "metrics", "recent", "worst_keys"] if report.get("warm_up") else []
+    for field in rescored if folder in VERSIONS[:2] else ():
+        then["report"].pop(field, None)
+    return now, then
 
 
 def test_every_solver_is_stored_in_the_current_version():

@@ -11,6 +11,7 @@ from streamlearn._learner.catalogue import shared_settings
 from streamlearn._learner.config import ModelConfig
 from streamlearn._output.predictions import PredictionFormat
 from streamlearn._running import compare as comparing
+from streamlearn._running import fit as fitting
 from streamlearn._running import forecast as forecasting
 from streamlearn._running import inspect as inspecting
 from streamlearn._running import predict as predicting
@@ -18,6 +19,7 @@ from streamlearn._running import run as running
 from streamlearn._running.options import (
     CheckpointOptions,
     EpochOptions,
+    FrozenOptions,
     InputOptions,
     PredictionOptions,
     ReportOptions,
@@ -53,6 +55,25 @@ def run(**_: object) -> None:
     running.run(parsed(RunOptions))
 
 
+@click.command(cls=Command, short_help="Learn a table, whose order means nothing.")
+@sources
+@options(ModelConfig, *READING, fitting.FitOptions, EpochOptions, without=["follow"])
+@options(ValidationOptions, only=["window"])
+@options(ReportOptions, PredictionOptions, PredictionFormat, without=["label_rows"])
+@click.option("--checkpoint", type=FILE, metavar="PATH", help="Save the model to this file.")
+def fit(**_: object) -> None:
+    """Learn a table in a shuffled order or, with --horizon, in time order.
+
+    Each row is scored before it is learned, so the report estimates the error on new rows. A large
+    table goes through a temporary file. `run` and `serve` can go on from the checkpoint.
+
+    \b
+    Example:
+      streamlearn fit streams/sensors.csv --target power --checkpoint table.json
+    """
+    fitting.fit(parsed(fitting.FitOptions), parsed(RunOptions))
+
+
 @click.command(cls=Command, short_help="Run several models on the same events, in one pass.")
 @sources
 @options(comparing.CandidateOptions)
@@ -76,7 +97,7 @@ def compare(**_: object) -> None:
 @click.command(cls=Command, short_help="Score events with a saved model, without learning.")
 @click.argument("model_file", type=FILE, metavar="MODEL")
 @sources
-@options(predicting.PredictOptions, *READING)
+@options(predicting.PredictOptions, FrozenOptions, *READING)
 @options(ModelConfig, only=["threshold", "text", "cross", "hash"])
 @options(PredictionFormat, ReportOptions, only=["predictions_format", "json"])
 def predict(model_file: Path, **_: object) -> None:
@@ -87,9 +108,10 @@ def predict(model_file: Path, **_: object) -> None:
 
     \b
     Example:
-      streamlearn predict model.json streams/sensors.csv --long-run
+      streamlearn predict model.json streams/sensors.csv
     """
-    predicting.predict(model_file, parsed(predicting.PredictOptions), parsed(RunOptions))
+    own = parsed(predicting.PredictOptions)
+    predicting.predict(model_file, own, parsed(FrozenOptions), parsed(RunOptions))
 
 
 @click.command(cls=Command, short_help="Forecast the next steps of a series, with a saved model.")
@@ -111,7 +133,7 @@ def forecast(model_file: Path, sources: tuple[str, ...], **_: object) -> None:
 
 
 @click.command(cls=Command, short_help="Predict and learn over HTTP.")
-@options(ServerOptions, CheckpointOptions, ModelConfig, Schema)
+@options(ServerOptions, CheckpointOptions, ModelConfig, FrozenOptions, Schema)
 @options(ReadOptions, only=["decimal"])
 @options(ValidationOptions, ReportOptions, PredictionOptions, PredictionFormat)
 @options(InputOptions, only=["kafka_config"])
@@ -126,18 +148,19 @@ def serve(**_: object) -> None:
     """
     with needing_extra("serve", "serve"):
         from streamlearn._serving import serve as serving
-    serving.serve(parsed(ServerOptions), parsed(RunOptions))
+    serving.serve(parsed(ServerOptions), parsed(FrozenOptions), parsed(RunOptions))
 
 
 @click.command(cls=Command, short_help="Show a saved model's settings, metrics and weights.")
 @click.argument("path", type=FILE, metavar="MODEL")
 @click.option("--key", help="Show this key's model, from a run with --by.")
+@options(FrozenOptions)
 @options(ReportOptions, only=["json"])
-def inspect(path: Path, key: str | None, json: bool) -> None:
+def inspect(path: Path, key: str | None, json: bool, **_: object) -> None:
     """Show what a checkpoint or a saved model holds. Weights are in the input's units.
 
     \b
     Example:
       streamlearn inspect model.json
     """
-    inspecting.inspect(path, key, json)
+    inspecting.inspect(path, key, parsed(FrozenOptions), json)

@@ -7,13 +7,14 @@ from itertools import islice
 
 import click
 
+from streamlearn._cli.options import Command
 from streamlearn._errors import SettingsError
 from streamlearn._sources.examples import BUNDLED, SEEDED, bundled, seeded
 
 DEFAULT_EVENTS = 1000
 
 
-@click.command(short_help="Write an example stream as CSV.")
+@click.command(cls=Command, short_help="Write an example stream as CSV.")
 @click.argument(
     "name", type=click.Choice([*SEEDED, *BUNDLED], case_sensitive=False), metavar="NAME"
 )

@@ -1,6 +1,6 @@
 """Turns declared settings into click's options, and the parsed options into typed settings."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
@@ -27,7 +27,16 @@ class SectionOption(click.Option):
 
 
 class Command(click.Command):
-    """A command whose help lists its options in sections."""
+    """A command that refuses a repeated option, and whose help lists the options in sections."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        *_, occurrences = self.make_parser(ctx).parse_args(list(args))
+        for each, count in Counter(occurrences).items():
+            is_switch = getattr(each, "is_flag", False) and not each.secondary_opts
+            if count > 1 and not (each.multiple or is_switch):
+                names = " or ".join([each.opts[-1], *each.secondary_opts])
+                raise click.UsageError(f"{names} is given {count} times, but takes one value")
+        return super().parse_args(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections = defaultdict(list)
@@ -60,7 +69,10 @@ def _option(declared: Option, section: str) -> Callable[[Function], Function]:
     text = str(how.help).format(**help_words()) + " Repeatable." * repeatable
     if declared.default and not declared.many:
         text += f"  [default: {declared.default}]"
-    names = [*filter(None, [how.short]), flag(declared.name)]
+    names = [
+        *filter(None, [how.short]),
+        "/".join(filter(None, [flag(declared.name), how.opposite])),
+    ]
     option = partial(click.option, *names, cls=SectionOption, section=section, help=text)
     if declared.kind is bool:
         return option(is_flag=True)

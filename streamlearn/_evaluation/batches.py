@@ -78,6 +78,7 @@ class Batches:
 
         metrics = self._validation.metrics
         count, total = metrics.count, metrics.main.total
+        scored = count - self._validation.warm_up
         result = self._validation.step(replace(block, faults=()))
         if result.error:
             raise result.error
@@ -89,7 +90,8 @@ class Batches:
         estimates = self.learner.task.estimates(answers)
         scores[answers.rows] = metrics.weighted_scores(answers.y, estimates, answers.weights)
         counts = count + np.cumsum(labelled)
-        means = np.cumsum(np.append(total, scores))[1:] / np.where(counts, counts, np.nan)
+        weights = scored + np.cumsum(np.bincount(answers.rows, answers.weights, len(frame)))
+        means = np.cumsum(np.append(total, scores))[1:] / np.where(weights, weights, np.nan)
         return self._predictions(result, len(frame)).with_columns(
             pl.Series("learned", labelled),
             pl.Series("labelled", counts),

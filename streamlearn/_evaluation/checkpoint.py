@@ -1,8 +1,9 @@
 """All that a run saves: its learner, its validation, and how far it has read and written."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
+from streamlearn._errors import CheckpointError
 from streamlearn._evaluation.options import ValidationOptions
 from streamlearn._evaluation.validation import Validation
 from streamlearn._learner.config import ModelConfig
@@ -25,6 +26,9 @@ class CheckpointOverrides:
     validation: Overrides[ValidationOptions] = field(default_factory=Overrides)
     read: Overrides[ReadOptions] = field(default_factory=Overrides)
 
+    def with_default_solver(self, solver: str) -> Self:
+        return replace(self, model=Overrides({"solver": solver, **self.model.values}))
+
 
 NO_OVERRIDES = CheckpointOverrides()
 
@@ -36,6 +40,7 @@ class Checkpoint:
     positions: Positions = field(default_factory=Positions)
     outputs: State = field(default_factory=dict)  # Where each output file ended, by its option.
     served: State | None = None  # The server's state, which a run saves again unchanged.
+    from_fit: bool = False  # Whether `fit` saved it. Any command that resumes it clears this.
 
     @classmethod
     def new(cls, overrides: CheckpointOverrides, learner: Learner | None = None) -> Self:
@@ -73,9 +78,19 @@ class Checkpoint:
             "places": self.positions.state(),
             "outputs": self.outputs,
             "validation": self.validation.state(),
+            "sorted_by_label": self.validation.sorted_by_label,
+            "from_fit": self.from_fit,
         }
         run |= {"served": self.served} if self.served else {}
         return self.validation.learner.state() | {"run": run}
+
+
+def check_can_predict(content: State, origin: object) -> None:
+    if "run" in content and content["run"]["sorted_by_label"]:
+        raise CheckpointError(
+            f"{origin} learned rows that were sorted by label, so it knows little but the last "
+            "label; learn the table with `streamlearn fit`, which shuffles it"
+        )
 
 
 def _checked_mark(mark: State) -> State:

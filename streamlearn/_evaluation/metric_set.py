@@ -1,4 +1,4 @@
-"""The running metrics of a model and of the naive baselines, overall, of late and by key."""
+"""The running metrics of a model and of the naive baselines, overall, recent and by key."""
 
 from typing import TypeVar, cast
 
@@ -31,10 +31,11 @@ class MetricSet:
     def add(self, batch: PredictionBatch, estimates: Floats) -> None:
         for metric in self._metrics:
             metric.add(batch, estimates)
-        for metric, guesses in zip(
+        for metric, naive in zip(
             self._baselines.values(), batch.baseline_predictions.T, strict=True
         ):
-            metric.add(batch, guesses)
+            # A baseline has no number to predict before its first label, even if the model has.
+            metric.add(batch if metric.task.labels else batch.ignoring(np.isnan(naive)), naive)
         self.count += len(batch)
 
         window = self._recent.shape[1]
@@ -64,11 +65,7 @@ class MetricSet:
         with np.errstate(over="ignore", invalid="ignore"):
             report["recent"] = {self.main.name: ratio(*self._recent.sum(axis=1).tolist())}
         report["baselines"] = {
-            name: {
-                figure: value
-                for figure, value in own.values().items()
-                if figure in own.baseline_metrics
-            }
+            name: {key: own.values()[key] for key in own.baseline_metrics}
             for name, own in self._baselines.items()
         }
         for metric in self._metrics:

@@ -1,4 +1,4 @@
-"""How predictions are set against labels."""
+"""The settings of progressive validation."""
 
 from dataclasses import dataclass
 

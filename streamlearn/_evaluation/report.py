@@ -72,6 +72,7 @@ class Report(ModelReport, total=False):
     target: str | None
     events: int
     labelled: int
+    warm_up: int
     skipped: int
     bad_cells: int
     clipped: int
@@ -80,6 +81,7 @@ class Report(ModelReport, total=False):
     positive: str | None
     positive_share: float | None
     converged: bool
+    sorted_by_label: bool
     pending: int
     expired: int
     unmatched: int

@@ -1,4 +1,4 @@
-"""What forecasters have found out about their series' times."""
+"""The step and the cycles that forecasters have detected, and the irregular times."""
 
 from collections import Counter
 from collections.abc import Sequence

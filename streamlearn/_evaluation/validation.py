@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamlearn._arrays import Floats
 from streamlearn._errors import EventError, PastLimit, SettingsError, StreamlearnError
 from streamlearn._evaluation.drift import DriftDetector
 from streamlearn._evaluation.metric_set import MetricSet
+from streamlearn._evaluation.metrics.confusion import ConfusionMatrix
+from streamlearn._evaluation.metrics.label_order import LabelOrder
 from streamlearn._evaluation.options import ValidationOptions
 from streamlearn._evaluation.report import Report
 from streamlearn._evaluation.series import clock_report
@@ -22,7 +25,8 @@ from streamlearn._storage import State, as_count, of_tag
 
 TAG = "validation/1"
 ALARMS_KEPT = 100
-MOST_OUTPUTS = 1 << 20
+MAX_OUTPUTS = 1 << 20
+SETTLING_LABELS = 100  # After so many labels of two classes, class 1 stays even if a third comes.
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class StepResult:
 
     block: Block | None
     arrivals: PredictionBatch  # The block's events.
-    answers: PredictionBatch  # The events whose labels came in the block.
+    answers: PredictionBatch  # The events whose labels came in the block. Warm-up has weight 0.
     alarms: list[int]
     error: StreamlearnError | None
 
@@ -44,9 +48,12 @@ class Validation:
             raise SettingsError("--horizon holds labels back itself, so not with late labels")
         if isinstance(options.delay, str) and not learner.schema.time:
             raise SettingsError(f"--delay {options.delay} needs --time to name the column of times")
-        self.epoch = 1
+        self.epoch, self.is_holdout = 1, False
         self.alarms: list[int] = []
         self._learning = learning
+        if not learning and learner.task.labels and learner.task.outputs == 2:
+            # A third label among the targets changes nothing in a model that is not learning.
+            learner.task.keeps_positive_class = True
         self._skip_after: int | None = None
         self._skipped_errors: tuple[type[Exception], ...] = ()
         self._drift = DriftDetector(learner.task.labels is None) if options.drift else None
@@ -74,7 +81,9 @@ class Validation:
             self._skipped_errors,
         )
         self.effects = self._stream.stats
-        self.skipped = self.bad_cells = 0
+        self.skipped = self.bad_cells = self.warm_up = 0
+        # The first so many keys have learned already, and need no warm-up.
+        self._trained_keys = len(self.learner.keys.models) if self.learner.events else 0
         self.metrics = MetricSet(task, baselines.names, options.window, self.learner.keyed)
 
     @property
@@ -84,25 +93,51 @@ class Validation:
     @property
     def max_events(self) -> int:
         """The most events for one step, so that their predictions take bounded memory."""
-        return MOST_OUTPUTS // max(1, self.learner.task.outputs)
+        return MAX_OUTPUTS // max(1, self.learner.task.outputs)
 
     def step(self, block: Block) -> StepResult:
-        replayed = process_block(self.learner, block, self._stream)
-        answers = replayed.answers
+        result = process_block(self.learner, block, self._stream)
+        answers, warm_up = result.answers, self._is_warm_up(result.answers)
+        answers = answers.ignoring(warm_up)
+        self.warm_up += int(np.count_nonzero(warm_up))
+        self._settle_positive_class(answers)
         estimates = self.learner.task.estimates(answers)
         self.metrics.add(answers, estimates)
-        rises = self._drift.rises(self._errors(answers, estimates)) if self._drift else ()
-        alarms = [int(answers.answered[i]) for i in rises]
+        alarms = []
+        if self._drift:
+            rises = list(self._drift.rises(self._errors(answers, estimates)[~warm_up]))
+            alarms = answers.answered[~warm_up][rises].astype(int).tolist()
         self.alarms = (self.alarms + alarms)[-ALARMS_KEPT:]
 
-        block = block.rejecting(replayed.refusals) if replayed.refusals else block
+        block = block.rejecting(result.refusals) if result.refusals else block
         done: Block | None = block
-        if replayed.error:
-            done = block.split(replayed.used)[0] if replayed.used else None
+        if result.error:
+            done = block.split(result.used)[0] if result.used else None
         for fault in () if done is None else done.faults:
             self.skipped += fault.row is not None
             self.bad_cells += fault.row is None
-        return StepResult(done, replayed.arrivals, answers, alarms, replayed.error)
+        return StepResult(done, result.arrivals, answers, alarms, result.error)
+
+    def _is_warm_up(self, answers: PredictionBatch) -> NDArray[np.bool_]:
+        """Return which events a regression predicted before it had learned any label."""
+        if self.learner.task.labels:
+            return np.zeros(len(answers), bool)
+        # The baselines learn each label when the model does, and predict NaN until the first.
+        no_label_yet = np.isnan(answers.baseline_predictions[:, 0]) | (not self._learning)
+        return (
+            no_label_yet & (answers.keys >= self._trained_keys)
+            if no_label_yet.any()
+            else no_label_yet
+        )
+
+    def _settle_positive_class(self, answers: PredictionBatch) -> None:
+        """A stray third label must not end the probabilities and metrics of a binary stream."""
+        confusion, task = self.metrics.find(ConfusionMatrix), self.learner.task
+        if confusion and self._learning and len(confusion.matrix) <= 2 < task.outputs:
+            lacking = max(0, SETTLING_LABELS - self.metrics.count)
+            task.keeps_positive_class |= len(answers) >= lacking and bool(
+                (answers.y[:lacking] < 2).all()
+            )
 
     def _errors(self, answers: PredictionBatch, estimates: Floats) -> Floats:
         if self.learner.task.labels:
@@ -125,6 +160,13 @@ class Validation:
         self._begin_pass()
         self.effects.measure_moves = measures_moves
 
+    def begin_holdout(self) -> None:
+        """After several passes, go on with events that were in none of them, as a first pass."""
+        events = self.events
+        self.epoch, self.is_holdout = 1, True
+        self._begin_pass()
+        self._stream.events = events
+
     @property
     def converged(self) -> bool:
         """Whether a perceptron has made no mistake in this pass, nor stepped for its margin."""
@@ -135,23 +177,33 @@ class Validation:
         )
 
     @property
+    def sorted_by_label(self) -> bool:
+        """Whether the order of the events has spoilt the model. One that converged is unharmed."""
+        order = self.metrics.find(LabelOrder) if self._learning else None
+        return bool(order and order.is_sorted(self.metrics.count) and not self.converged)
+
+    @property
     def has_outliers(self) -> bool:
         return bool(self.effects.clipped or self.effects.not_learned)
 
     def report(self, final: bool) -> Report:
-        learner = self.learner
+        learner, first_pass = self.learner, "holdout" if self.is_holdout else "progressive"
         report = Report(
             final=final,
             model=learner.config.model,
             solver=learner.solver_name,
             epoch=self.epoch,
-            validation="progressive" if self.epoch == 1 else "training",
+            validation=first_pass if self.epoch == 1 else "training",
             events=self.events,
             labelled=self.metrics.count,
             skipped=self.skipped,
             bad_cells=self.bad_cells,
             updates=self.effects.updates,
         )
+        if not learner.task.labels:
+            report["warm_up"] = self.warm_up
+        if self.sorted_by_label:
+            report["sorted_by_label"] = True
         if self.has_outliers:
             report["clipped"] = self.effects.clipped
             report["not_learned"] = self.effects.not_learned
@@ -177,6 +229,8 @@ class Validation:
             "events": self.events,
             "skipped": self.skipped,
             "bad_cells": self.bad_cells,
+            "warm_up": self.warm_up,
+            "trained_keys": self._trained_keys,
             "updates": self.effects.updates,
             "clipped": self.effects.clipped,
             "not_learned": self.effects.not_learned,
@@ -191,6 +245,10 @@ class Validation:
         counts = ("epoch", "events", "skipped", "bad_cells", "updates")
         self.epoch, self._stream.events, self.skipped, self.bad_cells, self.effects.updates = (
             as_count(of_tag(state, TAG)[name]) for name in counts
+        )
+        self.warm_up, self._trained_keys = (
+            as_count(state["warm_up"]),
+            as_count(state["trained_keys"]),
         )
         self.effects.clipped = as_count(state["clipped"])
         self.effects.not_learned = as_count(state["not_learned"])

@@ -124,19 +124,19 @@ cdef inline double number_at(const NumericColumn* column, Py_ssize_t r) noexcept
 
 @cython.final
 cdef class Features:
-    cdef list arrays, cells
+    cdef readonly list arrays, cells
     cdef NumericColumn* columns
     cdef Py_ssize_t width  # The number of numeric columns.
     cdef bint is_row_major  # Whether those form one contiguous matrix.
-    cdef const Py_ssize_t[::1] starts
-    cdef const int[::1] codes
+    cdef readonly const Py_ssize_t[::1] starts
+    cdef readonly const int[::1] codes
     cdef const double[::1] scales
     cdef bint scaled
     # The numeric columns come first in these two, and then the features of each cell.
     cdef readonly object names
     cdef Feature* features
     cdef Py_ssize_t[::1] cell_starts  # Where each cell's features begin.
-    cdef object listing  # For sparse formats, the array that `features` points into.
+    cdef readonly object listing  # For sparse formats, the array that `features` points into.
 
     cdef int gather(self, Py_ssize_t r, Terms terms) except -1 nogil
     cdef const double* dense_rows(

@@ -20,6 +20,16 @@ class Names(Protocol):
 
 @final
 class Features:
+    @property
+    def arrays(self) -> list[Floats]: ...
+    @property
+    def cells(self) -> list[Sequence[tuple[object, ...]]]: ...
+    @property
+    def starts(self) -> memoryview: ...
+    @property
+    def codes(self) -> memoryview: ...
+    @property
+    def listing(self) -> NDArray[np.void] | None: ...
     def __init__(
         self,
         columns: list[Any],

@@ -196,13 +196,15 @@ class Learner:
 
     def state(self) -> State:
         """It shares memory with the models, so use it before they learn again."""
-        own = {
+        own: State = {
             "tag": TAG,
             "settings": self.config.state(),
             "schema": self.schema.state(),
             "columns": self.columns,
             "labels": self.task.labels.state() if self.task.labels else [],
         }
+        if self.task.keeps_positive_class:
+            own["keeps_positive_class"] = True
         models = zip(self.keys.index, self.keys.models, strict=True)
         keyed = {"keyed": ([key, model.state()] for key, model in models)} if self.keyed else {}
         return {"model": own | self.model.state()} | keyed
@@ -226,6 +228,7 @@ class Learner:
     def _fill(self, content: State) -> Self:
         if self.task.labels:
             self.task.labels.restore(content["model"]["labels"])
+            self.task.keeps_positive_class = "keeps_positive_class" in content["model"]
         if self.model.restore(content["model"]).solver.events:
             self.adapter.expected_columns = None
         for key, state in content["keyed"] if self.keyed else ():

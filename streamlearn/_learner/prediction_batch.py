@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamlearn._arrays import Codes, Floats, Indices
 
@@ -22,6 +23,19 @@ class PredictionBatch:
         """Return the lines that hold a number in this column."""
         known = ~np.isnan(self.records[:, column])
         return self if known.all() else PredictionBatch(self.records[known], self.n_baselines)
+
+    def ignoring(self, events: NDArray[np.bool_]) -> "PredictionBatch":
+        """Return the same batch, in which these events have a weight of 0."""
+        if not events.any():
+            return self
+        records = self.records.copy()
+        records[events, WEIGHT] = 0
+        return PredictionBatch(records, self.n_baselines)
+
+    def renumbered(self, events: Floats) -> "PredictionBatch":
+        records = self.records.copy()
+        records[:, EVENT] = events
+        return PredictionBatch(records, self.n_baselines)
 
     @cached_property
     def rows(self) -> Indices:

@@ -36,7 +36,7 @@ class ProbabilisticClassification(Classification):
     def positive_probability(self, batch: PredictionBatch) -> Floats:
         """Return class 1's probability, or NaN where there is no class 1."""
         chance = _or_the_rest(batch.outputs[:, 1].copy(), batch.outputs)
-        if self.labels.positive is None:
+        if not self.is_positive_class_fixed:
             chance[count_seen_labels(batch.outputs) > 2] = np.nan
         return chance
 
@@ -55,7 +55,7 @@ class ProbabilisticClassification(Classification):
     def estimates(self, batch: PredictionBatch) -> Floats:
         """Return the predicted label's code, or NaN before a model has met any."""
         threshold = np.nan if self.threshold is None else self.threshold
-        return choose_labels(batch.outputs, threshold, self.labels.positive is not None)
+        return choose_labels(batch.outputs, threshold, self.is_positive_class_fixed)
 
     def class_of(self, estimates: Floats) -> Floats:
         return estimates

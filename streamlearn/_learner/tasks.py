@@ -37,6 +37,7 @@ class Task:
     boundary: ClassVar[float | None] = None  # The z at which class 1 begins.
     converges: ClassVar[bool] = False  # Whether a pass without a mistake ends the learning.
     labels: Labels | None = None
+    keeps_positive_class = False  # Set when a third label comes into a long binary stream.
     # Gives each key's model its own classes. Without it, a head learns the codes as numbers.
     numbering: Callable[[list[int], int], int] | None = None
 
@@ -117,8 +118,12 @@ class Classification(Task):
 
     @property
     def has_positive_class(self) -> bool:
-        """Of many labels, none is class 1 unless the user has named it."""
-        return len(self.labels.codes) <= 2 or self.labels.positive is not None
+        return len(self.labels.codes) <= 2 or self.is_positive_class_fixed
+
+    @property
+    def is_positive_class_fixed(self) -> bool:
+        """Whether there is a class 1 even among many labels."""
+        return self.labels.positive is not None or self.keeps_positive_class
 
     def class_of(self, estimates: Floats) -> Floats:
         return np.where(estimates >= 0.5, 1.0, 0.0)

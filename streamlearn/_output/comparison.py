@@ -1,9 +1,15 @@
 """The table that `compare` prints."""
 
 from streamlearn._evaluation.report import Report
-from streamlearn._output.formatting import BASELINES, format_number, format_table, metric_title
-from streamlearn._output.reports import accounting
+from streamlearn._output.formatting import (
+    BASELINES,
+    format_number,
+    format_table,
+    metric_title,
+    percent,
+)
 from streamlearn._output.series import clock_lines
+from streamlearn._output.summary import counts_line
 
 
 def comparison_table(report: Report) -> list[str]:
@@ -28,12 +34,12 @@ def comparison_table(report: Report) -> list[str]:
     for row in report["candidates"]:
         name = row["name"]
         if row["error"]:
-            fate = "diverged" if row["diverged"] else "failed"
-            rows.append([name, f"{fate} at event {row['failed_at']:,}"])
+            outcome = "diverged" if row["diverged"] else "failed"
+            rows.append([name, f"{outcome} at event {row['failed_at']:,}"])
             notes += [] if row["diverged"] else [f"{name}: {row['error']}"]
             continue
         first, *others = (format_number(row["metrics"].get(metric), metric) for metric in metrics)
-        updates = format_number(row["update_share"], "share"), format_number(row["mean_update"])
+        updates = percent(row["update_share"]), format_number(row["mean_update"])
         rows.append([name, first, format_number(row["recent"][main], main), *others, *updates])
         if row.get("drift_alarms"):
             notes.append(f"{name}: drift at event {', '.join(map(str, row['drift_alarms'][-5:]))}")
@@ -42,7 +48,7 @@ def comparison_table(report: Report) -> list[str]:
         rows.append([f"({BASELINES[name]})", first, "", *others, "", ""])
 
     positive = f" (class 1 is {report['positive']!r})" if report.get("positive") else ""
-    lines = [f"Predicting {report['target']!r}{positive}. {accounting(report)}"]
+    lines = [f"Predicting {report['target']!r}{positive}. {counts_line(report)}"]
     if clock := report.get("clock"):
         lines += clock_lines(clock)
     if any(row["epoch"] > 1 for row in report["candidates"]):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def printable(text: object) -> str:
-    """Spell out control characters, so that users' text cannot steer a terminal or break a line."""
+    """Escape control characters, so that users' text cannot control a terminal or break a line."""
     text = str(text)
     return (
         text
@@ -51,9 +51,9 @@ class Console:
             return
         from rich import console, progress
 
-        gauge = [progress.BarColumn(), progress.TaskProgressColumn()]
+        bar = [progress.BarColumn(), progress.TaskProgressColumn()]
         self._progress = progress.Progress(
-            *(gauge if total_bytes else [progress.SpinnerColumn()]),
+            *(bar if total_bytes else [progress.SpinnerColumn()]),
             progress.TextColumn("{task.description}"),
             console=console.Console(file=self._terminal),
             transient=True,
@@ -63,14 +63,18 @@ class Console:
         self._progress.add_task("waiting for events", total=total_bytes)
         self._progress.start()
 
-    def advance(self, events: int, bytes_read: int) -> None:
+    def restart_progress(self, total: int) -> None:
+        """Begin a new stage of the work, with an empty bar."""
+        if self._progress:
+            self._progress.reset(self._progress.task_ids[0], total=total)
+            self._began, self._events = time.monotonic(), 0
+
+    def advance(self, events: int, completed: int) -> None:
         if self._progress:
             self._events += events
             rate = self._events / (time.monotonic() - self._began)
             text = f"{self._events:,} events, {rate:,.0f} a second"
-            self._progress.update(
-                self._progress.task_ids[0], completed=bytes_read, description=text
-            )
+            self._progress.update(self._progress.task_ids[0], completed=completed, description=text)
 
     def line(self, text: str = "", style: str = "") -> None:
         self._write(self._reports, printable(text), style)
@@ -79,13 +83,13 @@ class Console:
         self._write(self._reports, json.dumps(document), "")
 
     def note(self, text: str) -> None:
-        self._remark(f"note: {printable(text)}", "dim")
+        self._to_stderr(f"note: {printable(text)}", "dim")
 
     def warn(self, text: str) -> None:
-        self._remark(f"warning: {printable(text)}", "yellow")
+        self._to_stderr(f"warning: {printable(text)}", "yellow")
 
-    def _remark(self, text: str, style: str) -> None:
-        with suppress(BrokenPipeError):  # That nobody hears it is no reason to stop.
+    def _to_stderr(self, text: str, style: str) -> None:
+        with suppress(BrokenPipeError):  # A closed stderr is no reason to stop.
             self._write(sys.stderr, text, style)
 
     def _write(self, stream: TextIO, text: str, style: str) -> None:

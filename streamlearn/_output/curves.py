@@ -1,4 +1,4 @@
-"""The panels of `--nonlinear`: what each measurement does to the score."""
+"""The panels of `--nonlinear`: the partial effect of each numeric feature on the score."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
@@ -13,30 +13,30 @@ from streamlearn._learner.coefficients import Coefficients
 from streamlearn._learner.explain import Explanation, FeatureGroups
 from streamlearn._output.console import printable
 
-MOST_CURVES = 24
-MOST_LINES = 7  # In a panel, one for each candidate, key and label. There are so many colours.
+MAX_CURVES = 24
+MAX_LINES = 7  # In a panel, one for each candidate, key and label. Each needs its own colour.
 REACH = 3  # In deviations from the mean.
 POINTS = 60
-VAST = 1e150  # The arithmetic of an axis overflows beyond this.
+MAX_DRAWABLE = 1e150  # The arithmetic of an axis overflows beyond this.
 
-Line = tuple[str, str, Floats, Floats]  # Its title, its colour and its points.
-Curves = dict[Hashable, list[Line]]
+CurveLine = tuple[str, str, Floats, Floats]  # Its title, its colour and its points.
+Curves = dict[Hashable, list[CurveLine]]
 
 
 def curves_of(candidates: Mapping[str, Validation]) -> Curves:
-    """Return the lines for each measurement that has bends, those with most effect first."""
+    """Return the lines for each feature that has hinges, the largest effects first."""
     curves: Curves = defaultdict(list)
-    for title, colour, parts, fit in islice(_fits(candidates), MOST_LINES):
-        explanation = Explanation(parts, fit)
+    for title, colour, groups, fit in islice(_fits(candidates), MAX_LINES):
+        explanation = Explanation(groups, fit)
         hinged = {
-            bend.factors[0].feature: bend for bend in fit.basis_terms if len(bend.factors) == 1
+            term.factors[0].feature: term for term in fit.basis_terms if len(term.factors) == 1
         }
-        for name, bend in hinged.items():
-            habit, reach = parts.stats[name], REACH * bend.factors[0].deviation
-            low, high = max(habit.low, habit.mean - reach), min(habit.high, habit.mean + reach)
+        for name, term in hinged.items():
+            stats, reach = groups.stats[name], REACH * term.factors[0].deviation
+            low, high = max(stats.low, stats.mean - reach), min(stats.high, stats.mean + reach)
             values = np.linspace(low, high, POINTS)
             effects = np.array(explanation.curve(name, values.tolist()))
-            if np.abs([values, effects]).max() < VAST:
+            if np.abs([values, effects]).max() < MAX_DRAWABLE:
                 curves[name].append((title, colour, values, effects))
     return dict(sorted(curves.items(), key=lambda each: -max(np.ptp(y) for *_, y in each[1])))
 
@@ -45,13 +45,13 @@ def _fits(
     candidates: Mapping[str, Validation],
 ) -> Iterator[tuple[str, str, FeatureGroups, Coefficients]]:
     count = 0
-    for place, (name, validation) in enumerate(candidates.items()):
-        learner, count = validation.learner, max(count, place)
+    for index, (name, validation) in enumerate(candidates.items()):
+        learner, count = validation.learner, max(count, index)
         for key in learner.keys.index if learner.config.nonlinear else ():
-            parts = FeatureGroups(learner.model_of(key))
+            groups = FeatureGroups(learner.model_of(key))
             for fit in learner.fits(key):
                 words = name * (len(candidates) > 1), key, fit.label[1] if fit.label else ""
-                yield ", ".join(filter(None, words)), f"C{count}", parts, fit
+                yield ", ".join(filter(None, words)), f"C{count}", groups, fit
                 count += 1
 
 
@@ -66,6 +66,8 @@ def draw_curves(figure: SubFigure, curves: Curves, across: int, unit: str) -> No
         axes.tick_params(labelleft=not i % across)
         axes.locator_params(nbins=4)
         axes.grid(True)
-    figure.suptitle("What each measurement adds, in an otherwise typical event", x=0.01, ha="left")
+    figure.suptitle(
+        "What each numeric feature adds, in an otherwise typical event", x=0.01, ha="left"
+    )
     if any(handles):
         figure.legend(handles.values(), handles, loc="outside lower center", ncols=4)

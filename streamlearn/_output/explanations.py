@@ -23,8 +23,8 @@ class ExplanationColumns:
 
     def _explanations(self, key: str) -> dict[Hashable, Explanation]:
         """Return one for each label that has a score of its own, or else one under None."""
-        parts, fits = FeatureGroups(self._learner.model_of(key)), self._learner.fits(key)
-        return {fit.label and fit.label[0]: Explanation(parts, fit) for fit in fits}
+        groups, fits = FeatureGroups(self._learner.model_of(key)), self._learner.fits(key)
+        return {fit.label and fit.label[0]: Explanation(groups, fit) for fit in fits}
 
     def columns(self, block: Block, batch: PredictionBatch) -> dict[str, Column]:
         typical, effects = np.empty(len(batch)), np.full((REASONS, len(batch)), np.nan)

@@ -1,4 +1,4 @@
-"""The fields of rows of predictions, for whoever writes or sends them."""
+"""The fields of rows of predictions, for files, topics and the server."""
 
 import math
 from collections.abc import Iterator

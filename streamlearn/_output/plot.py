@@ -18,7 +18,7 @@ from streamlearn._errors import SettingsError
 from streamlearn._evaluation.validation import StepResult, Validation
 from streamlearn._learner.learner import Learner
 from streamlearn._output.console import printable
-from streamlearn._output.curves import MOST_CURVES, curves_of, draw_curves
+from streamlearn._output.curves import MAX_CURVES, curves_of, draw_curves
 from streamlearn._output.formatting import BASELINES, metric_title
 from streamlearn._output.history import PlotHistory
 from streamlearn._output.label_plots import label_panels
@@ -62,8 +62,8 @@ class Plot(PlotHistory):
             self.add_point(validation)
         learner = next(iter(candidates.values())).learner
         target = learner.schema.target
-        recipes = [validation.learner.config for validation in candidates.values()]
-        is_straight = not any(r.horizon or r.nonlinear or r.cross for r in recipes)
+        configs = [validation.learner.config for validation in candidates.values()]
+        is_straight = not any(r.horizon or r.nonlinear or r.cross for r in configs)
         has_one_fit = is_straight and not learner.keyed and len(learner.fits()) == 1
         features = self._drawable_features() if has_one_fit else []
         extras = label_panels(candidates)
@@ -73,13 +73,13 @@ class Plot(PlotHistory):
             panels = 2 if count == 4 else min(count, 3)
             first = panels if self._tail else 0  # The series has a row to itself.
             rows = -(-(first + count) // panels)
-            bends, across = dict(islice(curves_of(candidates).items(), MOST_CURVES)), 2 * panels
-            heights = [0.6 + 3.6 * rows, 0.6 + 2 * -(-len(bends) // across)][: 1 + bool(bends)]
+            effects, across = dict(islice(curves_of(candidates).items(), MAX_CURVES)), 2 * panels
+            heights = [0.6 + 3.6 * rows, 0.6 + 2 * -(-len(effects) // across)][: 1 + bool(effects)]
             page = Figure(figsize=(4.4 * panels, sum(heights)), layout="constrained")
             figure, *below = page.subfigures(len(heights), 1, False, height_ratios=heights).flat
-            if bends:
+            if effects:
                 draw_curves(
-                    below[0], bends, across, "score" if learner.task.labels else printable(target)
+                    below[0], effects, across, "score" if learner.task.labels else printable(target)
                 )
             overall, recent, *others = (
                 figure.add_subplot(rows, panels, first + i + 1) for i in range(count)
@@ -122,7 +122,7 @@ class Plot(PlotHistory):
             overall.plot(events, values, style, color="0.45", linewidth=1.2, label=BASELINES[name])
             settled.append(values[len(values) // 25 :])
 
-        _frame_settled(overall, np.concatenate(settled), metric)
+        _set_y_limits(overall, np.concatenate(settled), metric)
         name = metric_title(metric)[0].upper() + metric_title(metric)[1:]
         overall.set_title(f"{name} so far" + (" in each pass" if longest.epoch > 1 else ""))
         recent.set_title(f"{name} over the last {longest.options.window:,} labels")
@@ -178,8 +178,8 @@ class Plot(PlotHistory):
         axes.set_ylabel(printable(features[1]) if len(features) == 2 else target)
 
 
-def _frame_settled(axes: Axes, values: Floats, metric: str) -> None:
-    """Fit the axis to the curves after their first jumps, which would flatten all the rest."""
+def _set_y_limits(axes: Axes, values: Floats, metric: str) -> None:
+    """Fit the axis to the later values, as the first ones would flatten all the rest."""
     values = values[values > 0]
     if metric == "accuracy":
         axes.yaxis.set_major_formatter(PercentFormatter(1))

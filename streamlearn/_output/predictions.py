@@ -91,6 +91,8 @@ class PredictionWriter:
         batch = with_labels(result) if self._format.label_rows else result.arrivals
         if result.block is None or not len(batch):
             return
+        if result.block.numbers is not None:
+            batch = batch.renumbered(result.block.numbers[batch.rows])
         columns = columns_of(self._validation.learner, result.block, batch)
         if self._explanations:
             columns |= self._explanations.columns(result.block, batch)

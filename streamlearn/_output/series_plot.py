@@ -1,4 +1,4 @@
-"""The end of a series, with what was said of it and what is to come."""
+"""The panel with the end of a series, its predictions and its forecast."""
 
 from datetime import datetime
 from typing import Any
@@ -14,7 +14,7 @@ from streamlearn._learner.learner import Learner
 from streamlearn._output.console import printable
 from streamlearn._output.formatting import counted
 
-FEWEST, MOST = 150, 2000  # Of the events shown.
+MIN_EVENTS, MAX_EVENTS = 150, 2000  # Of the events shown.
 HORIZONS = 7
 
 
@@ -27,19 +27,19 @@ class SeriesPanel:
 
     def record(self, result: StepResult) -> None:
         block, batch = result.block, result.arrivals
-        own = np.flatnonzero(batch.keys == 0)[-MOST:]
+        own = np.flatnonzero(batch.keys == 0)[-MAX_EVENTS:]
         if block is None or not len(own):
             return
         time, offset, _ = timestamps_of(block.features, block.rows[batch.rows[own]]).T
         ends = batch.outputs[own] if batch.outputs.size else np.full((len(own), 2), np.nan)
         rows = np.column_stack([batch.events[own], time + offset, batch.y[own], batch.z[own], ends])
-        self._rows = np.concatenate([self._rows, rows])[-MOST:]
+        self._rows = np.concatenate([self._rows, rows])[-MAX_EVENTS:]
 
     def draw(self, axes: Axes) -> None:
         learner = self._learner
         future = FutureSteps(learner, learner.keys.models[0]) if learner.config.horizon else None
         horizon = future.horizon if future else 0
-        rows = self._rows[-max(FEWEST, HORIZONS * horizon) :]
+        rows = self._rows[-max(MIN_EVENTS, HORIZONS * horizon) :]
         timed = bool(future and learner.schema.time)
         x: Any = rows[:, 0]
         if timed:

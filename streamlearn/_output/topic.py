@@ -9,7 +9,7 @@ from typing import Any
 
 from streamlearn._sources.transports.brokers import PATIENCE_SECONDS, Brokers
 
-USUAL = {"enable.idempotence": True, "message.timeout.ms": PATIENCE_SECONDS * 1000}
+DEFAULTS = {"enable.idempotence": True, "message.timeout.ms": PATIENCE_SECONDS * 1000}
 FIXED = {"acks": "all", "delivery.report.only.error": True}
 
 
@@ -20,13 +20,15 @@ class TopicWriter:
         self._brokers = Brokers(name, config)
         from confluent_kafka import Producer
 
-        self._loss: str | None = None
-        self._producer = self._brokers.client(Producer, USUAL, FIXED | {"on_delivery": self._lose})
+        self._failure: str | None = None
+        self._producer = self._brokers.client(
+            Producer, DEFAULTS, FIXED | {"on_delivery": self._on_delivery}
+        )
         self._brokers.describe(self._producer, lambda: self._producer.poll(0))
 
-    def _lose(self, error: Any, _message: object) -> None:
-        if error and not self._loss:
-            self._loss = f"predictions were not delivered: {self._brokers.scrubbed(error)}"
+    def _on_delivery(self, error: Any, _message: object) -> None:
+        if error and not self._failure:
+            self._failure = f"predictions were not delivered: {self._brokers.scrubbed(error)}"
 
     def write(self, data: bytes | memoryview) -> None:
         from confluent_kafka import KafkaException
@@ -39,7 +41,7 @@ class TopicWriter:
                     self.mark()
                     self._producer.produce(self._brokers.topic, line)
             except KafkaException as error:
-                self._lose(error.args[0], None)
+                self._on_delivery(error.args[0], None)
         self._producer.poll(0)
         self._check()
 
@@ -49,9 +51,9 @@ class TopicWriter:
         self._check()
 
     def _check(self) -> None:
-        if self._loss:
-            raise self._brokers.failure(self._loss)
+        if self._failure:
+            raise self._brokers.failure(self._failure)
 
     def close(self) -> None:
-        if not self._loss:  # That has been told already.
+        if not self._failure:  # A failure has been raised already.
             self.mark()

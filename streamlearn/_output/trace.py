@@ -15,15 +15,15 @@ VERDICTS = {0: "correct", -1: "false positive", 1: "false negative"}
 class Trace:
     def __init__(self, learner: Learner, console: Console, as_json: bool) -> None:
         self._learner, self._console, self._as_json = learner, console, as_json
-        self._headed = False
+        self._has_header = False
 
-    def note_weights(self, block: Block) -> None:
+    def record_weights(self, block: Block) -> None:
         """Call this before a block of at most one event, and `show` after it."""
         self._key = block.keys.at(0) if block.keys and len(block) else ""
         self._before = self._weights()
 
     def _weights(self) -> dict[Any, float]:
-        """Return the weights, and under None the intercept. Of many, each is named by its label."""
+        """Return the weights, and under None the intercept. Many labels prefix the names."""
         fits = self._learner.fits(self._key)
         return {
             f"{fit.label[1]}: {name}": weight
@@ -38,9 +38,8 @@ class Trace:
         task, before, after = self._learner.task, self._before, self._weights()
         prediction, y = task.trace_values(batch)
         error = None if math.isnan(y) else y - prediction
-        split = (
-            None in before and None not in after
-        )  # There is nothing to set the new scores against.
+        # With a third label the one score becomes several, which have no earlier weights.
+        split = None in before and None not in after
         changes = {name: w - before.get(name, 0.0) for name, w in after.items() if not split}
         intercept_change = changes.pop(None, None)
         row: dict[str, Any] = {
@@ -63,12 +62,12 @@ class Trace:
 
     def _show(self, row: dict[str, Any]) -> None:
         widths = (5, 9, 2, 2, 5) if "verdict" in row else (5, 9, 9, 9, 9)
-        if not self._headed:
+        if not self._has_header:
             titles = " ".join(map(str.rjust, ("event", "z", "ŷ", "y", "y − ŷ"), widths))
             self._console.line(
                 f"{titles}  {' ' * 16 * ('verdict' in row)}change in weights", "bold"
             )
-            self._headed = True
+            self._has_header = True
         cells = [
             str(row["event"]),
             *(format_number(row[name]) for name in ("z", "prediction", "y", "error")),

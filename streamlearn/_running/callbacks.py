@@ -56,7 +56,7 @@ class Tracer(Callback):
         return 1
 
     def before_step(self, block: Block) -> None:
-        self._trace.note_weights(block)
+        self._trace.record_weights(block)
 
     def after_step(self, result: StepResult) -> None:
         self._trace.show(result.arrivals)
@@ -168,7 +168,7 @@ class Reporter(Callback):
 
     def finish(self) -> None:
         report = self._validation.report(final=True)
-        if self._may_converge:
+        if self._may_converge and not self._validation.is_holdout:
             report["converged"] = self._validation.converged
         self._reports.write(report)
 

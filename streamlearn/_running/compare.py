@@ -16,6 +16,7 @@ from streamlearn._learner.learner import Learner
 from streamlearn._learner.tasks import Classification
 from streamlearn._output.comparison import comparison_table
 from streamlearn._output.console import Console
+from streamlearn._output.summary import warn_if_sorted
 from streamlearn._running.callbacks import open_plot
 from streamlearn._running.options import RunOptions
 from streamlearn._running.pipeline import Pipeline
@@ -82,6 +83,7 @@ def compare(own: CandidateOptions, options: RunOptions) -> None:
         else:
             for line in comparison_table(report):
                 console.line(line)
+        warn_if_sorted(report, console)
         if plot:
             plot.draw(comparison.surviving)
 

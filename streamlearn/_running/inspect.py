@@ -10,7 +10,8 @@ from streamlearn._learner.coefficients import Coefficients
 from streamlearn._learner.learner import Learner
 from streamlearn._output.console import Console
 from streamlearn._output.formatting import counted, format_number, format_table
-from streamlearn._output.reports import heading, summary
+from streamlearn._output.summary import heading, summary, warn_if_sorted
+from streamlearn._running.options import FrozenOptions
 from streamlearn._settings import flag
 from streamlearn._sources.cells.columns import listing
 from streamlearn._storage import files
@@ -19,7 +20,7 @@ SHOWN_WEIGHTS = 40
 SHOWN_LABELS = 10
 
 
-def inspect(path: Path, key: str | None, as_json: bool) -> None:
+def inspect(path: Path, key: str | None, frozen: FrozenOptions, as_json: bool) -> None:
     with files.opened(path) as content:
         if has_run := "run" in content:
             validation = Checkpoint.resumed(content, path).validation
@@ -31,9 +32,12 @@ def inspect(path: Path, key: str | None, as_json: bool) -> None:
     report["target"] = learner.schema.target
     settings = dict([*learner.config.changed(), *learner.schema.changed()])
     by_key = learner.keyed and key is None
-    fits = [] if by_key else learner.for_key(key, path).fits()
+    shown = learner if by_key else learner.for_key(key, path)
+    frozen.apply(shown)
+    fits = [] if by_key else shown.fits()
 
     console = Console()
+    warn_if_sorted(report, console)
     if as_json:
         found: dict[str, Any] = {"metrics": None, **report, "columns": learner.columns}
         found["settings"] = _all_settings(learner, settings)
@@ -78,13 +82,13 @@ def _of_each_fit(fits: list[Coefficients]) -> dict[str, Any]:
 
 def _coefficients(fit: Coefficients) -> dict[str, Any]:
     """Return the weights, most important first: by the change in z for one standard deviation."""
-    weights, spreads = fit.weights, fit.stds
-    importance = {name: abs(w) * (spreads[name] if spreads else 1) for name, w in weights.items()}
+    weights, stds = fit.weights, fit.stds
+    importance = {name: abs(w) * (stds[name] if stds else 1) for name, w in weights.items()}
     order = sorted(weights, key=lambda name: -importance[name])
     return {
         "weights": {str(name): weights[name] for name in order},
         "intercept": fit.intercept,
-        "importance": {str(name): importance[name] for name in order} if spreads else None,
+        "importance": {str(name): importance[name] for name in order} if stds else None,
     }
 
 

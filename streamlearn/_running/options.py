@@ -5,6 +5,7 @@ from pathlib import Path
 
 from streamlearn._errors import SettingsError
 from streamlearn._evaluation.checkpoint import NO_OVERRIDES, CheckpointOverrides
+from streamlearn._learner.learner import Learner
 from streamlearn._output.predictions import PredictionFormat
 from streamlearn._settings import Overrides, Settings, setting
 from streamlearn._sources.transports.pipe import STDIN
@@ -48,7 +49,9 @@ class ReportOptions(Settings):
     every: int | None = setting(
         None, "Report each N events.  [default: 1, 2, 4, ...]", "N", least=1
     )
-    trace: bool = setting(False, "Show each event's error and change in weights.")
+    trace: bool = setting(
+        False, "Show each event's error and change in weights. Without --solver, selects sgd."
+    )
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,26 @@ class CheckpointOptions(Settings):
         super().__post_init__()
         if self.checkpoint_every and not self.checkpoint:
             raise SettingsError("--checkpoint-every needs --checkpoint")
+
+
+@dataclass(frozen=True)
+class FrozenOptions(Settings):
+    """For the commands that use a saved model without learning."""
+
+    PURPOSE = "Model"
+
+    long_run: bool | None = setting(
+        None,
+        "Use auto's long-run weights alone (the default), or add its correction from the latest "
+        "labels.",
+        opposite="--recent",
+    )
+
+    def apply(self, learner: Learner) -> None:
+        """A forecast continues its series, so by default it keeps the recent correction."""
+        long_run = not learner.config.horizon if self.long_run is None else self.long_run
+        if long_run and learner.solver_spec.has_long_run:
+            learner.use_long_run()
 
 
 @dataclass(frozen=True)

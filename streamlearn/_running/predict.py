@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streamlearn._errors import SettingsError
+from streamlearn._evaluation.checkpoint import check_can_predict
 from streamlearn._evaluation.options import ValidationOptions
 from streamlearn._evaluation.validation import StepResult, Validation
 from streamlearn._learner.learner import Learner
 from streamlearn._output.console import Console
 from streamlearn._output.formatting import counted
 from streamlearn._output.predictions import PredictionWriter
-from streamlearn._output.reports import summary
+from streamlearn._output.summary import summary
 from streamlearn._running.callbacks import Callback, OutlierWarner, RowWriter
-from streamlearn._running.options import RunOptions
+from streamlearn._running.options import FrozenOptions, RunOptions
 from streamlearn._running.pipeline import Pipeline
 from streamlearn._running.usage import check_files
 from streamlearn._settings import Settings, setting
@@ -24,21 +25,22 @@ from streamlearn._sources.reader import Reader
 from streamlearn._storage import files
 
 SHOWN_KEYS = 5
-MANY_EVENTS = 100  # After so many, the level of the last ones learned is likely to be stale.
 
 
 @dataclass(frozen=True)
 class PredictOptions(Settings):
     PURPOSE = "Predictions"
 
-    long_run: bool = setting(False, "Ignore auto's recent level, for unrelated rows.")
     explain: bool = setting(False, "Add what moves each row furthest from a typical one.")
     predictions: str | None = setting(None, "Write them here.  [default: stdout]", "PATH")
 
 
-def predict(model_file: Path, own: PredictOptions, options: RunOptions) -> None:
+def predict(
+    model_file: Path, own: PredictOptions, frozen: FrozenOptions, options: RunOptions
+) -> None:
     overrides, strict = options.overrides, options.input.strict
     with files.opened(model_file) as content:
+        check_can_predict(content, model_file)
         learner = Learner.restored(content)
         # The schema carries over from the run, but the dialect of its files does not.
         no_header = "run" in content and ReadOptions.restored(content["run"]["spelling"]).no_header
@@ -46,8 +48,7 @@ def predict(model_file: Path, own: PredictOptions, options: RunOptions) -> None:
     may_lack_codes = learner.config.hash and not learner.schema.parse_strings
     learner.switch_to_files(overrides.schema)
     learner.resume_with(overrides.model, model_file)
-    if own.long_run:
-        learner.use_long_run()
+    frozen.apply(learner)
     if own.explain and learner.config.horizon:
         raise SettingsError("--explain is not for forecasts; `inspect` shows their terms' weights")
     read_options = overrides.read.apply(ReadOptions(no_header=no_header))
@@ -76,7 +77,6 @@ def predict(model_file: Path, own: PredictOptions, options: RunOptions) -> None:
             RowWriter(validation, pipeline.bad_rows, predictions),
             _UnknownKeyWarner(learner, console),
             OutlierWarner(validation, console),
-            _LongRunHint(validation, console),
         )
         for block in pipeline.blocks(lambda: validation.max_events):
             if block is not None:
@@ -96,21 +96,6 @@ def predict(model_file: Path, own: PredictOptions, options: RunOptions) -> None:
         elif report["labelled"] or report["skipped"] or report["bad_cells"]:
             for line in summary(report):
                 console.line(line)
-
-
-class _LongRunHint(Callback):
-    def __init__(self, validation: Validation, console: Console) -> None:
-        self._validation, self._console = validation, console
-        heads = [model.solver for model in validation.learner.keys.models]
-        self._is_due = 2 * sum(head.uses_recent_correction() for head in heads) > len(heads)
-
-    def after_step(self, result: StepResult) -> None:
-        if self._is_due and self._validation.events >= MANY_EVENTS:
-            self._is_due = False
-            self._console.note(
-                "this model leans on the level of the last events that it learned; "
-                "for rows far from those, --long-run is likely to do better"
-            )
 
 
 class _UnknownKeyWarner(Callback):

@@ -21,7 +21,7 @@ def run(options: RunOptions) -> None:
         resumed = path if path and lock_checkpoint(path, stack) else None
         if path:
             check_nothing_is_logged(path)
-        state = initial_state(resumed, options.overrides)
+        state = initial_state(resumed, options.overrides, options.reports.trace)
         validation, learner = state.validation, state.validation.learner
         check_usage(options, validation)
         if not strict:
@@ -69,8 +69,10 @@ def lock_checkpoint(path: Path, stack: ExitStack) -> bool:
     return path.exists()
 
 
-def initial_state(checkpoint: Path | None, overrides: CheckpointOverrides) -> Checkpoint:
-    if checkpoint is None:
-        return Checkpoint.new(overrides)
+def initial_state(
+    checkpoint: Path | None, overrides: CheckpointOverrides, trace: bool
+) -> Checkpoint:
+    if checkpoint is None:  # A trace is for following the textbook rule, which auto is not.
+        return Checkpoint.new(overrides.with_default_solver("sgd") if trace else overrides)
     with files.opened(checkpoint) as content:
         return Checkpoint.resumed(content, checkpoint, overrides)

@@ -102,6 +102,11 @@ class Trainer:
             callback.between_epochs()
         self._validation.next_epoch()
 
+    def begin_holdout(self) -> None:
+        for callback in self._callbacks:
+            callback.between_epochs()
+        self._validation.begin_holdout()
+
     def abort(self) -> None:
         for callback in self._callbacks:
             callback.abort()

@@ -9,11 +9,17 @@ from streamlearn._settings import flag
 from streamlearn._storage.log import log_beside
 
 
-def check_usage(options: RunOptions, validation: Validation, keeps_ids: bool = False) -> None:
-    """Check a command that learns. A server `keeps_ids`, which `--max-pending` also limits."""
+def check_usage(
+    options: RunOptions, validation: Validation, keeps_ids: bool = False, spools_input: bool = False
+) -> None:
+    """Check a command that learns.
+
+    A server `keeps_ids`, which `--max-pending` also limits. `fit` `spools_input`, even a pipe's.
+    """
     labels, learner = validation.options, validation.learner
     several_passes, trace = options.passes.several, options.reports.trace
-    if options.passes.epochs and any(each.live for each in options.input.transports()):
+    is_live = any(transport.live for transport in options.input.transports())
+    if options.passes.epochs and is_live and not spools_input:
         raise SettingsError("--epochs replays files to their end, so not a pipe and not --follow")
     if several_passes and labels.is_late:
         raise SettingsError("--epochs cannot replay late labels")

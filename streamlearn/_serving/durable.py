@@ -62,7 +62,9 @@ class DurableModel:
 
     def _open(self, overrides: CheckpointOverrides, exists: bool = True) -> None:
         self._outputs.close()
-        state = initial_state(self._path if exists else None, overrides)
+        state = initial_state(
+            self._path if exists else None, overrides, self._options.reports.trace
+        )
         _check_usage(self._options, state.validation)
         with interpreting(self._path):
             new = {"tag": TAG, "log": secrets.token_hex(8), "records": 0, "ids": ""}

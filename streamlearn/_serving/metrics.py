@@ -15,7 +15,8 @@ from streamlearn._serving.scorer import ReadOnlyModel
 BUCKETS = 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5
 COUNTERS = {
     "events": "Events taken in.",
-    "labelled": "Events scored against their labels.",
+    "labelled": "Events whose labels have come.",
+    "warm_up": "Labelled events that came before any label, and are not scored.",
     "updates": "Changes to the weights.",
     "expired": "Events whose label never came.",
     "unmatched": "Labels for which no event waited.",

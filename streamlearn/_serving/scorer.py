@@ -4,15 +4,16 @@ from pathlib import Path
 from typing import Any
 
 from streamlearn._errors import StreamlearnError
-from streamlearn._evaluation.checkpoint import Checkpoint, CheckpointOverrides
+from streamlearn._evaluation.checkpoint import Checkpoint, CheckpointOverrides, check_can_predict
 from streamlearn._learner.blocks import StreamState, process_block
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._output.console import Console
 from streamlearn._output.fields import columns_of, objects_of
-from streamlearn._running.run import initial_state
+from streamlearn._running.options import FrozenOptions
 from streamlearn._serving.events import EventReader, RequestError, RequestEvents
 from streamlearn._sources.block import Block
+from streamlearn._storage import files
 
 PredictionRow = dict[str, Any]
 
@@ -43,10 +44,19 @@ class Scorer:
 class ReadOnlyModel:
     """Follows the checkpoint that another process writes."""
 
-    def __init__(self, path: Path, overrides: CheckpointOverrides, console: Console) -> None:
-        self._path, self._overrides, self._console = path, overrides, console
+    def __init__(
+        self, path: Path, overrides: CheckpointOverrides, frozen: FrozenOptions, console: Console
+    ) -> None:
+        self._path, self._overrides, self._frozen, self._console = path, overrides, frozen, console
         self._version = self._version_on_disk()
-        self.scorer = Scorer(initial_state(path, overrides), console)
+        self.scorer = self._load()
+
+    def _load(self) -> Scorer:
+        with files.opened(self._path) as content:
+            check_can_predict(content, self._path)
+            state = Checkpoint.resumed(content, self._path, self._overrides)
+        self._frozen.apply(state.validation.learner)
+        return Scorer(state, self._console)
 
     def _version_on_disk(self) -> object:
         try:
@@ -61,6 +71,6 @@ class ReadOnlyModel:
             return
         self._version = version
         try:
-            self.scorer = Scorer(initial_state(self._path, self._overrides), self._console)
+            self.scorer = self._load()
         except (StreamlearnError, OSError) as error:
             self._console.warn(f"{error}; going on with the last checkpoint that could be read")

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 import uvicorn
 
 from streamlearn._errors import SettingsError
-from streamlearn._running.options import RunOptions
+from streamlearn._running.options import FrozenOptions, RunOptions
 from streamlearn._running.signals import stopping_on_signals
 from streamlearn._serving.app import App
 from streamlearn._serving.batcher import LearningBatcher, RequestBatcher
@@ -21,19 +21,21 @@ from streamlearn._settings import flag
 GRACE_SECONDS = 5  # For the requests that are in progress at a stop.
 
 
-def serve(own: ServerOptions, options: RunOptions) -> None:
+def serve(own: ServerOptions, frozen: FrozenOptions, options: RunOptions) -> None:
     token, path = own.token(), options.saving.checkpoint
     if path is None:
         raise SettingsError("serve needs --checkpoint, to keep the model in")
     if own.read_only:
         _check_read_only(options)
+    elif frozen.long_run:
+        raise SettingsError("--long-run is for a server that is --read-only")
 
     with ExitStack() as stack:
         listener = stack.enter_context(listening(own.host, own.port))
         console = stack.enter_context(ServerConsole(options.output.predictions == "-"))
         batcher: RequestBatcher
         if own.read_only:
-            batcher = RequestBatcher(ReadOnlyModel(path, options.overrides, console))
+            batcher = RequestBatcher(ReadOnlyModel(path, options.overrides, frozen, console))
         else:
             batcher = LearningBatcher(DurableModel(path, options, console, stack))
         server = Server(App(batcher, token))

@@ -28,6 +28,7 @@ class Block:
     faults: Sequence[Fault]  # In order, from the end of the previous block up to `position`.
     position: Position
     text: Callable[[int], str]  # Returns the original text of a row of `features`, for --rejects.
+    numbers: Floats | None = None  # Each event's number in the input, if they are out of order.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -74,4 +75,5 @@ class Block:
             faults,
             position,
             self.text,
+            None if self.numbers is None else self.numbers[events],
         )

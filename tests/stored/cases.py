@@ -98,13 +98,13 @@ class Run(Case):
         Path(self.file).write_text(moved_here((folder / self.file).read_text()))
 
     def opened(self):
-        (report,) = cli("inspect", self.file, "--json").reports
+        (report,) = cli("inspect", self.file, "--json", "--recent").reports
         keys = list(report.get("by_key") or [None])
         seen = {"report": report, "models": [coefficients(load(self.file, key)) for key in keys]}
         events = self.text(self.rows[self.stop :][:FROZEN])
         for flags in [[], ["--long-run"]] if report["solver"] == "auto" else [[]]:
-            command = ["predict", *flags]
-            seen[" ".join(command)] = columns_of(cli(*command, self.file, stdin=events).rows)
+            rows = cli("predict", *(flags or ["--recent"]), self.file, stdin=events).rows
+            seen[" ".join(["predict", *flags])] = columns_of(rows)
         return seen
 
     def went_on(self):

@@ -79,7 +79,7 @@ class Query(Case):
         return coefficients(model) | {"predictions": [model.predict_one(features(r)) for r in rows]}
 
     def key_opened(self):
-        (report,) = cli("inspect", f"{self.name}.json", "--json").reports
+        (report,) = cli("inspect", f"{self.name}.json", "--json", "--recent").reports
         return self.frozen(load(f"{self.name}.json")) | {"report": report}
 
     def opened(self, spark):

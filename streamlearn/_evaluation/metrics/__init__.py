@@ -4,6 +4,7 @@ from streamlearn._evaluation.metrics.accuracy import Accuracy
 from streamlearn._evaluation.metrics.auc import RocAuc
 from streamlearn._evaluation.metrics.bands import Coverage
 from streamlearn._evaluation.metrics.confusion import ConfusionMatrix
+from streamlearn._evaluation.metrics.label_order import LabelOrder
 from streamlearn._evaluation.metrics.metric import Metric
 from streamlearn._evaluation.metrics.probabilities import Calibration, LogLoss
 from streamlearn._evaluation.metrics.regression import R2, RegressionErrors
@@ -18,4 +19,5 @@ METRICS: list[type[Metric]] = [
     ConfusionMatrix,
     RocAuc,
     Calibration,
+    LabelOrder,
 ]

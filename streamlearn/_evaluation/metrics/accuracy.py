@@ -1,4 +1,4 @@
-"""How often predictions of a label are right."""
+"""Accuracy, and class 1's precision, recall and F1."""
 
 import numpy as np
 
@@ -28,21 +28,21 @@ class Accuracy(MainMetric):
         add_outcomes(self.arrays["sums"], batch.y, classes, errors, batch.weights)
 
     def values(self) -> MetricValues:
-        weight, squared, hits, right, flagged, were = self.arrays["sums"].tolist()
-        flagged, were = (flagged, were) if self.task.has_positive_class else (0, 0)
+        weight, squared, correct, true_positives, flagged, positives = self.arrays["sums"].tolist()
+        flagged, positives = (flagged, positives) if self.task.has_positive_class else (0, 0)
         return {
-            "accuracy": ratio(hits, weight),
+            "accuracy": ratio(correct, weight),
             "mse": ratio(squared, weight),
-            "precision": ratio(right, flagged),
-            "recall": ratio(right, were),
-            "f1": ratio(2 * right, flagged + were),
+            "precision": ratio(true_positives, flagged),
+            "recall": ratio(true_positives, positives),
+            "f1": ratio(2 * true_positives, flagged + positives),
         }
 
     def extend(self, report: Report, final: bool) -> None:
-        labels, (weight, *_, were) = self.task.labels, self.arrays["sums"].tolist()
+        labels, (weight, *_, positives) = self.task.labels, self.arrays["sums"].tolist()
         has_come = self.task.has_positive_class and 1 in labels.codes.values()
         report["positive"] = labels.texts[1] if has_come else None
-        report["positive_share"] = ratio(were, weight) if has_come else None
+        report["positive_share"] = ratio(positives, weight) if has_come else None
 
     @property
     def total(self) -> float:

@@ -1,4 +1,4 @@
-"""How well scores rank class 1 above the rest, in bounded memory."""
+"""The area under the ROC curve, in bounded memory."""
 
 import numpy as np
 
@@ -10,11 +10,11 @@ from streamlearn._learner.tasks import Classification, Task
 from streamlearn._reporting import add_scores
 from streamlearn._storage import State
 
-MOST_BINS = 2048
+MAX_BINS = 2048
 
 
 class RocAuc(Metric):
-    """A histogram of the scores. When it is full they lose their last bit, whatever their scale."""
+    """A histogram of the scores. When it is full, the scores are rounded by one more bit."""
 
     tag = "ranking/1"
     task: Classification
@@ -23,7 +23,7 @@ class RocAuc(Metric):
         super().__init__(task)
         # For each score in order: the score, and the weights of the other classes and of class 1.
         self.arrays = {"bins": np.zeros((0, 3)), "lost_bits": np.zeros(1)}
-        self._table = np.zeros((MOST_BINS + 1, 3))
+        self._table = np.zeros((MAX_BINS + 1, 3))
 
     @staticmethod
     def applies(task: Task) -> bool:
@@ -44,7 +44,7 @@ class RocAuc(Metric):
         return {"auc": ratio(ahead, float(others.sum() * positives.sum()))}
 
     def restore(self, state: State) -> None:
-        bins = self.arrays["bins"] = self._table[:MOST_BINS][: state["bins"].size // 3]
+        bins = self.arrays["bins"] = self._table[:MAX_BINS][: state["bins"].size // 3]
         super().restore(state)
         if self.arrays["lost_bits"][0] not in range(64) or not (bins[1:, 0] > bins[:-1, 0]).all():
             raise ValueError("the histogram of scores is out of order")

@@ -1,4 +1,4 @@
-"""How often bands hold their targets, and how wide they are."""
+"""The coverage and the mean width of prediction intervals."""
 
 import numpy as np
 
@@ -15,6 +15,7 @@ class Coverage(Metric):
     tag = "coverage/1"
 
     def __init__(self, task: Task) -> None:
+        super().__init__(task)
         self.arrays = {"held": np.zeros(3), "widths": np.zeros(3)}
 
     @staticmethod

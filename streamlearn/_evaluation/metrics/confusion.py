@@ -1,4 +1,4 @@
-"""How each of any number of labels fares, and which are taken for which."""
+"""The confusion matrix, and from it each class's precision and recall, and the macro F1."""
 
 import numpy as np
 
@@ -26,14 +26,14 @@ class ConfusionMatrix(Metric):
     def applies(task: Task) -> bool:
         return isinstance(task, ProbabilisticClassification)
 
-    def add(self, predicted: PredictionBatch, estimates: Floats) -> None:
-        y, columns = predicted.y.astype(np.intp), np.fmax(estimates, -1).astype(np.intp) + 2
+    def add(self, batch: PredictionBatch, estimates: Floats) -> None:
+        y, columns = batch.y.astype(np.intp), np.fmax(estimates, -1).astype(np.intp) + 2
         labels = max(y.max(initial=-1) + 1, columns.max(initial=0) - 1)
         if (lacking := labels - len(self.arrays["table"])) > 0:
             self.arrays["table"] = np.pad(self.arrays["table"], (0, lacking))
         table = self.arrays["table"]
         table[:, 0] += np.bincount(y, minlength=len(table))
-        np.add.at(table.reshape(-1), y * table.shape[1] + columns, predicted.weights)
+        np.add.at(table.reshape(-1), y * table.shape[1] + columns, batch.weights)
 
     @property
     def matrix(self) -> Floats:
@@ -41,16 +41,16 @@ class ConfusionMatrix(Metric):
         return self.arrays["table"][:, 2:]
 
     def _totals(self) -> list[tuple[float, float, float, float]]:
-        """Return each label's events, and its weights: right, predicted and true."""
+        """Return each label's events, and its weights: correct, predicted and true."""
         table, matrix = self.arrays["table"], self.matrix
         columns = table[:, 0], matrix.diagonal(), matrix.sum(axis=0), table[:, 1:].sum(axis=1)
         return list(zip(*(column.tolist() for column in columns), strict=True))
 
     def values(self) -> MetricValues:
         f1 = [
-            2 * right / (predicted + were)
-            for _, right, predicted, were in self._totals()
-            if predicted + were
+            2 * correct / (predicted + actual)
+            for _, correct, predicted, actual in self._totals()
+            if predicted + actual
         ]
         return {"macro_f1": ratio(sum(f1), len(f1))}
 
@@ -58,19 +58,23 @@ class ConfusionMatrix(Metric):
         texts = self.task.labels.texts
         report["classes"] = {
             text: ClassMetrics(
-                count=int(events), precision=ratio(right, predicted), recall=ratio(right, were)
+                count=int(events),
+                precision=ratio(correct, predicted),
+                recall=ratio(correct, actual),
             )
-            for text, (events, right, predicted, were) in zip(texts, self._totals(), strict=False)
+            for text, (events, correct, predicted, actual) in zip(
+                texts, self._totals(), strict=False
+            )
             if events or predicted
         }
         if final:
             wrong = self.matrix - np.diag(self.matrix.diagonal())
-            places = np.argsort(-wrong, axis=None, kind="stable")[:CONFUSIONS]
+            cells = np.argsort(-wrong, axis=None, kind="stable")[:CONFUSIONS]
             report["confusions"] = [
                 Confusion(
                     y=texts[y], prediction=texts[predicted], weight=float(wrong[y, predicted])
                 )
-                for y, predicted in zip(*np.divmod(places, len(wrong) or 1), strict=True)
+                for y, predicted in zip(*np.divmod(cells, len(wrong) or 1), strict=True)
                 if wrong[y, predicted] > 0
             ]
 

@@ -1,4 +1,4 @@
-"""What a metric is."""
+"""The base classes of metrics."""
 
 import math
 from abc import ABC, abstractmethod
@@ -12,7 +12,7 @@ from streamlearn._storage import State
 
 
 class Metric(ABC):
-    """All that it has counted is in `arrays`, and must not depend on where blocks end."""
+    """All its state is in `arrays`, and must not depend on how events are split into blocks."""
 
     tag: ClassVar[str]
     arrays: dict[str, Floats]
@@ -41,11 +41,11 @@ class Metric(ABC):
 
 
 class MainMetric(Metric):
-    """One that is a mean over events, and so is also kept of late, by key and for the baselines."""
+    """A mean over events, which is also kept over the window, by key and for the baselines."""
 
     name: ClassVar[str]
     greater_is_better: ClassVar[bool]
-    baseline_metrics: ClassVar[tuple[str, ...]]  # The figures to report of a baseline.
+    baseline_metrics: ClassVar[tuple[str, ...]]  # The values to report for a baseline.
 
     @property
     @abstractmethod
@@ -57,5 +57,5 @@ class MainMetric(Metric):
 
 
 def ratio(part: float, whole: float) -> float | None:
-    """None when there is nothing to measure, or when the sum has outgrown a float."""
+    """None when there is nothing to measure, or when the sum has overflowed."""
     return part / whole if whole and math.isfinite(part / whole) else None

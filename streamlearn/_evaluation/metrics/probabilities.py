@@ -1,4 +1,4 @@
-"""How far probabilities can be trusted, and what other thresholds would have given."""
+"""Log loss and calibration, and precision and recall at other thresholds."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.probabilities import ProbabilisticClassification
 from streamlearn._learner.tasks import Task
 
-MIN_PROBABILITY = 1e-6  # Or one label never met before would make the loss infinite.
+MIN_PROBABILITY = 1e-6  # Otherwise a new label would make the loss infinite.
 THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 BINS = 100
 
@@ -28,11 +28,11 @@ class LogLoss(Metric):
     def applies(task: Task) -> bool:
         return isinstance(task, ProbabilisticClassification)
 
-    def add(self, predicted: PredictionBatch, estimates: Floats) -> None:
-        probability, sums = self.task.true_label_probability(predicted), self.arrays["sums"]
+    def add(self, batch: PredictionBatch, estimates: Floats) -> None:
+        probability, sums = self.task.true_label_probability(batch), self.arrays["sums"]
         log_loss = -np.log(np.maximum(probability, MIN_PROBABILITY))
-        for k, loss in enumerate([np.ones(len(predicted)), log_loss, (1 - probability) ** 2]):
-            sums[k] = np.cumsum(np.append(sums[k], predicted.weights * loss))[-1]  # In event order.
+        for k, loss in enumerate([np.ones(len(batch)), log_loss, (1 - probability) ** 2]):
+            sums[k] = np.cumsum(np.append(sums[k], batch.weights * loss))[-1]  # In event order.
 
     def values(self) -> MetricValues:
         weight, log_loss, squared = self.arrays["sums"].tolist()
@@ -51,13 +51,13 @@ class Calibration(Metric):
 
     applies = staticmethod(LogLoss.applies)
 
-    def add(self, predicted: PredictionBatch, estimates: Floats) -> None:
-        probability = self.task.positive_probability(predicted)
-        weights, probability = predicted.weights * ~np.isnan(probability), np.fmax(probability, 0)
+    def add(self, batch: PredictionBatch, estimates: Floats) -> None:
+        probability = self.task.positive_probability(batch)
+        weights, probability = batch.weights * ~np.isnan(probability), np.fmax(probability, 0)
         bins = np.minimum(probability * BINS, BINS - 1).astype(np.intp)
         bins -= probability < bins / BINS  # The product may have been rounded across an edge.
         bins += (probability >= (bins + 1) / BINS) & (bins < BINS - 1)
-        terms = weights, weights * (predicted.y == 1), weights * probability
+        terms = weights, weights * (batch.y == 1), weights * probability
         for array, own in zip(self.arrays.values(), terms, strict=True):
             np.add.at(array, bins, own)
 
@@ -70,12 +70,12 @@ class Calibration(Metric):
 
     def _at(self, threshold: float) -> ThresholdMetrics:
         weight, positive = self.arrays["weight"], self.arrays["positive"]
-        flagged, caught = (
+        flagged, true_positives = (
             float(each[round(threshold * BINS) :].sum()) for each in (weight, positive)
         )
         return ThresholdMetrics(
             threshold=threshold,
             flagged=ratio(flagged, float(weight.sum())),
-            precision=ratio(caught, flagged),
-            recall=ratio(caught, float(positive.sum())),
+            precision=ratio(true_positives, flagged),
+            recall=ratio(true_positives, float(positive.sum())),
         )

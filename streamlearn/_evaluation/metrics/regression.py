@@ -1,4 +1,4 @@
-"""How far predictions of a number miss."""
+"""MSE, RMSE, MAE and R²."""
 
 import math
 
@@ -17,6 +17,7 @@ class RegressionErrors(MainMetric):
     name, greater_is_better, baseline_metrics = "mse", False, ("mse",)
 
     def __init__(self, task: Task) -> None:
+        super().__init__(task)
         self.arrays = {"sums": np.zeros(3)}
 
     @staticmethod
@@ -44,6 +45,7 @@ class R2(Metric):
     tag = "explained/1"
 
     def __init__(self, task: Task) -> None:
+        super().__init__(task)
         self.arrays = {"sums": np.zeros(3), "spread": np.zeros(3)}
 
     applies = staticmethod(RegressionErrors.applies)

@@ -21,6 +21,9 @@ cdef class TimeCell(list):
         self.when, self.has_date, self.has_day = when, has_date, has_day
         self.field, self.number = field, number
 
+    def __reduce__(self):
+        return TimeCell, (list(self), self.when, self.has_date, self.has_day, self.field, self.number)
+
     cdef int add_to(self, TimeParts* parts) except -1:
         """If an event has several dates, the latest counts. A time without a zone is UTC."""
         parts.cells += 1

@@ -186,6 +186,8 @@ cdef class ForecastSolver(TimedSolver):
         self.interval_ends[0] = self.main.example.interval.lower
         self.interval_ends[1] = self.main.example.interval.upper
         self.baseline_predictions = self.main.origin.baselines
+        if not self.main.origin.has_history:  # No target was known a horizon ago.
+            self.baseline_predictions = NULL
         self.clipped = self.main.solver.clipped and row.count > 0  # Otherwise it was only a lag.
         return z
 

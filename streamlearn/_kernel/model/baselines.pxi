@@ -32,6 +32,8 @@ cdef class Baselines:
         self.reserve(event.key, 0)
         cdef MeanAndLast* stats = <MeanAndLast*>&self.table[event.key, 0]
         predictions[0], predictions[1] = stats.mean, stats.last
+        if not stats.weight:  # There has been no label yet.
+            predictions[0] = predictions[1] = NAN
         return 0
 
     cdef int learn(self, const EventInfo* event) except -1 nogil:
@@ -60,7 +62,7 @@ cdef class MajorityOfTwo(Baselines):
 
     cdef int predict(self, const EventInfo* event, double* predictions) except -1 nogil:
         Baselines.predict(self, event, predictions)
-        predictions[0] = predictions[0] >= 0.5
+        predictions[0], predictions[1] = predictions[0] >= 0.5, predictions[1] >= 0.5
         return 0
 
 
@@ -101,7 +103,7 @@ cdef class SeriesBaselines(Baselines):
     names = ("mean", "last", "seasonal")
 
     cdef int predict(self, const EventInfo* event, double* predictions) except -1 nogil:
-        predictions[0] = predictions[1] = predictions[2] = 0
+        predictions[0] = predictions[1] = predictions[2] = NAN
         return 0
 
     cdef int learn(self, const EventInfo* event) except -1 nogil:

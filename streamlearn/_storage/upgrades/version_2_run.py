@@ -9,7 +9,10 @@ def run(old: State) -> State:
     validation = old["validation"]
     outputs = {name: _mark(name, mark, old) for name, mark in old["outputs"].items() if mark}
     drift = validation["drift"] and _drift(validation["drift"])
-    return old | {"outputs": outputs, "validation": validation | {"drift": drift}}
+    trained_keys = 1 << 31 if validation["epoch"] > 1 else 0  # In a later pass, all have learned.
+    validation = validation | {"drift": drift, "warm_up": 0, "trained_keys": trained_keys}
+    flags = {"sorted_by_label": False, "from_fit": False}
+    return old | flags | {"outputs": outputs, "validation": validation}
 
 
 def _mark(name: str, old: State, run: State) -> State:

@@ -1,0 +1,69 @@
+"""Small inputs on which the command line's defaults must give the right answer."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import as_csv, cli, lines, run
+
+LEVEL = "x,y\n" + "".join(f"{i % 10},{1000 + i % 10}\n" for i in range(200))
+
+
+def test_the_prediction_before_any_label_is_not_scored():
+    final = run("--checkpoint", "m.json", stdin=LEVEL).final
+    assert (final["labelled"], final["warm_up"]) == (200, 1)
+    assert final["metrics"]["r2"] > 0.9
+    assert all(baseline["mse"] < 10 for baseline in final["baselines"].values())
+    scored = cli("predict", "m.json", "--json", stdin=LEVEL).final
+    assert scored["warm_up"] == 0
+    assert all(baseline["mse"] < 10 for baseline in scored["baselines"].values())
+
+
+@pytest.mark.parametrize(
+    ("options", "warm_up"),
+    [("--delay 5", 6), ("--by x", 10), ("--horizon 4", 4), ("--epochs 2", 0), ("--weight x", 2)],
+)
+def test_the_warm_up_lasts_until_a_label_is_learned(options, warm_up):
+    Path("a.csv").write_text(LEVEL)
+    final = run("a.csv", *options.split()).final
+    assert final["warm_up"] == warm_up
+    assert final["metrics"]["mse"] < 100
+
+
+def test_a_stray_third_label_does_not_end_class_one():
+    random = np.random.default_rng(0)
+    x = random.normal(size=900).round(2)
+    rows = [
+        {"x": a, "y": "spam" if a > b else "ham"}
+        for a, b in zip(x, random.normal(size=900), strict=True)
+    ]
+    rows[0]["y"], rows[600]["y"] = "ham", "maybe"
+    options = "--model", "logistic", "--threshold", 0.2, "--checkpoint", "m.json"
+    result = run(*options, "--predictions", "-", stdin=as_csv(rows))
+    metrics = result.final["metrics"]
+    assert result.final["positive"] == "spam"
+    assert min(metrics["precision"], metrics["recall"], metrics["auc"]) > 0.5
+    for row in result.rows[601:] + cli("predict", "m.json", stdin=as_csv(rows[:50])).rows:
+        assert (float(row["probability"]) >= 0.2) == (row["prediction"] == "spam")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "run -t a -t b",
+        "run --target=a -t a",
+        "fit --seed 1 --seed 2",
+        "generate xor -n 1 --events 2",
+        "predict m.json --long-run --recent",
+    ],
+)
+def test_an_option_with_one_value_cannot_be_given_twice(arguments):
+    assert "given 2 times" in cli(*arguments.split(), stdin=lines("a,b / 1,2")).error(2)
+
+
+def test_a_trace_selects_the_textbook_rule():
+    text = lines("a,y / 2,0 / -1,1")
+    result = run("--model", "perceptron", "--trace", stdin=text)
+    assert result.final["solver"] == "sgd"
+    assert result.reports[0]["weight_changes"] == {"a": -2}
+    assert run("--solver", "auto", "--trace", stdin=text).final["solver"] == "auto"
