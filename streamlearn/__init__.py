@@ -1,6 +1,6 @@
 """Online linear regression, the perceptron and logistic regression, as river estimators.
 
-The names in `__all__`, and those of `streamlearn.spark`, are the public interface.
+The names in `__all__`, and those of `streamlearn.sklearn` and `streamlearn.spark`, are public.
 """
 
 from importlib import import_module as _import_module

@@ -1,5 +1,7 @@
 """Values, labels, settings and data frames in the Python interface."""
 
+import inspect
+import json
 import math
 import pickle
 from fractions import Fraction
@@ -10,7 +12,16 @@ import polars as pl
 import pytest
 from support import SOLVERS, features, make, mixed_rows, progressive
 
-from streamlearn import DataError, LinearRegression, Perceptron, SettingsError
+from streamlearn import (
+    DataError,
+    Forecaster,
+    LinearRegression,
+    LogisticRegression,
+    Perceptron,
+    SettingsError,
+)
+from streamlearn._estimators.parameters import OPTIONS
+from streamlearn._learner.catalogue import foreign_settings
 
 each_solver = pytest.mark.parametrize(("kind", "solver"), SOLVERS)
 
@@ -204,3 +215,43 @@ def test_debug_one_adds_up():
         ["intercept", "1", "1.5", "1.5"],
         ["score", "15"],
     ]
+
+
+@pytest.mark.parametrize(
+    "estimator", [LinearRegression, LogisticRegression, Perceptron, Forecaster]
+)
+def test_every_keyword_setting_is_a_parameter_and_an_attribute(estimator):
+    keywords = {name for name, option in OPTIONS.items() if option.how.keyword}
+    parameters, model = inspect.signature(estimator).parameters, estimator()
+    assert keywords - foreign_settings(estimator._MODEL) <= parameters.keys() <= OPTIONS.keys()
+    assert {name: getattr(model, name) for name in parameters} == {
+        name: parameter.default for name, parameter in parameters.items()
+    }
+
+
+def test_weights_are_read_only_and_otherwise_a_dict():
+    model, many = LinearRegression(0.5), LogisticRegression()
+    model.learn_one({"a": 1}, 2)
+    progressive(many, [{"a": 1}] * 3, "xyz")
+    for shown in model.weights, many.weights, many.weights["x"], many.intercept:
+        with pytest.raises(TypeError, match="read-only"):
+            shown["a"] = 9
+        with pytest.raises(TypeError, match="read-only"):
+            shown.update(a=9)
+    with pytest.raises(AttributeError):
+        model.weights = {"a": 9}
+    assert json.dumps(model.weights) == '{"a": 1.0}'
+    assert type(pickle.loads(pickle.dumps(model.weights))) is type(model.weights.copy()) is dict
+
+
+@pytest.mark.parametrize("values", [[1.0, 2.0], ["red", "blue"]])
+def test_an_array_and_named_columns_cannot_stand_in_for_each_other(values):
+    frame, named, numbered = pd.DataFrame({"a": values}), LinearRegression(), LinearRegression()
+    named.learn_many(frame, [1, 2])
+    numbered.learn_many(frame.values, [1, 2])
+    for rows in frame.values, pd.DataFrame(frame.values):
+        with pytest.raises(DataError, match="X has no column names"):
+            named.predict_many(rows)
+        assert list(numbered.predict_many(rows)) == list(named.predict_many(frame))
+    with pytest.raises(DataError, match="X has named columns"):
+        numbered.predict_many(frame)

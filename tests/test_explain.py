@@ -105,7 +105,7 @@ class TestBends:
 
         learner, values = learner_of(model), [-2, -1, 0.5, 2]
         parts = FeatureGroups(learner.model)
-        explanation = Explanation(parts, learner.fits()[0])
+        explanation = Explanation(parts, learner.coefficients()[0])
         scores = [model.predict_one(parts.typical | {"bent": value}) for value in values]
         curve = explanation.curve("bent", values)
         assert np.add(curve, explanation.typical) == pytest.approx(scores)

@@ -16,8 +16,10 @@ from support import ROOT, SOLVERS, as_csv, cli, features, lines, make, progressi
 
 from streamlearn import CheckpointError, LinearRegression, Perceptron, load
 from streamlearn._estimators.base import learner_of
+from streamlearn._evaluation.checkpoint import Checkpoint
 from streamlearn._kernel.solver import MAX_FEATURES
-from streamlearn._storage import VERSION
+from streamlearn._storage import VERSION, document, files
+from streamlearn._storage.upgrades import version_2_solvers
 
 MODELS = sorted(
     path for pair in SOLVERS for path in ROOT.glob(f"tests/stored/*/{'-'.join(pair)}.*")
@@ -137,6 +139,28 @@ class TestAutoRegressionGoesOn:
 def test_stored_late_labels_open(folder):
     late = pickle.loads((folder / "late-labels.pickle").read_bytes())
     assert (late.learn_one("second", 1), late.model.weights) == (3, {"a": -1})
+
+
+def test_the_keys_of_an_old_checkpoint_are_read_a_line_at_a_time():
+    path = ROOT / "tests/stored/version-2/run-by-exact.json"
+    with path.open("rb") as file:
+        keyed = document.read(file, path)["keyed"]
+        assert next(keyed)[1]["solver"]["tag"] == "exact/1"
+        assert file.tell() == sum(map(len, path.read_bytes().splitlines(keepends=True)[:2]))
+
+
+@pytest.mark.parametrize("name", ["run-series", "run-bends", "run-delay-auto"])
+def test_stored_expert_scores_of_another_length_are_left_out(name, monkeypatch):
+    """Too few and too many must both mean none, so neither is read out of its bounds."""
+    (case,) = [case for case in CASES if case.name == name]
+    results = []
+    for length in 1, 500:
+        monkeypatch.setattr(version_2_solvers, "expert_scores", lambda *_, n=length: np.ones(n))
+        case.lay_out(ROOT / "tests/stored/version-2")
+        with files.opened(Path(case.file)) as content:
+            files.write(Path(case.file), Checkpoint.resumed(content, case.file).content())
+        results.append(case.went_on()["predictions"])
+    assert results[0] == results[1]
 
 
 def test_it_is_json_with_a_version_and_pickles_name_only_public_classes():

@@ -1,124 +1,146 @@
-"""What the estimators share: settings, weights, and state."""
+"""What the river estimators share: parameters, weights, copies and saving."""
 
-import inspect
-import math
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from river import base
 
+import streamlearn
 from streamlearn._errors import SettingsError
-from streamlearn._learner.catalogue import choose_solver, foreign_settings
+from streamlearn._estimators.inspection import ReadOnlyDict, contribution_table
+from streamlearn._estimators.parameters import OPTIONS, Parameter, shown
+from streamlearn._learner.catalogue import choose_solver
 from streamlearn._learner.coefficients import Coefficients
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.explain import Explanation, FeatureGroups
 from streamlearn._learner.learner import Learner
-from streamlearn._settings import Option
 from streamlearn._sources.cells.schema import Schema
-from streamlearn._storage import files, interpreting, pickles
+from streamlearn._storage import State, files, interpreting, pickles
 from streamlearn._storage.upgrades import read_model_pickle
 
 if TYPE_CHECKING:
-    from streamlearn._estimators.many import Many
+    from streamlearn._estimators.mini_batch import MiniBatch
 
 Event = Mapping[Any, Any]
 
-KEYWORDS = {
-    each.name: each for each in (*ModelConfig.declared(), *Schema.declared()) if each.how.keyword
+CLASS_NAMES = {
+    "linear": "LinearRegression",
+    "perceptron": "Perceptron",
+    "logistic": "LogisticRegression",
 }
-ESTIMATORS: dict[str, type["Estimator"]] = {}  # By model. Each registers itself.
-
-
-def _shown(keyword: Option, value: Any) -> Any:
-    """river's `clone` mistakes a tuple for a class and its arguments, so give a list."""
-    return list(value) or None if keyword.many else value
+MUTABLE = {"learning_rate", "l2", "margin", "threshold"}
 
 
 class Estimator(base.Estimator):
     _MODEL: ClassVar[str]
-    _SETTINGS: ClassVar[set[str]]
     _learner: Learner
 
-    def __init_subclass__(cls) -> None:
-        """river finds a model's settings in its signature, so spell `**options` out there."""
-        if "_MODEL" in vars(cls):
-            *own, _ = inspect.signature(cls.__init__).parameters.values()
-            keywords = [
-                inspect.Parameter(
-                    name, inspect.Parameter.KEYWORD_ONLY, default=_shown(each, each.default)
-                )
-                for name, each in KEYWORDS.items()
-                if name not in foreign_settings(cls._MODEL)
-            ]
-            vars(cls.__init__)["__signature__"] = inspect.Signature([*own, *keywords])
-            cls._SETTINGS = {parameter.name for parameter in (*own[1:], *keywords)}
-            for name in cls._SETTINGS - vars(cls).keys():
-                get, change = partial(cls._setting, name=name), partial(cls._change, name=name)
-                setattr(cls, name, property(get, change))
-            ESTIMATORS.setdefault(cls._MODEL, cls)
+    learning_rate = Parameter[float | None]()
+    solver = Parameter[str | None]()
+    text = Parameter[list[str] | None]()
+    cross = Parameter[list[str] | None]()
+    hash = Parameter[int | None]()
+    drop = Parameter[list[str] | None]()
+    categorical = Parameter[list[str] | None]()
+    missing = Parameter[list[str] | None]()
+    time = Parameter[list[str] | None]()
+    time_format = Parameter[list[str] | None]()
+    sparse = Parameter[bool]()
+    parse_strings = Parameter[bool]()
 
-    def _configure(self, options: Mapping[str, Any], **settings: Any) -> None:
-        for name in options.keys() - self._SETTINGS:
-            raise TypeError(f"{type(self).__name__}() got an unexpected keyword argument {name!r}")
-        given = {name: KEYWORDS[name].coerced(value) for name, value in options.items()}
-        given |= settings | {"model": self._MODEL}
-        self._learner = Learner(ModelConfig.of(given), Schema.of(given))
-
-    @property
-    def weights(self) -> dict[Any, Any]:
-        """The weight of each feature, in the input's own units."""
-        return dict(self._of_each_fit(lambda fit: fit.weights))
-
-    @property
-    def intercept(self) -> Any:
-        """The `b` in `z = w·x + b`."""
-        return self._of_each_fit(lambda fit: fit.intercept)
-
-    def _of_each_fit(self, part: Callable[[Coefficients], Any]) -> Any:
-        fits = self._learner.fits()
-        return {fit.label[0]: part(fit) for fit in fits if fit.label} or part(fits[0])
-
-    def _fit_for(self, x: Event) -> Coefficients:
-        return self._learner.fits()[0]
+    def _configure(self, arguments: Mapping[str, Any]) -> None:
+        """Make the learner from the constructor's `locals()`."""
+        values = {
+            name: OPTIONS[name].coerced(value) if OPTIONS[name].how.keyword else value
+            for name, value in arguments.items()
+            if name in OPTIONS
+        }
+        self._learner = Learner(ModelConfig.of(values | {"model": self._MODEL}), Schema.of(values))
 
     def end_epoch(self) -> None:
         """Mark the end of a pass: `batch` takes its step, and `minibatch` uses up a short batch."""
         self._learner.end_epoch()
 
+    def _mini_batch(self, rows: Any) -> "MiniBatch":
+        from streamlearn._estimators.mini_batch import MiniBatch  # narwhals is slow to import.
+
+        return MiniBatch(rows, self._learner)
+
+    # What was learned
+
+    @property
+    def weights(self) -> dict[Any, Any]:
+        """The weight of each feature, in the input's own units. It is read-only."""
+        return self._by_label(lambda each: ReadOnlyDict(each.weights))  # type: ignore[no-any-return]
+
+    @property
+    def intercept(self) -> Any:
+        """The `b` in `z = w·x + b`."""
+        return self._by_label(lambda each: each.intercept)
+
+    def _by_label(self, get: Callable[[Coefficients], Any]) -> Any:
+        scores = self._learner.coefficients()
+        by_label = ReadOnlyDict({each.label[0]: get(each) for each in scores if each.label})
+        return by_label or get(scores[0])
+
+    def _coefficients_for(self, x: Event) -> Coefficients:
+        return self._learner.coefficients()[0]
+
     def debug_one(self, x: Event) -> str:
         """Return a table of what each feature adds to the score."""
-        learner = self._learner
-        fit, score = self._fit_for(x), learner.adapter.score_one(x)
-        speak = learner.model.display_name
-        own = [(speak(name), value, text) for name, value, text in learner.adapter.describe_one(x)]
-        values = {name: value for name, value, _ in own}
-        own += [
-            (bend.name, value, bend.name)
-            for bend in fit.basis_terms
-            if (value := bend.value(values))
-        ]
-        terms = [(text, value, fit.weights.get(name, 0.0)) for name, value, text in own]
-        terms.append(("intercept", 1.0, fit.intercept))
-        terms.sort(key=lambda term: -abs(term[1] * term[2]))
-        rest = score - math.fsum(value * weight for _, value, weight in terms)
-        if abs(rest) > 1e-9 * abs(terms[0][1] * terms[0][2]):
-            terms.append(("missing or clipped", 1.0, rest))
-        width = max(len(name) for name, _, _ in terms)
-        lines = [f"for the label {fit.label[0]!r}"] if fit.label else []
-        lines += [f"{'feature':{width}} {'value':>12} {'weight':>12} {'adds':>12}"]
-        lines += [f"{name:{width}} {v:12.6g} {w:12.6g} {v * w:12.6g}" for name, v, w in terms]
-        return "\n".join([*lines, f"{'score':{width}} {score:38.6g}"])
+        return contribution_table(self._learner, self._coefficients_for(x), x)
 
     def explain_one(self, x: Event) -> dict[str, float]:
         """Return how far each part of an event moves the score from a typical event's."""
         learner = self._learner
         with learner.adapter:
-            explanation = Explanation(FeatureGroups(learner.model), self._fit_for(x))
+            explanation = Explanation(FeatureGroups(learner.model), self._coefficients_for(x))
             return explanation.effects(learner.adapter.describe_one(x))
+
+    # Copies
+
+    def frozen(self) -> Self:
+        """Return a copy that predicts as `streamlearn predict` does, and refuses to learn.
+
+        Use it to score rows that do not continue the stream, such as held-out ones. With `auto` it
+        has the long-run weights alone, without the correction from the latest labels.
+        """
+        return self._from_learner(self._learner.copy(), frozen=True)
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """Return a model with the same settings, and with `include_attributes` the same state."""
+        clone, ours = super().clone(new_params), self._learner
+        keywords = [option.name for option in Schema.declared() if option.how.keyword]
+        changes = {name: getattr(clone._learner.schema, name) for name in keywords}
+        schema = replace(ours.schema, **changes)
+        if not include_attributes:
+            clone._learner.set_schema(schema, ours.columns)
+            return clone
+        clone._learner = ours.copy(clone._learner.config, schema)
+        if ours.is_frozen:
+            clone._learner.freeze()
+        return clone
+
+    def __deepcopy__(self, _memo: object) -> Self:
+        return self._from_learner(self._learner.copy(), self._learner.is_frozen)
+
+    @classmethod
+    def _from_learner(cls, learner: Learner, frozen: bool = False) -> Self:
+        estimator = cls.__new__(cls)
+        estimator._learner = learner
+        if frozen:
+            learner.freeze()
+        return estimator
+
+    # Saving
+
+    def _state(self) -> State:
+        return self._learner.state() | ({"frozen": True} if self._learner.is_frozen else {})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model for `streamlearn.load`, atomically, and never over a foreign file."""
@@ -127,69 +149,38 @@ class Estimator(base.Estimator):
             with files.opened(target):
                 pass
         with self._learner.adapter:
-            files.write(target, self._learner.state())
-
-    def _many(self, rows: Any) -> "Many":
-        from streamlearn._estimators.many import Many  # narwhals is slow to import.
-
-        return Many(rows, self._learner)
-
-    # Copies
+            files.write(target, self._state())
 
     def __getstate__(self) -> bytes:
         with self._learner.adapter:
-            return pickles.dumps(self._learner.state())
+            return pickles.dumps(self._state())
 
     def __setstate__(self, stored: object) -> None:
         with interpreting(origin := "the pickled model"):
-            learner = Learner.restored(read_model_pickle(stored, origin))
+            learner = Learner.restored(content := read_model_pickle(stored, origin))
             if learner.config.model != self._MODEL:
                 raise ValueError(f"it is a {learner.config.model} model")
+            if content.get("frozen"):
+                learner.freeze()
             self._learner = learner
 
-    def __deepcopy__(self, _memo: object) -> Self:
-        return self._around(self._learner.copy())
-
-    @classmethod
-    def _around(cls, learner: Learner) -> Self:
-        estimator = cls.__new__(cls)
-        estimator._learner = learner
-        return estimator
-
-    def clone(
-        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
-    ) -> Self:
-        """Return a model with the same settings, and with `include_attributes` the same state."""
-        twin, ours = super().clone(new_params), self._learner
-        keywords = {name: getattr(twin._learner.schema, name, None) for name in KEYWORDS}
-        schema = replace(ours.schema, **Schema.among(keywords))
-        if include_attributes:
-            twin._learner = ours.copy(twin._learner.config, schema)
-        else:
-            twin._learner.set_schema(schema, ours.columns)
-        return twin
-
-    # Settings, which the learner holds
+    # Parameters
 
     def __repr__(self) -> str:
+        """Leave out the many keyword-only parameters that are at their defaults."""
         unset = [
             name
-            for name, each in KEYWORDS.items()
-            if getattr(self, name, None) == _shown(each, each.default)
+            for name, option in OPTIONS.items()
+            if option.how.keyword and getattr(self, name, None) == shown(name, option.default)
         ]
         lines = super().__repr__().split("\n")
         return "\n".join(line for line in lines if line.strip().partition("=")[0] not in unset)
 
     @property
     def _mutable_attributes(self) -> set[str]:
-        return {*self._learner.solver_spec.takes, *self._SETTINGS & {"threshold"}} - {"batch_size"}
+        return MUTABLE & {*self._learner.solver_spec.takes, *self._learner.model_spec.takes}
 
-    def _setting(self, name: str) -> Any:
-        config = self._learner.config
-        value = getattr(config if hasattr(config, name) else self._learner.schema, name)
-        return _shown(KEYWORDS[name], value) if name in KEYWORDS else value
-
-    def _change(self, value: Any, name: str) -> None:
+    def _change(self, name: str, value: Any) -> None:
         learner = self._learner
         if name not in self._mutable_attributes:
             raise SettingsError(f"{name} cannot change under the {learner.solver_name} solver")
@@ -203,16 +194,13 @@ def learner_of(estimator: Estimator) -> Learner:
     return estimator._learner
 
 
-def estimator_for(learner: Learner) -> Any:
-    if learner.config.horizon:
-        from streamlearn._estimators.forecaster import Forecaster  # river.time_series is slow.
-
-        return Forecaster._around(learner)
-    return ESTIMATORS[learner.config.model]._around(learner)
+def estimator_for(learner: Learner, frozen: bool = False) -> Any:
+    name = "Forecaster" if learner.model.timed else CLASS_NAMES[learner.config.model]
+    return getattr(streamlearn, name)._from_learner(learner, frozen)
 
 
 def load(path: str | os.PathLike[str], key: str | None = None) -> Any:
     """Open what `save` or `--checkpoint` wrote. `key` picks a model from a run with `--by`."""
     with files.opened(Path(path)) as content:
         learner = Learner.restored(content).for_key(None if key is None else str(key), path)
-    return estimator_for(learner)
+    return estimator_for(learner, bool(content.get("frozen")))

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, timedelta
-from typing import Any
 
 from river import time_series
 
 from streamlearn._errors import DataError
 from streamlearn._estimators.base import Estimator, Event
+from streamlearn._estimators.parameters import OneOrMore, Parameter
 from streamlearn._kernel.forecast import MultiStepForecast
 from streamlearn._learner.learner import Learner
 from streamlearn._spans import Span
@@ -27,9 +27,12 @@ class Forecaster(Estimator, time_series.base.Forecaster):
         Up to two cycles, in steps or as spans. By default they follow from the step.
     solver
         That of `LinearRegression`, as are the three that follow.
-    options
-        `time`, the name of the time in `x`, which is found if it is the only date there.
-        `interval`, by default 0.9. docs/python.md lists the rest.
+    interval
+        The share of targets that `forecast_interval` is to hold, by default 0.9.
+    time
+        The name of the time in `x`. It is found if it is the only date there.
+
+    docs/python.md lists the other keywords.
 
     Examples
     --------
@@ -44,6 +47,15 @@ class Forecaster(Estimator, time_series.base.Forecaster):
 
     _MODEL = "linear"
 
+    horizon = Parameter[Span]()
+    step = Parameter[Span | None]()
+    cycle = Parameter[list[Span] | None]()
+    batch_size = Parameter[int | None]()
+    l2 = Parameter[float]()
+    on_divergence = Parameter[str]()
+    interval = Parameter[float | None]()
+    nonlinear = Parameter[bool]()
+
     def __init__(
         self,
         horizon: Span | timedelta = 1,
@@ -54,26 +66,26 @@ class Forecaster(Estimator, time_series.base.Forecaster):
         learning_rate: float | None = None,
         batch_size: int | None = None,
         l2: float = 0.0,
-        **options: Any,
+        on_divergence: str = "raise",
+        interval: float | None = None,
+        text: OneOrMore = None,
+        cross: OneOrMore = None,
+        nonlinear: bool = False,
+        hash: int | None = None,
+        drop: OneOrMore = None,
+        categorical: OneOrMore = None,
+        missing: OneOrMore = None,
+        time: OneOrMore = None,
+        time_format: OneOrMore = None,
+        sparse: bool = False,
+        parse_strings: bool = False,
     ) -> None:
         cycles = cycle if isinstance(cycle, list | tuple) else [] if cycle is None else [cycle]
-        self._configure(
-            options,
-            horizon=horizon or 0,
-            step=step,
-            cycle=tuple(cycles),
-            solver=solver,
-            learning_rate=learning_rate,
-            batch_size=batch_size,
-            l2=l2,
-        )
-
-    @property
-    def cycle(self) -> list[Any] | None:
-        return list(self._learner.config.cycle) or None
+        self._configure(locals() | {"horizon": horizon or 0, "cycle": tuple(cycles)})
 
     def learn_one(self, y: float | None, x: Event | None = None) -> None:
         """Learn the next value. `None` or NaN is a step without one."""
+        self._learner.adapter.check_not_frozen()
         if not self._learner.schema.time and not self._learner.events:
             self._find_time(x or {})
         if y is None or y != y:
@@ -105,9 +117,9 @@ class Forecaster(Estimator, time_series.base.Forecaster):
             raise DataError(f"xs has {len(xs)} events, but the horizon is {horizon}")
         adapter = self._learner.adapter
         with adapter:
-            draft = MultiStepForecast(self._learner.model)
-            return [draft.for_row(adapter.row_of(x or {})) for x in xs or [{}] * horizon]
+            forecasts = MultiStepForecast(self._learner.model)
+            return [forecasts.for_row(adapter.row_of(x or {})) for x in xs or [{}] * horizon]
 
     def predict_one(self, x: Event) -> float:
-        """Return what `run` would say of this event next: its forecast from a horizon before."""
+        """Return this event's forecast from a whole horizon before it, as `run` would."""
         return self._learner.adapter.score_one(x)

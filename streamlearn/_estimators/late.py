@@ -15,7 +15,7 @@ from streamlearn._storage.upgrades import read_late_labels_pickle
 class LateLabels:
     """Predicts events as they come, and learns each when its label follows, matched by id.
 
-    Use it whenever labels lag: `auto` then judges its members by what they predicted on arrival,
+    Use it whenever labels lag: `auto` then judges its experts by what they predicted on arrival,
     which a late `learn_one` cannot know. At most `max_pending` events wait; the oldest expires.
 
     >>> from streamlearn import LinearRegression
@@ -34,7 +34,7 @@ class LateLabels:
     def __init__(self, model: Any, max_pending: int = MAX_PENDING) -> None:
         if learner_of(model).model.timed:
             raise SettingsError("a Forecaster holds labels back itself, so not in LateLabels")
-        self._model, self._waiting = model, PendingLabels(max_pending)
+        self._model, self._pending = model, PendingLabels(max_pending)
 
     @property
     def model(self) -> Any:
@@ -46,36 +46,36 @@ class LateLabels:
         self._restore(self._state() | {"model": model})
 
     def predict_one(self, id: Hashable, x: Event) -> Any:
-        """Return the prediction, and keep the event. It replaces a waiting one with its id."""
+        """Return the prediction, and keep the event. It replaces any pending event with this id."""
         learner = learner_of(self._model)
         return self._prediction(
-            learner.adapter.predict_pending(self._waiting, id, x, learner.task.outputs)
+            learner.adapter.predict_pending(self._pending, id, x, learner.task.outputs)
         )
 
     def learn_one(self, id: Hashable, y: Any, w: float = 1.0) -> Any:
-        """Learn the event with this id. Return its prediction on arrival, or None if none waits."""
-        line = learner_of(self._model).adapter.learn_pending(self._waiting, id, y, w)
-        return None if line is None else self._prediction(line)
+        """Learn the event with this id. Return its earlier prediction, or None if unknown."""
+        record = learner_of(self._model).adapter.learn_pending(self._pending, id, y, w)
+        return None if record is None else self._prediction(record)
 
-    def _prediction(self, line: Floats) -> Any:
-        return learner_of(self._model).task.predictions(PredictionBatch(line[None]))[0]
+    def _prediction(self, record: Floats) -> Any:
+        return learner_of(self._model).task.predictions(PredictionBatch(record[None]))[0]
 
     @property
     def counts(self) -> dict[str, int]:
         """The events `pending`, and how many ids have `expired`, been `unmatched` or `repeated`."""
-        return self._waiting.counts()
+        return self._pending.counts()
 
     def _state(self) -> State:
         learner = learner_of(self._model)
         with learner.adapter:
-            pending = self._waiting.state([learner.model])
+            pending = self._pending.state([learner.model])
             pending["events"] = list(pending["events"])
-        return {"max_pending": self._waiting.max_pending, "pending": pending}
+        return {"max_pending": self._pending.max_pending, "pending": pending}
 
     def _restore(self, state: State) -> None:
-        waiting = PendingLabels(state["max_pending"])
-        waiting.restore(state["pending"], [learner_of(state["model"]).model], lambda _: False)
-        self._model, self._waiting = state["model"], waiting
+        restored = PendingLabels(state["max_pending"])
+        restored.restore(state["pending"], [learner_of(state["model"]).model], lambda _: False)
+        self._model, self._pending = state["model"], restored
 
     def __getstate__(self) -> tuple[Any, bytes]:
         return self._model, pickles.dumps(self._state())

@@ -6,6 +6,7 @@ from river import base
 
 from streamlearn._errors import DivergenceError, SettingsError
 from streamlearn._estimators.base import Estimator, Event
+from streamlearn._estimators.parameters import OneOrMore, Parameter
 
 
 class LinearRegression(Estimator, base.MiniBatchRegressor):
@@ -23,8 +24,12 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
         The events in a step of `minibatch`, by default 32.
     l2
         Adds `l2 / 2 · ‖w‖²` to the mean loss. Not for `auto`.
-    options
-        `on_divergence`, and what the columns mean, as docs/python.md lists them.
+    on_divergence
+        `"raise"`, or `"skip"` to leave out an event at which the weights run away.
+    interval
+        The share of targets that `predict_interval_one` is to hold.
+
+    docs/python.md lists the other keywords, which make features and say what columns mean.
 
     Examples
     --------
@@ -39,11 +44,11 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
 
     _MODEL = "linear"
 
-    learning_rate: float | None
-    solver: str | None
-    batch_size: int | None
-    l2: float
-    on_divergence: str
+    batch_size = Parameter[int | None]()
+    l2 = Parameter[float]()
+    on_divergence = Parameter[str]()
+    interval = Parameter[float | None]()
+    nonlinear = Parameter[bool]()
 
     def __init__(
         self,
@@ -51,11 +56,22 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
         solver: str | None = None,
         batch_size: int | None = None,
         l2: float = 0.0,
-        **options: Any,
+        *,
+        on_divergence: str = "raise",
+        interval: float | None = None,
+        text: OneOrMore = None,
+        cross: OneOrMore = None,
+        nonlinear: bool = False,
+        hash: int | None = None,
+        drop: OneOrMore = None,
+        categorical: OneOrMore = None,
+        missing: OneOrMore = None,
+        time: OneOrMore = None,
+        time_format: OneOrMore = None,
+        sparse: bool = False,
+        parse_strings: bool = False,
     ) -> None:
-        self._configure(
-            options, learning_rate=learning_rate, solver=solver, batch_size=batch_size, l2=l2
-        )
+        self._configure(locals())
 
     def learn_one(self, x: Event, y: float, w: float = 1.0) -> None:
         """Learn from one event, which counts `w` times."""
@@ -70,7 +86,7 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
         return self._learner.adapter.score_one(x)
 
     def predict_interval_one(self, x: Event) -> tuple[float, float]:
-        """Return the lower and the upper end of the band that `interval` asks for."""
+        """Return the ends of the prediction interval that `interval` asks for."""
         if self._learner.config.interval is None:
             raise SettingsError("this model has no band; make it with interval=0.9, for one")
         lower, upper = self._learner.adapter.record_one(x, 2)[-2:].tolist()
@@ -79,15 +95,15 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Learn from each row of a table in turn, exactly as `learn_one` would."""
         try:
-            self._many(X).learn(y, w)
+            self._mini_batch(X).learn(y, w)
         except DivergenceError:
             if self.on_divergence == "raise":
                 raise
 
     def predict_many(self, X: Any) -> Any:
         """Return a series with the prediction for each row of a table."""
-        many = self._many(X)
-        return many.rows.series(many.predict().z.copy())
+        batch = self._mini_batch(X)
+        return batch.table.series(batch.predict().z.copy())
 
     def merge(self, other: "LinearRegression") -> None:
         """Become the `exact` fit to the events of both models. `other` is left as it is.

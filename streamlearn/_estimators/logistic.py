@@ -7,6 +7,7 @@ import numpy as np
 from river import base
 
 from streamlearn._estimators.base import Estimator, Event
+from streamlearn._estimators.parameters import OneOrMore, Parameter
 from streamlearn._learner.coefficients import Coefficients
 from streamlearn._learner.prediction_batch import REST, PredictionBatch
 from streamlearn._learner.probabilities import ProbabilisticClassification
@@ -15,7 +16,7 @@ from streamlearn._learner.probabilities import ProbabilisticClassification
 class LogisticRegression(Estimator, base.MiniBatchClassifier):
     """Predicts `ŷ = σ(z)`, with `z = w·x + b`, and learns by `w ← w + η (y − ŷ) x`.
 
-    Labels are met as they come. With more than two, each has its own `z`, `ŷ` is their softmax,
+    New labels may come at any time. With more than two, each has its own `z`, `ŷ` is their softmax,
     and `weights` and `intercept` are dicts by label.
 
     Parameters
@@ -29,9 +30,10 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
     positive
         The label of class 1. By default it is 1, true or yes, and any other label that comes
         first is class 0.
-    options
-        `threshold`, the probability from which class 1 is predicted, and what the columns mean,
-        as docs/python.md lists them.
+    threshold
+        The probability from which class 1 is predicted.
+
+    docs/python.md lists the other keywords, which make features and say what columns mean.
 
     Examples
     --------
@@ -46,10 +48,10 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
 
     _MODEL = "logistic"
 
-    learning_rate: float | None
-    solver: str | None
-    l2: float
-    positive: Hashable
+    l2 = Parameter[float]()
+    positive = Parameter[Hashable]()
+    threshold = Parameter[float | None]()
+    nonlinear = Parameter[bool]()
 
     def __init__(
         self,
@@ -57,11 +59,21 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
         solver: str | None = None,
         l2: float = 0.0,
         positive: Hashable = None,
-        **options: Any,
+        *,
+        threshold: float | None = None,
+        text: OneOrMore = None,
+        cross: OneOrMore = None,
+        nonlinear: bool = False,
+        hash: int | None = None,
+        drop: OneOrMore = None,
+        categorical: OneOrMore = None,
+        missing: OneOrMore = None,
+        time: OneOrMore = None,
+        time_format: OneOrMore = None,
+        sparse: bool = False,
+        parse_strings: bool = False,
     ) -> None:
-        self._configure(
-            options, learning_rate=learning_rate, solver=solver, l2=l2, positive=positive
-        )
+        self._configure(locals())
 
     @property
     def _multiclass(self) -> bool:
@@ -76,7 +88,7 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
         self._learner.adapter.learn_one(x, y, w)
 
     def predict_one(self, x: Event, **kwargs: Any) -> Any:
-        """Return the likeliest label, or None before any has been learned."""
+        """Return the most probable label, or None before any has been learned."""
         return self._task.predictions(
             PredictionBatch(self._learner.adapter.record_one(x, self._task.outputs)[None])
         )[0]
@@ -87,35 +99,41 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Learn from each row of a table in turn, exactly as `learn_one` would."""
-        self._many(X).learn(y, w)
+        self._mini_batch(X).learn(y, w)
 
     def predict_many(self, X: Any) -> Any:
         """Return a series with the label for each row of a table."""
-        many = self._many(X)
-        return many.rows.series(self._task.predictions(many.predict()))
+        batch = self._mini_batch(X)
+        return batch.table.series(self._task.predictions(batch.predict()))
 
     def predict_proba_many(self, X: Any) -> Any:
         """Return a table with a column of probabilities for each label."""
-        many, codes = self._many(X), self._task.labels.codes
-        outputs = many.predict().outputs
+        batch, codes = self._mini_batch(X), self._task.labels.codes
+        outputs = batch.predict().outputs
         if len(codes) > 1 and not np.isnan(outputs).any():
-            return many.rows.table(dict(zip(self._task.labels.names, outputs.T, strict=True)))
+            return batch.table.table(dict(zip(self._task.labels.names, outputs.T, strict=True)))
         rows = list(map(self._probabilities, outputs.tolist()))
         labels = rows[0] if rows else codes
-        return many.rows.table({label: np.array([row[label] for row in rows]) for label in labels})
+        return batch.table.table(
+            {label: np.array([row[label] for row in rows]) for label in labels}
+        )
 
     def _outputs(self, x: Event) -> list[float]:
         return list(self._learner.adapter.record_one(x, self._task.outputs)[REST:].tolist())
 
     def _probabilities(self, outputs: list[float]) -> dict[Any, float]:
-        chances = {label: p for label, _, p in self._task.spread(outputs)}
-        if len(chances) == len(outputs):
-            return chances
+        probabilities = {label: p for label, _, p in self._task.named_probabilities(outputs)}
+        if len(probabilities) == len(outputs):
+            return probabilities
         # river wants a sum of 1, so leave out the share of a label that has yet to come.
-        total = sum(chances.values())
-        return {label: p / total if total else 1 / len(chances) for label, p in chances.items()}
+        total = sum(probabilities.values())
+        return {
+            label: p / total if total else 1 / len(probabilities)
+            for label, p in probabilities.items()
+        }
 
-    def _fit_for(self, x: Event) -> Coefficients:
-        """Return the fit of the likeliest label."""
-        chances = self.predict_proba_one(x)
-        return max(self._learner.fits(), key=lambda fit: chances[fit.label[0]] if fit.label else 0)
+    def _coefficients_for(self, x: Event) -> Coefficients:
+        """Return the coefficients of the most probable label."""
+        probabilities = self.predict_proba_one(x)
+        scores = self._learner.coefficients()
+        return max(scores, key=lambda each: probabilities[each.label[0]] if each.label else 0)

@@ -6,6 +6,7 @@ from typing import Any
 from river import base
 
 from streamlearn._estimators.base import Estimator, Event
+from streamlearn._estimators.parameters import OneOrMore, Parameter
 
 
 class Perceptron(Estimator, base.MiniBatchClassifier):
@@ -23,8 +24,8 @@ class Perceptron(Estimator, base.MiniBatchClassifier):
     positive
         The label of class 1. By default it is 1, true or yes, and any other label that comes
         first is class 0.
-    options
-        What the columns mean, such as `categorical`, as docs/python.md lists them.
+
+    docs/python.md lists the other keywords, which make features and say what columns mean.
 
     Examples
     --------
@@ -39,10 +40,8 @@ class Perceptron(Estimator, base.MiniBatchClassifier):
 
     _MODEL = "perceptron"
 
-    learning_rate: float | None
-    solver: str | None
-    margin: float | None
-    positive: Hashable
+    margin = Parameter[float | None]()
+    positive = Parameter[Hashable]()
 
     def __init__(
         self,
@@ -50,11 +49,19 @@ class Perceptron(Estimator, base.MiniBatchClassifier):
         solver: str | None = None,
         margin: float | None = None,
         positive: Hashable = None,
-        **options: Any,
+        *,
+        text: OneOrMore = None,
+        cross: OneOrMore = None,
+        hash: int | None = None,
+        drop: OneOrMore = None,
+        categorical: OneOrMore = None,
+        missing: OneOrMore = None,
+        time: OneOrMore = None,
+        time_format: OneOrMore = None,
+        sparse: bool = False,
+        parse_strings: bool = False,
     ) -> None:
-        self._configure(
-            options, learning_rate=learning_rate, solver=solver, margin=margin, positive=positive
-        )
+        self._configure(locals())
 
     def learn_one(self, x: Event, y: Hashable, w: float = 1.0) -> None:
         """Learn from one event, which counts `w` times."""
@@ -70,29 +77,29 @@ class Perceptron(Estimator, base.MiniBatchClassifier):
 
     def predict_proba_one(self, x: Event, **kwargs: Any) -> dict[Any, float]:
         """Return a share for each label that rises with its score. It is not calibrated."""
-        return self._shares(self._learner.adapter.score_one(x))
+        return self._pseudo_probabilities(self._learner.adapter.score_one(x))
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Learn from each row of a table in turn, exactly as `learn_one` would."""
-        self._many(X).learn(y, w)
+        self._mini_batch(X).learn(y, w)
 
     def predict_many(self, X: Any) -> Any:
         """Return a series with the label for each row of a table."""
-        many = self._many(X)
-        return many.rows.series(self._learner.task.predictions(many.predict()))
+        batch = self._mini_batch(X)
+        return batch.table.series(self._learner.task.predictions(batch.predict()))
 
     def predict_proba_many(self, X: Any) -> Any:
         """Return a table with a column of `predict_proba_one`'s shares for each label."""
-        many = self._many(X)
-        return many.rows.table(self._shares(many.predict().z))
+        batch = self._mini_batch(X)
+        return batch.table.table(self._pseudo_probabilities(batch.predict().z))
 
     @property
     def _names(self) -> list[Any]:
         assert self._learner.task.labels
         return self._learner.task.labels.names
 
-    def _shares(self, score: Any) -> dict[Any, Any]:
+    def _pseudo_probabilities(self, score: Any) -> dict[Any, Any]:
         # A sigmoid would round to 0 or 1 for the scores that raw features give.
-        lean = score / (abs(score) + self._learner.model.solver.score_scale()) / 2
-        shares = zip(reversed(self._names), (0.5 + lean, 0.5 - lean), strict=True)
+        offset = score / (abs(score) + self._learner.model.solver.score_scale()) / 2
+        shares = zip(reversed(self._names), (0.5 + offset, 0.5 - offset), strict=True)
         return {label: share for label, share in shares if label is not None}

@@ -15,12 +15,13 @@ from streamlearn._errors import DataError
 from streamlearn._kernel.features import Features
 from streamlearn._sources.cells.dicts import DictReader
 
-NUMBERS = "biuf"  # Kinds of numpy type.
+NUMERIC_KINDS = "biuf"  # Of numpy dtypes.
 
 
-class Table(ABC):
+class InputTable(ABC):
     length: int
-    values: int  # In all the rows.
+    n_values: int  # In all the rows.
+    is_numbered: bool | None = True  # Whether columns are known by position. None if unclear.
 
     @abstractmethod
     def features(self, reader: DictReader) -> Features: ...
@@ -33,8 +34,8 @@ class Table(ABC):
         """Return a value for each row, in the caller's own kind of container."""
         if isinstance(values, np.ndarray):
             return values
-        alike = len(set(map(type, values))) == 1 and np.isscalar(values[0])
-        return np.array(values) if alike else np.fromiter(values, object, self.length)
+        is_uniform = len(set(map(type, values))) == 1 and np.isscalar(values[0])
+        return np.array(values) if is_uniform else np.fromiter(values, object, self.length)
 
     def table(self, columns: Mapping[Any, Floats]) -> Any:
         """Return a column for each label. In an array they are sorted, as scikit-learn's are."""
@@ -42,8 +43,8 @@ class Table(ABC):
         return np.array([columns[label] for label in labels]).reshape(-1, self.length).T
 
 
-def table_of(rows: Any) -> Table:
-    sparse = sys.modules.get("scipy.sparse")  # Whoever has such a matrix has imported it.
+def table_of(rows: Any) -> InputTable:
+    sparse = sys.modules.get("scipy.sparse")  # A caller with such a matrix has imported it.
     if sparse and sparse.issparse(rows):
         return _Sparse(rows)
     if isinstance(rows, np.ndarray | list | tuple):
@@ -60,22 +61,27 @@ def table_of(rows: Any) -> Table:
 
 def values_of(column: Any, role: str) -> np.ndarray:
     """Return a series, a sequence, a table of one column or a single value as an array."""
-    own = nw.from_native(column, allow_series=True, eager_only=True, pass_through=True)
-    if isinstance(own, nw.DataFrame):
-        own = own[:, 0] if own.shape[1] == 1 else own.to_numpy()
-    if isinstance(own, nw.Series):
-        own = own.to_numpy() if _holds_numbers(own.dtype) and not own.null_count() else _listed(own)
-    is_listed = isinstance(own, Sequence) and not isinstance(own, str)
-    array = np.fromiter(own, object, len(own)) if is_listed else np.asarray(own)
+    native = nw.from_native(column, allow_series=True, eager_only=True, pass_through=True)
+    if isinstance(native, nw.DataFrame):
+        native = native[:, 0] if native.shape[1] == 1 else native.to_numpy()
+    if isinstance(native, nw.Series):
+        native = (
+            native.to_numpy()
+            if _holds_numbers(native.dtype) and not native.null_count()
+            else _listed(native)
+        )
+    is_listed = isinstance(native, Sequence) and not isinstance(native, str)
+    array = np.fromiter(native, object, len(native)) if is_listed else np.asarray(native)
     if array.shape[1:] not in ((), (1,)):
         raise DataError(f"{role} must be one column, but has the shape {array.shape}")
     return array.reshape(array.shape[:1])
 
 
-class _Frame(Table):
+class _Frame(InputTable):
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         self._frame, self._schema, self.length = frame, frame.schema, len(frame)
-        self.values = len(frame) * len(self._schema)
+        self.n_values = len(frame) * len(self._schema)
+        self.is_numbered = _are_numbered(self._schema)
         self._is_pandas = frame.implementation.is_pandas_like()
 
     def coded_columns(self) -> list[Hashable]:
@@ -91,18 +97,18 @@ class _Frame(Table):
 
     def features(self, reader: DictReader) -> Features:
         names = self._schema.keys()
-        is_plain = {
+        is_numeric = {
             name: _holds_numbers(kind) and reader.keeps(name, names)
             for name, kind in self._schema.items()
         }
-        plain = [name for name in names if is_plain[name]]
+        numeric = [name for name in names if is_numeric[name]]
         if self._is_pandas:  # All at once, since pandas is slow to hand out each column.
-            chosen = self._frame.to_native().iloc[:, list(is_plain.values())]
+            chosen = self._frame.to_native().iloc[:, list(is_numeric.values())]
             numbers = chosen.to_numpy(float, na_value=np.nan).T
         else:
-            numbers = [self._frame.get_column(name).cast(nw.Float64).to_numpy() for name in plain]
+            numbers = [self._frame.get_column(name).cast(nw.Float64).to_numpy() for name in numeric]
         return _features(
-            reader, names, dict(zip(plain, numbers, strict=True)), self._values, self.length
+            reader, names, dict(zip(numeric, numbers, strict=True)), self._values, self.length
         )
 
     def series(self, values: Any) -> Any:
@@ -119,7 +125,7 @@ class _Frame(Table):
         return nw.from_dict(named, backend=self._frame.implementation).to_native()
 
 
-class _Array(Table):
+class _Array(InputTable):
     """Its columns are named 0, 1, …, as pandas and river's `iter_array` name them."""
 
     def __init__(self, rows: Any) -> None:
@@ -133,26 +139,29 @@ class _Array(Table):
         self._columns: dict[Hashable, np.ndarray] = (
             {name: array[name] for name in fields} if fields else dict(enumerate(array.T))
         )
-        self.values = self.length * len(self._columns)
+        self.n_values = self.length * len(self._columns)
+        self.is_numbered = _are_numbered(fields) if fields else True
 
     def features(self, reader: DictReader) -> Features:
         columns = self._columns
-        plain = {
+        numeric = {
             name: column.astype(float, copy=False)
             for name, column in columns.items()
-            if column.dtype.kind in NUMBERS and column.ndim == 1 and reader.keeps(name, columns)
+            if column.dtype.kind in NUMERIC_KINDS
+            and column.ndim == 1
+            and reader.keeps(name, columns)
         }
-        return _features(reader, columns, plain, lambda name: list(columns[name]), self.length)
+        return _features(reader, columns, numeric, lambda name: list(columns[name]), self.length)
 
 
-class _Sparse(Table):
+class _Sparse(InputTable):
     """A row holds its stored values alone, as a dict of them would."""
 
     def __init__(self, matrix: Any) -> None:
-        if matrix.ndim != 2 or matrix.dtype.kind not in NUMBERS:
+        if matrix.ndim != 2 or matrix.dtype.kind not in NUMERIC_KINDS:
             raise DataError(f"X must be rows of real numbers, not {matrix.shape} of {matrix.dtype}")
         self._matrix, self.length = matrix.tocsr(), matrix.shape[0]
-        self.values = self._matrix.nnz
+        self.n_values = self._matrix.nnz
 
     def features(self, reader: DictReader) -> Features:
         matrix = self._matrix
@@ -169,16 +178,23 @@ class _Sparse(Table):
 def _features(
     reader: DictReader,
     names: Collection[Hashable],
-    plain: Mapping[Any, Floats],
+    numeric: Mapping[Any, Floats],
     values: Callable[[Any], list[Any]],
     length: int,
 ) -> Features:
-    """Return the `plain` columns as numbers, and the `values` of the others as cells."""
-    others = [name for name in names if not (name in plain or reader.is_unused(name, names))]
+    """Return the `numeric` columns as numbers, and the `values` of the others as cells."""
+    others = [name for name in names if not (name in numeric or reader.is_unused(name, names))]
     columns = [
         Coded.of(values(name)).map(partial(reader.pairs, name, neighbours=names)) for name in others
     ]
-    return Features(list(plain), plain.values(), *row_major(columns, length))
+    return Features(list(numeric), numeric.values(), *row_major(columns, length))
+
+
+def _are_numbered(names: Collection[Hashable]) -> bool | None:
+    """A frame that was made from an array has the column names 0, 1, …"""
+    if all(isinstance(name, str) and not name[:1].isdigit() for name in names):
+        return False if names else None
+    return True if all(isinstance(name, int | np.integer) for name in names) else None
 
 
 def _holds_numbers(kind: nw.dtypes.DType) -> bool:

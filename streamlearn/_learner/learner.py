@@ -1,16 +1,15 @@
-"""The learner, which every door leads to."""
+"""The learner, which the command line, the estimators, the server and Spark all use."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from copy import deepcopy
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Self
 
-from streamlearn import _memory
 from streamlearn._errors import CheckpointError, SettingsError
 from streamlearn._kernel.exact import Exact
-from streamlearn._kernel.model import BatchLoop, DictAdapter, Model
+from streamlearn._kernel.model import DictAdapter, Model
 from streamlearn._learner.catalogue import MODELS, TRANSFORMERS, choose_solver
 from streamlearn._learner.coefficients import Coefficients, coefficients_of
 from streamlearn._learner.config import ModelConfig
@@ -24,14 +23,13 @@ from streamlearn._sources.cells.schema import Schema
 from streamlearn._storage import State, as_text, of_tag
 
 TAG = "learner/2"
-COPY_COST = 4  # Copying this many features costs about as much as a dry run of one value.
 
 
 class Learner:
-    """What the columns mean, a task, and a model for each key.
+    """A schema, a task, and a model for each key: all that is saved as "the model".
 
-    `adapter` takes dicts to `model`, and `blocks.replay` takes blocks. With keys, `model` learns
-    nothing, and speaks for the keys that have no model.
+    `adapter` takes dicts to `model`, and `blocks.process_block` takes blocks. With keys, `model`
+    learns nothing, and predicts for the keys that have no model of their own.
     """
 
     def __init__(
@@ -46,7 +44,7 @@ class Learner:
         self.solver_spec = self.model_spec.solvers[self.solver_name]
         self.task = task or self.model_spec.task(config)
         self.keyed = schema.by is not None
-        self.is_consistent = True  # False once some keys have run ahead of another's error.
+        self.is_consistent = True  # False if an error left some keys ahead of the others.
         self.schema = schema
         self._transformers = tuple(each for make in TRANSFORMERS for each in make(config))
         self.model, self.keys, self.adapter = self._new_model(), Keys(), DictAdapter()
@@ -67,12 +65,12 @@ class Learner:
 
     def _new_model(self) -> Model:
         solver = self.task.wrap(partial(self.solver_spec.build, self.config), self.schema)
-        return Model(solver, self._transformers, self.task.numbering)
+        return Model(solver, self._transformers, self.task.assign_class)
 
-    # What the columns mean
+    # The schema
 
     def set_schema(self, schema: Schema, columns: Sequence[str] | None = None) -> None:
-        """Take up a meaning, and the features' columns as they were first spelled."""
+        """Use a schema. `columns` has the feature columns' names as they were first spelled."""
         if (schema.by is not None) != self.keyed:
             raise SettingsError("--by contradicts the saved file, which holds a single model")
         columns = self.columns if columns is None else list(columns)
@@ -84,7 +82,7 @@ class Learner:
         self.adapter.attach(self.model, self.reader, self.task.labels)
 
     def adopt_columns(self, columns: ColumnResolver) -> None:
-        """Keep what a reader has found out: the default target, the columns and their kinds."""
+        """Keep what a reader has inferred: the default target, the columns and their types."""
         ours = self.schema.target, len(self.schema.nominal), len(self.columns)
         if (columns.target, len(columns.nominal), len(columns.known)) != ours:
             found = replace(self.schema, target=columns.target, nominal=(*sorted(columns.nominal),))
@@ -93,7 +91,7 @@ class Learner:
             self.set_schema(replace(self.schema, sparse=True))
 
     def switch_to_files(self, overrides: Overrides[Schema]) -> None:
-        """Read cells from now on. Where strings such as `01234` were categories, they stay so."""
+        """Parse strings from now on, except in columns where the likes of `01234` are codes."""
         schema = overrides.apply(self.schema)
         if not schema.parse_strings:
             coded, verbatim = coded_columns(self.model.names, schema)
@@ -102,10 +100,10 @@ class Learner:
         self.set_schema(replace(schema, parse_strings=True))
 
     def feature_columns(self) -> list[str]:
-        """For a model that has never read a table, they are told from its features' names."""
+        """If the model has never read a table, these are inferred from its features' names."""
         names = (name.partition("=")[0] for name in self.model.names if isinstance(name, str))
-        plain = (name for name in names if "." not in name)
-        return self.columns or list(dict.fromkeys([*plain, *self.config.text]))
+        columns = (name for name in names if "." not in name)
+        return self.columns or list(dict.fromkeys([*columns, *self.config.text]))
 
     def find_key(self, key: str) -> int:
         """Return a key's index, and give it a model if it is new."""
@@ -113,11 +111,11 @@ class Learner:
         return self.keys.add(key, self._new_model()) if index is None else index
 
     def resume_with(self, overrides: Overrides[ModelConfig], origin: object) -> None:
-        """Take up those of the given settings that may change. The rest must agree."""
+        """Apply the settings that may change on resuming. The others must agree with ours."""
         config = overrides.resume(replace(self.config, solver=self.solver_name), origin)
         choose_solver(config)
         self.config = replace(config, solver=self.config.solver)
-        self.task.tune(self.config)
+        self.task.reconfigure(self.config)
 
     # What was learned
 
@@ -128,19 +126,20 @@ class Learner:
     def model_of(self, key: str) -> Model:
         return self.keys.models[self.keys.index[key]] if key in self.keys.index else self.model
 
-    def fits(self, key: str = "") -> list[Coefficients]:
-        """Return a key's one fit or, with more than two labels, one for each."""
+    def coefficients(self, key: str = "") -> list[Coefficients]:
+        """Return a key's one score or, with more than two labels, one for each."""
         with self.adapter:
             return coefficients_of(self.model_of(key), self.task.labels)
 
     def end_epoch(self) -> int:
         """Mark the end of a pass, and return how many updates that made."""
         with self.adapter:
-            heads = [model.solver for model in self.keys.models]
-            before = sum(head.updates for head in heads)
-            for head in heads:
-                head.end_epoch()
-            return sum(head.updates for head in heads) - before
+            self.adapter.check_not_frozen()
+            solvers = [model.solver for model in self.keys.models]
+            before = sum(solver.updates for solver in solvers)
+            for solver in solvers:
+                solver.end_epoch()
+            return sum(solver.updates for solver in solvers) - before
 
     def use_long_run(self) -> None:
         if not self.solver_spec.has_long_run:
@@ -148,54 +147,57 @@ class Learner:
         for model in self.keys.models:
             model.solver.long_run = True
 
+    @contextmanager
+    def using_long_run(self) -> Iterator[None]:
+        """Lock the one model, and meanwhile let it predict from its long-run weights."""
+        with self.adapter:
+            solver = self.model.solver
+            before, solver.long_run = solver.long_run, True
+            try:
+                yield
+            finally:
+                solver.long_run = before
+
+    def freeze(self) -> None:
+        """Refuse to learn from now on. A forecast continues its series, so it alone keeps the
+        correction from the latest labels.
+        """
+        self.adapter.is_frozen = True
+        self.model.solver.long_run = not self.model.timed
+
+    @property
+    def is_frozen(self) -> bool:
+        return self.adapter.is_frozen
+
     def reconfigure(self, config: ModelConfig) -> None:
-        """Go on from what the one model has learned, with other settings for the same solver."""
+        """Keep what the one model has learned, and go on with other settings for its solver."""
         with self.adapter:
             self.config = config
-            self.task.tune(config)
-            self._rebuild(self.model.state())
+            self.task.reconfigure(config)
+            self.replace_model(self.model.state())
 
-    def _rebuild(self, state: State) -> None:
-        self.model = self.keys.models[0] = self._new_model().restore(state)
+    def replace_model(self, state: State) -> None:
+        model = self._new_model().restore(state)
+        model.solver.long_run = self.model.solver.long_run
+        self.model = self.keys.models[0] = model
         self.set_schema(self.schema)
 
     def merge(self, other: "Learner") -> None:
-        twin = other.copy().model
-        ours, theirs = self.model.solver, twin.solver
+        self.adapter.check_not_frozen()
+        other_model = other.copy().model
+        ours, theirs = self.model.solver, other_model.solver
         if not (isinstance(ours, Exact) and isinstance(theirs, Exact)):
             raise SettingsError("only models with the exact solver, and no band, can be merged")
         for name, value in self.config.state().items():
-            if name != "solver" and value != (its := getattr(other.config, name)):
-                raise SettingsError(f"cannot merge models with {name} of {value} and {its}")
+            if name != "solver" and value != (other_value := getattr(other.config, name)):
+                raise SettingsError(f"cannot merge models with {name} of {value} and {other_value}")
         with self.adapter:
-            ours.merge(theirs, self.model.slots_for(twin.names))
-
-    def prepare_rollback(self, loop: BatchLoop, n_rows: int, n_values: int) -> Callable[[], None]:
-        """Return a function that puts the one model back as it is now, should the loop fail.
-
-        A small batch for a wide model is checked by a dry run. Only a divergence can then fail it,
-        so it is enough to save the slots that the batch uses.
-        """
-        model, labels, size = self.model, self.task.labels, len(self.model.names)
-        solver, has_all_labels = (
-            model.solver,
-            len(model.label_codes) == len(labels.codes if labels else ()),
-        )
-        if size > COPY_COST * n_values and has_all_labels:
-            slots, n_unseen = loop.dry_run()
-            growth = 2 * solver.memory_usage(size + n_unseen) if n_unseen else 0
-            if size + n_unseen <= solver.max_features and _memory.has_room(growth):
-                if not solver.can_diverge:
-                    return lambda: None
-                if solver.has_sparse_updates(n_rows):
-                    return partial(_restore_slots, solver.snapshot(slots), model, size)
-        state = {name: list(value) for name, value in model.state().items() if name != "solver"}
-        return partial(self._rebuild, state | {"solver": deepcopy(solver.state())})
+            ours.merge(theirs, self.model.slots_for(other_model.names))
 
     # State
 
     def state(self) -> State:
-        """It shares memory with the models, so use it before they learn again."""
+        """The state shares memory with the models, so use it before they learn again."""
         own: State = {
             "tag": TAG,
             "settings": self.config.state(),
@@ -212,8 +214,8 @@ class Learner:
     def copy(self, config: ModelConfig | None = None, schema: Schema | None = None) -> "Learner":
         """Return a learner that has learned the same, perhaps with other settings."""
         with self.adapter:
-            twin = Learner(config or self.config, schema or self.schema, self.columns)
-            return twin._fill(self.state())
+            copy = Learner(config or self.config, schema or self.schema, self.columns)
+            return copy._restore(self.state())
 
     @classmethod
     def restored(cls, content: State) -> Self:
@@ -223,9 +225,9 @@ class Learner:
             learner = cls(config, Schema.restored(state["schema"]), columns)
         except SettingsError as error:  # The file is at fault, and not the user.
             raise ValueError(error) from None
-        return learner._fill(content)
+        return learner._restore(content)
 
-    def _fill(self, content: State) -> Self:
+    def _restore(self, content: State) -> Self:
         if self.task.labels:
             self.task.labels.restore(content["model"]["labels"])
             self.task.keeps_positive_class = "keeps_positive_class" in content["model"]
@@ -252,9 +254,4 @@ class Learner:
             own = self.task.labels.subset(model.label_codes)
             state |= {"labels": own.state(), "label_codes": list(own.codes.values())}
         schema = replace(self.schema, by=None, drop=(*self.schema.drop, self.schema.by))
-        return Learner(self.config, schema, self.columns)._fill({"model": state})
-
-
-def _restore_slots(restore: Callable[[], None], model: Model, n_features: int) -> None:
-    restore()
-    model.truncate(n_features)
+        return Learner(self.config, schema, self.columns)._restore({"model": state})

@@ -23,10 +23,10 @@ class ProbabilisticClassification(Classification):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(Labels(config.positive, MAX_LABELS))
-        self.numbering = self.labels.class_after
-        self.tune(config)
+        self.assign_class = self.labels.class_after
+        self.reconfigure(config)
 
-    def tune(self, config: ModelConfig) -> None:
+    def reconfigure(self, config: ModelConfig) -> None:
         self.threshold = config.threshold
 
     @property
@@ -45,7 +45,7 @@ class ProbabilisticClassification(Classification):
         own = batch.outputs[np.arange(len(batch)), batch.y.astype(np.intp)]
         return _or_the_rest(own, batch.outputs)
 
-    def spread(self, outputs: list[float]) -> list[tuple[Any, str, float]]:
+    def named_probabilities(self, outputs: list[float]) -> list[tuple[Any, str, float]]:
         """Return the label, its spelling and its probability, for each that a model could name."""
         labels = self.labels
         named = [(labels.names[k], labels.texts[k], p) for k, p in enumerate(outputs) if p == p]
@@ -91,7 +91,7 @@ class ProbabilisticClassification(Classification):
         }
 
     def objects(self, batch: PredictionBatch) -> dict[str, Iterator[Any]]:
-        spreads = map(self.spread, batch.outputs.tolist())
+        spreads = map(self.named_probabilities, batch.outputs.tolist())
         return {"probabilities": ({text: p for _, text, p in spread} for spread in spreads)}
 
     def predictions(self, batch: PredictionBatch) -> list[Any]:

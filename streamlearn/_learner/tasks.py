@@ -39,7 +39,7 @@ class Task:
     labels: Labels | None = None
     keeps_positive_class = False  # Set when a third label comes into a long binary stream.
     # Gives each key's model its own classes. Without it, a head learns the codes as numbers.
-    numbering: Callable[[list[int], int], int] | None = None
+    assign_class: Callable[[list[int], int], int] | None = None
 
     @property
     def outputs(self) -> int:
@@ -57,7 +57,7 @@ class Task:
     def check_schema(self, schema: Schema) -> None:
         """Raise `SettingsError` if a column that the task needs has not been named."""
 
-    def tune(self, config: ModelConfig) -> None:
+    def reconfigure(self, config: ModelConfig) -> None:
         """Take up the settings that may change without the learning changing."""
 
     def targets(self, block: Block) -> Targets:
@@ -148,7 +148,7 @@ class BinaryClassification(Classification):
 
     def __init__(self, positive: Hashable) -> None:
         super().__init__(Labels(positive))
-        self.numbering = self.labels.class_after
+        self.assign_class = self.labels.class_after
 
     @property
     def outputs(self) -> int:

@@ -49,7 +49,7 @@ def _fits(
         learner, count = validation.learner, max(count, index)
         for key in learner.keys.index if learner.config.nonlinear else ():
             groups = FeatureGroups(learner.model_of(key))
-            for fit in learner.fits(key):
+            for fit in learner.coefficients(key):
                 words = name * (len(candidates) > 1), key, fit.label[1] if fit.label else ""
                 yield ", ".join(filter(None, words)), f"C{count}", groups, fit
                 count += 1

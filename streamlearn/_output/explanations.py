@@ -23,7 +23,7 @@ class ExplanationColumns:
 
     def _explanations(self, key: str) -> dict[Hashable, Explanation]:
         """Return one for each label that has a score of its own, or else one under None."""
-        groups, fits = FeatureGroups(self._learner.model_of(key)), self._learner.fits(key)
+        groups, fits = FeatureGroups(self._learner.model_of(key)), self._learner.coefficients(key)
         return {fit.label and fit.label[0]: Explanation(groups, fit) for fit in fits}
 
     def columns(self, block: Block, batch: PredictionBatch) -> dict[str, Column]:

@@ -64,7 +64,7 @@ class Plot(PlotHistory):
         target = learner.schema.target
         configs = [validation.learner.config for validation in candidates.values()]
         is_straight = not any(r.horizon or r.nonlinear or r.cross for r in configs)
-        has_one_fit = is_straight and not learner.keyed and len(learner.fits()) == 1
+        has_one_fit = is_straight and not learner.keyed and len(learner.coefficients()) == 1
         features = self._drawable_features() if has_one_fit else []
         extras = label_panels(candidates)
         with matplotlib.rc_context(STYLE), warnings.catch_warnings():
@@ -162,7 +162,7 @@ class Plot(PlotHistory):
 
         across = np.array(axes.get_xlim())
         for validation in candidates.values():
-            fit, boundary = validation.learner.fits()[0], validation.learner.task.boundary
+            fit, boundary = validation.learner.coefficients()[0], validation.learner.task.boundary
             weights = [fit.weights.get(name, 0.0) for name in features]
             gap = (float(np.median(y)) if boundary is None else boundary) - fit.intercept
             if len(features) == 1 and boundary != 0:  # Then z is on the scale of y.

@@ -24,7 +24,7 @@ class Trace:
 
     def _weights(self) -> dict[Any, float]:
         """Return the weights, and under None the intercept. Many labels prefix the names."""
-        fits = self._learner.fits(self._key)
+        fits = self._learner.coefficients(self._key)
         return {
             f"{fit.label[1]}: {name}": weight
             for fit in fits

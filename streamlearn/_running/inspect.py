@@ -34,7 +34,7 @@ def inspect(path: Path, key: str | None, frozen: FrozenOptions, as_json: bool) -
     by_key = learner.keyed and key is None
     shown = learner if by_key else learner.for_key(key, path)
     frozen.apply(shown)
-    fits = [] if by_key else shown.fits()
+    fits = [] if by_key else shown.coefficients()
 
     console = Console()
     warn_if_sorted(report, console)
@@ -43,7 +43,7 @@ def inspect(path: Path, key: str | None, frozen: FrozenOptions, as_json: bool) -
         found["settings"] = _all_settings(learner, settings)
         if by_key:
             found["by_key"] = {
-                name: _of_each_fit(learner.fits(name)) for name in learner.keys.index
+                name: _of_each_fit(learner.coefficients(name)) for name in learner.keys.index
             }
         console.json(found | (_of_each_fit(fits) if fits else {"weights": None, "intercept": None}))
         return

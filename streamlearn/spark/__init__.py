@@ -40,6 +40,7 @@ def learn_by_key(
     if not stream.isStreaming:
         raise SettingsError("learn_by_key needs a streaming DataFrame, such as from readStream")
     learner = learner_of(model)
+    learner.adapter.check_not_frozen()
     classes = learner.task.labels is not None
     added = StructType()
     for name, sql_type in added_columns(learner).items():

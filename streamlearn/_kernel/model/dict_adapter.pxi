@@ -23,6 +23,7 @@ cdef class DictAdapter:
     cdef dict label_codes
     cdef bint is_literal  # Whether numbers and strings can be used without asking the reader.
     cdef public object expected_columns  # Unless None, it is shown each learned event's columns.
+    cdef public bint is_frozen
     cdef list columns
     cdef Terms terms
     cdef Row row
@@ -47,6 +48,10 @@ cdef class DictAdapter:
     def __exit__(self, *_):
         self.lock_depth -= 1
         self.lock.release()
+
+    cpdef void check_not_frozen(self) except *:
+        if self.is_frozen:
+            raise SettingsError("a frozen model cannot learn; use the model that it was copied from")
 
     def score_one(self, x):
         if self.refill_without_lock(x):
@@ -88,6 +93,7 @@ cdef class DictAdapter:
 
     def advance_one(self, x):
         """Tell a timed solver of an event that has no target."""
+        self.check_not_frozen()
         with self:
             self.build_row(x)
             self.model.advance(self.row, self.model.solver.n_features)
@@ -106,6 +112,7 @@ cdef class DictAdapter:
     cdef inline EventInfo checked_event(self, y, sample_weight) except *:
         """Check a target and a sample weight. This changes nothing."""
         cdef EventInfo event
+        self.check_not_frozen()
         if self.labels is None:
             event.y = number_of(y, "the target", None)
         else:

@@ -22,8 +22,7 @@ def upgraded_content(content: State, version: int) -> State:
 
 def read_model_pickle(stored: Any, origin: str) -> State:
     """Return the current form of what an estimator's `__getstate__` gave in any release."""
-    state, version = _unpickled(stored, origin)
-    return upgraded_content({"model": state["model"]}, version)
+    return upgraded_content(*_unpickled(stored, origin))
 
 
 def read_late_labels_pickle(
