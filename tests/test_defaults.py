@@ -67,3 +67,34 @@ def test_a_trace_selects_the_textbook_rule():
     assert result.final["solver"] == "sgd"
     assert result.reports[0]["weight_changes"] == {"a": -2}
     assert run("--solver", "auto", "--trace", stdin=text).final["solver"] == "auto"
+
+
+def test_predict_counts_the_categories_that_it_has_not_met():
+    text = lines("colour,size,note,y / red,S,fine day,1 / blue,M,fine night,2")
+    run("--text", "note", "--checkpoint", "m.json", stdin=text)
+    assert not cli("predict", "m.json", "--json", stdin=text).final["unseen"]
+    new = lines("colour,size,note / rde,S,new / rde,, / red,XL,new / green,M,fine")
+    result = cli("predict", "m.json", "--json", stdin=new)
+    assert result.final["unseen"] == {"colour": 3, "size": 1}
+    (warning,) = [line for line in result.err.splitlines() if line.startswith("warning")]
+    assert "3 in 'colour', such as 'rde'" in warning
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('x\n1\n""\n3\n', ["2", "0", "6"]),
+        ("x\n1\n\n3\n", ["2", "0", "6"]),
+        ("x\n\n3\n", ["0", "6"]),
+        ("x,y\n1,\n,\n\n3,\n", ["2", "0", "6"]),
+        ("x,y\n1,\n1,2,3\n1,no\n3,\n1,2,3\n", ["2", "", "", "6", ""]),
+        ('{"x": \n{"x": 1}\n{}\n{"x": 3}\n', ["", "2", "", "6"]),
+    ],
+)
+def test_predict_writes_a_row_for_each_row(text, expected):
+    run("--learning-rate", 1, "--checkpoint", "m.json", stdin=lines("x,y / 1,2 / 0,0"))
+    rows = cli("predict", "m.json", stdin=text).rows
+    assert [row["prediction"].removesuffix(".0") for row in rows] == expected
+    assert [int(row["event"]) for row in rows] == list(range(1, len(rows) + 1))
+    objects = cli("predict", "m.json", "--predictions-format", "jsonl", stdin=text).reports
+    assert [each["prediction"] for each in objects] == [float(p) if p else None for p in expected]

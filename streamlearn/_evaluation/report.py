@@ -75,6 +75,7 @@ class Report(ModelReport, total=False):
     warm_up: int
     skipped: int
     bad_cells: int
+    unseen: dict[str, int]
     clipped: int
     not_learned: int
     baselines: dict[str, MetricValues]

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from streamlearn._output.resumable_file import ResumableFile
 from streamlearn._output.topic import TopicWriter
 from streamlearn._reporting import csv_rows
 from streamlearn._settings import Overrides, Settings, fixed
+from streamlearn._sources.block import Block
 from streamlearn._sources.transports.brokers import SCHEME
 from streamlearn._storage import State, as_text, interpreting
 
@@ -55,7 +57,12 @@ class PredictionWriter:
         mark: State | None = None,
         many_passes: bool = False,
         explain: bool = False,
+        every_row: bool = False,
     ) -> None:
+        """With `every_row`, a skipped row gets a number and an empty prediction too, so that the
+        output lines up with the input.
+        """
+        self._every_row, self._skipped = every_row, 0
         self._validation, self._many_passes = validation, many_passes
         self._explanations = ExplanationColumns(validation.learner) if explain else None
         with interpreting("the checkpoint"):
@@ -88,25 +95,57 @@ class PredictionWriter:
         return any(start.startswith(text.replace(b": ", b":")[: len(start)]) for start in starts)
 
     def write(self, result: StepResult) -> None:
-        batch = with_labels(result) if self._format.label_rows else result.arrivals
-        if result.block is None or not len(batch):
+        batch, block = (
+            with_labels(result) if self._format.label_rows else result.arrivals,
+            result.block,
+        )
+        if block is None:
             return
-        if result.block.numbers is not None:
-            batch = batch.renumbered(result.block.numbers[batch.rows])
-        columns = columns_of(self._validation.learner, result.block, batch)
-        if self._explanations:
-            columns |= self._explanations.columns(result.block, batch)
-        columns["epoch"] = Coded(np.zeros(len(batch), np.intc), [str(self._validation.epoch)])
-        as_csv = self._format.predictions_format == "csv"
-        if not self._columns:
-            self._columns = ["event", *columns][: None if self._many_passes else -1]
-            self._output.write(",".join(self._columns).encode() + b"\n" if as_csv else b"")
-        gap = np.full(len(batch), np.nan)
+        if block.numbers is not None:
+            batch = batch.renumbered(block.numbers[batch.rows])
+        if not self._every_row:
+            self._write_rows(block, batch)
+            return
+        skipped = [fault.end for fault in block.faults if fault.row is not None]
+        ends = np.searchsorted(block.locations.ends[batch.rows], skipped).tolist()
+        events_before = self._validation.events - len(batch)
+        for i, (start, end) in enumerate(pairwise([0, *ends, len(batch)])):
+            part = PredictionBatch(batch.records[start:end], batch.n_baselines)
+            self._write_rows(block, part.renumbered(part.events + self._skipped))
+            if i < len(skipped):
+                self._skipped += 1
+                self._write_empty_row(block, part, events_before + end + self._skipped)
+
+    def _write_rows(self, block: Block, batch: PredictionBatch) -> None:
+        if not len(batch):
+            return
+        columns, gap = self._begin_rows(block, batch), np.full(len(batch), np.nan)
         columns = {name: columns.get(name, gap) for name in self._columns[1:]}
-        if as_csv:
+        if self._format.predictions_format == "csv":
             self._output.write(csv_rows(batch.events, list(map(self._fields, columns.values()))))
         else:
             self._output.write(self._json_lines(batch, columns))
+
+    def _write_empty_row(self, block: Block, batch: PredictionBatch, event: int) -> None:
+        if not self._columns:
+            self._begin_rows(block, batch)
+        if self._format.predictions_format == "csv":
+            line = str(event) + "," * (len(self._columns) - 1)
+        else:
+            line = json.dumps(dict.fromkeys(self._columns) | {"event": event})
+        self._output.write(f"{line}\n".encode())
+
+    def _begin_rows(self, block: Block, batch: PredictionBatch) -> dict[str, Column]:
+        """Return the columns for these events. The first call fixes them, and writes the header."""
+        columns = columns_of(self._validation.learner, block, batch)
+        if self._explanations:
+            columns |= self._explanations.columns(block, batch)
+        columns["epoch"] = Coded(np.zeros(len(batch), np.intc), [str(self._validation.epoch)])
+        if not self._columns:
+            self._columns = ["event", *columns][: None if self._many_passes else -1]
+            if self._format.predictions_format == "csv":
+                self._output.write(",".join(self._columns).encode() + b"\n")
+        return columns
 
     def _fields(self, column: Column) -> Floats | tuple[Codes, list[bytes]]:
         if not isinstance(column, Coded):

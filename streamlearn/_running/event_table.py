@@ -52,8 +52,9 @@ class EventTable:
         numbers = np.arange(first_number, first_number + len(block))
         own = [sort_keys, numbers, block.locations.lines, block.y, block.weights]
         if features.listing is None:
+            rows = slice(None) if len(block) == len(features.starts) - 1 else block.rows
             names, listing = [str(features.names[j]) for j in range(len(features.arrays))], None
-            own += [array[block.rows] for array in features.arrays]
+            own += [array[rows] for array in features.arrays]
             cells: Coded[Any] = Coded(np.asarray(features.codes)[entries], features.cells)
         else:
             names, listing = [], features.listing[entries]
@@ -63,7 +64,7 @@ class EventTable:
             )
         roles = {name: getattr(block, name) for name in ("labels", "ids", "keys")}
         pickled = {name: _used(each).map(pickle.dumps) for name, each in roles.items() if each}
-        matrix = np.array(own, float).T.copy()
+        matrix = np.stack(own, axis=1, dtype=float)
         return cls(names, matrix, pickled, starts, _used(cells).map(pickle.dumps), listing)
 
     @classmethod

@@ -7,15 +7,15 @@ from pathlib import Path
 from streamlearn._errors import SettingsError
 from streamlearn._evaluation.checkpoint import check_can_predict
 from streamlearn._evaluation.options import ValidationOptions
-from streamlearn._evaluation.validation import StepResult, Validation
+from streamlearn._evaluation.validation import Validation
 from streamlearn._learner.learner import Learner
 from streamlearn._output.console import Console
-from streamlearn._output.formatting import counted
 from streamlearn._output.predictions import PredictionWriter
 from streamlearn._output.summary import summary
-from streamlearn._running.callbacks import Callback, OutlierWarner, RowWriter
+from streamlearn._running.callbacks import OutlierWarner, RowWriter
 from streamlearn._running.options import FrozenOptions, RunOptions
 from streamlearn._running.pipeline import Pipeline
+from streamlearn._running.unseen import UnseenCategories, UnseenKeys
 from streamlearn._running.usage import check_files
 from streamlearn._settings import Settings, setting
 from streamlearn._sources.block import Block
@@ -23,8 +23,6 @@ from streamlearn._sources.cells.columns import Role, listing
 from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.reader import Reader
 from streamlearn._storage import files
-
-SHOWN_KEYS = 5
 
 
 @dataclass(frozen=True)
@@ -67,15 +65,23 @@ def predict(
         needed = {role for role in Role if role.value in overrides.schema} | {Role.KEY}
         known = learner.feature_columns()
         schema, target = learner.schema, learner.task.target
-        reader = Reader(read_options, schema, target, console.warn, strict, known, needed)
+        reader = Reader(
+            read_options, schema, target, console.warn, strict, known, needed, keeps_empty_rows=True
+        )
         pipeline = Pipeline(options.input, reader, console, stack)
         predictions = PredictionWriter(
-            path, validation, options.output_format, options.input.kafka_config, explain=own.explain
+            path,
+            validation,
+            options.output_format,
+            options.input.kafka_config,
+            explain=own.explain,
+            every_row=True,
         )
         stack.callback(predictions.close)
         callbacks = (
             RowWriter(validation, pipeline.bad_rows, predictions),
-            _UnknownKeyWarner(learner, console),
+            UnseenKeys(learner, console),
+            categories := UnseenCategories(learner, console),
             OutlierWarner(validation, console),
         )
         for block in pipeline.blocks(lambda: validation.max_events):
@@ -88,6 +94,7 @@ def predict(
                 if result.error:
                     raise result.error
         report = validation.report(final=True)
+        report["unseen"] = dict(categories.counts)
         pipeline.check_events(report)
         for callback in callbacks:
             callback.finish()
@@ -96,28 +103,6 @@ def predict(
         elif report["labelled"] or report["skipped"] or report["bad_cells"]:
             for line in summary(report):
                 console.line(line)
-
-
-class _UnknownKeyWarner(Callback):
-    """Counts the events whose keys have no model, and keeps a few such keys as examples."""
-
-    def __init__(self, learner: Learner, console: Console) -> None:
-        self._console = console
-        self._known, self._events = len(learner.keys.index), 0
-        self._examples: dict[str, None] = {}
-
-    def after_step(self, result: StepResult) -> None:
-        rows = result.arrivals.rows[result.arrivals.keys == self._known]
-        self._events += len(rows)
-        if result.block and result.block.keys and len(self._examples) < SHOWN_KEYS:
-            self._examples |= dict.fromkeys(map(result.block.keys.at, rows.tolist()))
-
-    def finish(self) -> None:
-        if self._events:
-            self._console.warn(
-                f"{counted(self._events, 'event')} had a key with no model, so z is 0; "
-                f"such as {listing([*self._examples][:SHOWN_KEYS])}"
-            )
 
 
 def _warn_of_codes(learner: Learner, block: Block, console: Console) -> None:

@@ -38,6 +38,7 @@ class Reader:
         strict: bool = False,
         known_columns: Sequence[str] | None = None,
         needed: Collection[Role] = LEARNING_ROLES,
+        keeps_empty_rows: bool = False,
     ) -> None:
         """`known_columns` are the feature columns of the saved model, if one is being used."""
         self.read_options, self.schema = read_options, schema
@@ -51,7 +52,9 @@ class Reader:
         self._note, self._strict = note, strict
         self._builder = BlockBuilder(schema, target, ColumnWarner(note), known_columns is None)
         self._absent = AbsentColumnWarner(schema if known_columns is None else Schema(), note)
-        self._context = FormatContext(read_options, self.columns, self._builder.numeric, note)
+        self._context = FormatContext(
+            read_options, self.columns, self._builder.numeric, note, keeps_empty_rows
+        )
 
     def blocks(
         self, transports: Sequence[io.Transport], events: int = 0

@@ -15,6 +15,7 @@ class FormatContext:
     columns: ColumnResolver
     numeric: set[Role]  # The roles whose plain numbers a parser may convert.
     note: Callable[[str], None]
+    keeps_empty_rows: bool = False  # Whether a row of empty cells is an event, and not padding.
 
     def rule(self, dialect: Dialect | None) -> CellRule:
         """Return the rule for the cells of a table."""

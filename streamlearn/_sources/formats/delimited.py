@@ -36,7 +36,8 @@ def _read_part(
     """Read until a header with the columns in another order, and return it if there is one."""
     dialect = header.dialect
     layout = context.columns.of_table(cursor.name, dialect.names)
-    parser, repair = RowParser(dialect, layout, context.numeric), partial(_repaired, header)
+    parser = RowParser(dialect, layout, context.numeric)
+    repair = partial(_repaired, header, context.keeps_empty_rows)
     batches = cursor.batches(dialect.delimiter, dialect.newline, dialect.names, MAX_ROWS)
     second_table = SecondTableFinder(header)
     for records in checked_for_other_header(cursor.name, batches, header):
@@ -110,11 +111,14 @@ def _has_mark(raw: object) -> bool:
     return bool(decimal_mark(number) or ambiguous_mark(number))
 
 
-def _repaired(header: Header, records: Records, i: int, faults: list[Fault]) -> list[str] | None:
+def _repaired(
+    header: Header, keeps_empty_rows: bool, records: Records, i: int, faults: list[Fault]
+) -> list[str] | None:
     dialect, line, kind = header.dialect, records.locations.lines[i], int(records.kinds[i])
     width = len(dialect.names)
     if kind == RecordKind.BLANK:
-        return None
+        is_row = keeps_empty_rows and records.fields[i] == width and line >= header.data_line
+        return [""] * width if is_row and all(f.line != line for f in records.faults) else None
     if kind == RecordKind.OPEN_QUOTE:
         faults.append(records.skip(i, "a quote opens here and does not close"))
         return None
