@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 COMPILED := $(shell find streamlearn -name '*.pxd' -o -name '*.pxi' -o -name '*.pyx')
+MODULES := $(subst /,.,$(basename $(shell find streamlearn -name '*.pyi')))
 
 unexport PYTHONDONTWRITEBYTECODE # Each start of the program would compile it afresh.
 
@@ -39,6 +40,8 @@ lint: .venv/with-dev .venv/with-spark
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --ignore-missing-stub --ignore-disjoint-bases \
+		--allowlist tests/stubtest_allowlist.txt $(MODULES)
 
 bench: .venv/with-bench
 	$(BIN)/python benchmarks/speed.py

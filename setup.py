@@ -30,6 +30,8 @@ if __name__ == "__main__":  # Cython's worker processes may import this file.
                 "binding": False,
                 "boundscheck": False,
                 "cdivision": True,
+                "embedsignature": True,  # So that stubtest can compare the stubs' signatures.
+                "embedsignature.format": "clinic",
                 "initializedcheck": False,
                 "wraparound": False,
             },

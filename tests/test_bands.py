@@ -28,7 +28,7 @@ def stream(noise):
     return pd.DataFrame({"a": a, "y": 5 * a + errors}).to_csv(index=False)
 
 
-def said(result):
+def predicted(result):
     return pd.DataFrame(result.rows).replace("", np.nan).astype(float)
 
 
@@ -53,7 +53,7 @@ def interval_score(y, lower, upper, share):
 )
 def test_a_band_holds_its_share_and_rivals_the_last_errors(noise, share, delay, at_most):
     result = run("--interval", share, "--delay", delay, "--predictions", "-", stdin=stream(noise))
-    _, y, z, lower, upper = said(result).to_numpy().T
+    _, y, z, lower, upper = predicted(result).to_numpy().T
     held = (lower <= y) & (y <= upper)
     assert held[WARM_UP:].mean() == pytest.approx(share, abs=min(0.02, (1 - share) / 2))
     assert (lower <= z).all()
@@ -70,8 +70,10 @@ def test_a_band_holds_its_share_and_rivals_the_last_errors(noise, share, delay, 
 def test_python_gives_the_same_band_and_the_predictions_are_unchanged(solver):
     rows = mixed_rows(200)
     options = "--solver", solver, "--predictions", "-"
-    banded = said(run(*options, "--interval", 0.8, "--checkpoint", "m.json", stdin=as_csv(rows)))
-    assert banded["prediction"].equals(said(run(*options, stdin=as_csv(rows)))["prediction"])
+    banded = predicted(
+        run(*options, "--interval", 0.8, "--checkpoint", "m.json", stdin=as_csv(rows))
+    )
+    assert banded["prediction"].equals(predicted(run(*options, stdin=as_csv(rows)))["prediction"])
 
     model, ends = LinearRegression(solver=solver, interval=0.8), []
     for row in rows:

@@ -31,9 +31,9 @@ def test_nan_and_none_are_missing(kind, solver):
     states = set()
     for gap in {"t": math.nan}, {"t": None}, {}:
         model = make(kind, solver)
-        said = progressive(model, [{"t": 1}, gap, {"t": 3}], [5, 5, 5])
+        predicted = progressive(model, [{"t": 1}, gap, {"t": 3}], [5, 5, 5])
         assert np.isfinite(
-            [*said[kind == "logistic" :], *model.weights.values(), model.intercept]
+            [*predicted[kind == "logistic" :], *model.weights.values(), model.intercept]
         ).all()
         states.add(pickle.dumps(model))
     assert len(states) == 1
@@ -101,8 +101,8 @@ def test_predicting_and_weightless_events_change_nothing(kind, solver):
 def test_predictions_keep_the_callers_spelling(solver, labels):
     model = Perceptron(solver=solver)
     progressive(model, [{"a": 1}, {"a": -1}] * 5, labels * 5)
-    said = model.predict_one({"a": 1}), model.predict_one({"a": -1})
-    assert repr(said) == repr(labels)
+    predicted = model.predict_one({"a": 1}), model.predict_one({"a": -1})
+    assert repr(predicted) == repr(labels)
     assert set(model.predict_proba_one({"a": 1})) == set(labels)
 
 
@@ -171,9 +171,9 @@ def test_frames_equal_single_events(kind, solver, library):
         one.learn_one(x, y, w)
     many.learn_many(library.DataFrame(xs), library.Series(ys), library.Series(weights))
     assert pickle.dumps(many) == pickle.dumps(one)
-    said = many.predict_many(library.DataFrame(xs))
-    assert isinstance(said, library.Series)
-    assert said.to_list() == [one.predict_one(x) for x in xs]
+    predicted = many.predict_many(library.DataFrame(xs))
+    assert isinstance(predicted, library.Series)
+    assert predicted.to_list() == [one.predict_one(x) for x in xs]
 
 
 def test_learn_many_steps_through_the_rows():

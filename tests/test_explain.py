@@ -67,11 +67,11 @@ def test_many_labels_explain_the_predicted_one():
         assert list(reasons(row).items()) == list(own.items())[:3]
 
 
-def test_each_key_has_its_own_and_a_stranger_none():
+def test_each_key_has_its_own_and_an_unknown_key_none():
     rows = lines("k,a,y / p,0,0 / p,2,2 / q,0,0 / q,4,-8")
     run("--by", "k", "--solver", "exact", "--checkpoint", "m.json", stdin=rows)
-    said = cli("predict", "m.json", "--explain", stdin=lines("k,a / q,3 / p,3 / new,3")).rows
-    assert list(map(reasons, said)) == [pytest.approx({"a": -2}), pytest.approx({"a": 2}), {}]
+    predicted = cli("predict", "m.json", "--explain", stdin=lines("k,a / q,3 / p,3 / new,3")).rows
+    assert list(map(reasons, predicted)) == [pytest.approx({"a": -2}), pytest.approx({"a": 2}), {}]
 
 
 def test_a_solver_without_means_says_so_and_text_stays_text():
@@ -88,13 +88,13 @@ def test_a_bucket_is_shown_as_what_fell_in_it():
     assert "t:free" in model.debug_one({"t": "free"})
 
 
-class TestBends:
+class TestBasisTerms:
     @pytest.fixture
     def frame(self):
         a, b, c = np.random.default_rng(0).normal(size=(3, 2000))
         return pd.DataFrame({"bent": a, "straight": b, "flat": c, "y": 3 * abs(a) + b + b * c})
 
-    def test_a_measurement_has_its_hinges_and_a_product_stands_alone(self, frame):
+    def test_a_numeric_feature_has_its_hinges_and_a_product_stands_alone(self, frame):
         model = LinearRegression(nonlinear=True)
         model.learn_many(frame.drop(columns="y"), frame.y)
         effects = model.explain_one({"bent": -2, "straight": 1, "flat": 2})

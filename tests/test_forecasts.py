@@ -27,7 +27,7 @@ def hourly(weeks=6, seed=0, start="2025-01-06"):
     return pd.DataFrame({"t": t, "y": (100 + wave + wander + random.normal(size=len(t))).round(3)})
 
 
-def said(frame, *options):
+def predicted(frame, *options):
     result = run(*options, "--predictions", "-", stdin=frame.to_csv(index=False))
     table = pd.DataFrame(result.rows).drop(columns="key", errors="ignore")
     return table.replace("", np.nan).map(float), result
@@ -74,7 +74,9 @@ class TestNothingPeeks:
         options = "--horizon", horizon, "--interval", 0.9, *(TIMED if timed else ("--drop", "t"))
         cut = frame["t"][frame["y"].notna() & (frame.index >= 400)].iloc[0]
         changed = frame.assign(y=frame["y"].where(frame["t"] < cut, -1000 - frame["y"]))
-        before, after = (said(each, *options)[0].drop(columns="y") for each in (frame, changed))
+        before, after = (
+            predicted(each, *options)[0].drop(columns="y") for each in (frame, changed)
+        )
         within = frame["t"].cummax() < cut + timedelta(hours=horizon)
         assert before[within].equals(after[within])
         first = within.sum()
@@ -82,7 +84,7 @@ class TestNothingPeeks:
 
     def test_the_baselines_know_what_the_model_knew(self):
         frame = hourly(4)
-        y, report = frame["y"], said(frame, *TIMED, "--horizon", "30h")[1].final
+        y, report = frame["y"], predicted(frame, *TIMED, "--horizon", "30h")[1].final
         last = y.shift(30).fillna(0)
         seasonal = y.shift(WEEK).fillna(y.shift(48)).fillna(last)
         mean = y.expanding().mean().shift(30).fillna(0)
@@ -98,7 +100,7 @@ class TestNothingPeeks:
 class TestAccuracy:
     @pytest.mark.parametrize(("horizon", "ratio"), [(1, 0.25), (24, 0.8)])
     def test_it_beats_the_naive_forecasts_and_its_band_holds(self, horizon, ratio):
-        table, _ = said(hourly(20), *TIMED, "--horizon", horizon, "--interval", 0.9)
+        table, _ = predicted(hourly(20), *TIMED, "--horizon", horizon, "--interval", 0.9)
         y, start = table["y"], 3 * WEEK
         assert mse(table, start) < ratio * min(
             (y.diff(lag)[start:] ** 2).mean() for lag in (horizon, 24, WEEK)
@@ -109,7 +111,7 @@ class TestAccuracy:
 
     def test_a_random_walk_is_left_alone(self):
         walk = np.random.default_rng(0).normal(size=3000).cumsum()
-        table, _ = said(
+        table, _ = predicted(
             pd.DataFrame({"t": pd.date_range("2000", periods=3000), "y": walk}),
             *TIMED,
             "--horizon",
@@ -123,7 +125,7 @@ class TestAccuracy:
         holidays = thanksgiving | ((t.month == 7) & (t.day == 4))
         noise = np.random.default_rng(0).normal(size=len(t))
         y = 100 + 20 * np.cos(t.day_of_year / 58.13) - 30 * holidays + noise
-        table, result = said(pd.DataFrame({"t": t, "y": y}), *TIMED, "--horizon", 30)
+        table, result = predicted(pd.DataFrame({"t": t, "y": y}), *TIMED, "--horizon", 30)
         assert result.final["clock"]["cycles"] == ["week", "year"]
         assert mse(table, -730) < 3
         assert mse(table[holidays], -4) < 100  # Unforeseen, it would be 900.
@@ -132,26 +134,26 @@ class TestAccuracy:
         frame = hourly()
         promotion = np.random.default_rng(1).random(len(frame)) < 0.2
         frame = frame.assign(promotion=promotion * 1, y=frame["y"] + 60 * promotion)
-        table, _ = said(frame, *TIMED, "-t", "y", "--horizon", 1)
+        table, _ = predicted(frame, *TIMED, "-t", "y", "--horizon", 1)
         assert mse(table, 3 * WEEK) < 15
 
     @pytest.mark.parametrize("change", ["glitch", "jump", "nightly job"])
-    def test_a_spike_is_forgotten_unless_it_lasts_or_recurs(self, change):
+    def test_an_outlier_is_forgotten_unless_it_lasts_or_recurs(self, change):
         frame = hourly(8)
-        clean = mse(said(frame, *TIMED, "--horizon", 1)[0], -WEEK)
+        clean = mse(predicted(frame, *TIMED, "--horizon", 1)[0], -WEEK)
         chosen = {"glitch": frame.index == 600, "jump": frame.index >= 600}
         frame["y"] += 1e4 * chosen.get(change, frame["t"].dt.hour == 3)
         # A jump of thousands of deviations leaves the naive forecasts in charge for weeks.
         naive = (frame["y"].diff()[-WEEK:] ** 2).mean()
         most = {"glitch": 1.1 * clean, "jump": 1.01 * naive, "nightly job": 4 * clean}[change]
-        assert mse(said(frame, *TIMED, "--horizon", 1)[0], -WEEK) < most
+        assert mse(predicted(frame, *TIMED, "--horizon", 1)[0], -WEEK) < most
 
-    def test_only_a_spike_of_the_user_s_is_reported(self):
+    def test_only_an_outlier_in_the_users_data_is_reported(self):
         frame = pd.read_csv(ROOT / "streams/demand.csv").set_axis(["t", "y"], axis=1)
-        _, clean = said(frame, *TIMED, "--horizon", 24)
+        _, clean = predicted(frame, *TIMED, "--horizon", 24)
         assert "spike" not in clean.err
         frame.loc[700, "y"] = 1e6
-        assert said(frame, *TIMED, "--horizon", 24)[1].final["not_learned"] == 1
+        assert predicted(frame, *TIMED, "--horizon", 24)[1].final["not_learned"] == 1
 
     def test_what_has_never_been_negative_is_not_forecast_negative(self):
         falling = pd.DataFrame({"y": np.arange(200.0, 0, -1)})
@@ -162,15 +164,15 @@ class TestAccuracy:
     @pytest.mark.parametrize("scale", [1e-150, 1e150])
     def test_the_units_do_not_matter(self, scale):
         frame = hourly(3)
-        usual = said(frame, *TIMED, "--horizon", 3)[0]
-        scaled = said(frame.assign(y=frame["y"] * scale), *TIMED, "--horizon", 3)[0]
+        usual = predicted(frame, *TIMED, "--horizon", 3)[0]
+        scaled = predicted(frame.assign(y=frame["y"] * scale), *TIMED, "--horizon", 3)[0]
         assert mse(scaled / scale, WEEK) == pytest.approx(mse(usual, WEEK), rel=0.02)
 
 
 class TestClocks:
-    def test_a_rough_clock_is_counted_and_costs_little(self):
+    def test_irregular_times_are_counted_and_cost_little(self):
         frame = rough(hourly(8))
-        table, result = said(frame, *TIMED, "--horizon", 24)
+        table, result = predicted(frame, *TIMED, "--horizon", 24)
         gaps = frame["t"].diff().dt.total_seconds()
         assert result.final["clock"] == {
             "step": "1h",
@@ -186,12 +188,12 @@ class TestClocks:
         }
         assert "times" not in " ".join(re.findall("warning.*", result.err))
         assert mse(table, -3 * WEEK) < 1.3 * mse(
-            said(hourly(8), *TIMED, "--horizon", 24)[0], -3 * WEEK
+            predicted(hourly(8), *TIMED, "--horizon", 24)[0], -3 * WEEK
         )
 
     @pytest.mark.parametrize("slip", ["9999-01-01 00:00", "1970-01-01 00:00", ""])
     @pytest.mark.parametrize("row", [0, 500])
-    def test_one_wild_time_costs_nothing(self, slip, row):
+    def test_one_outlying_time_costs_nothing(self, slip, row):
         frame = hourly().astype({"t": str})
         clean = forecast(frame, *TIMED, "--horizon", 3).rows
         size = Path("m.json").stat().st_size
@@ -206,7 +208,7 @@ class TestClocks:
     def test_the_cycles_outlast_an_outage(self, days):
         first = hourly(6)
         second = hourly(1, seed=1, start=first["t"].iloc[-1] + timedelta(days, hours=5))
-        table, result = said(pd.concat([first, second]), *TIMED, "--horizon", 24)
+        table, result = predicted(pd.concat([first, second]), *TIMED, "--horizon", 24)
         assert result.final["clock"]["missing_steps"] == 24 * days + 4
         assert mse(table, -WEEK) < 60  # The cycles alone have a variance of 250.
 
@@ -216,7 +218,7 @@ class TestClocks:
         t = pd.date_range(start, periods=5 * WEEK, freq="h", tz=ZoneInfo("Europe/Berlin"))
         y = 100 * (t.hour == 8) + np.random.default_rng(0).normal(10, 1, len(t))
         frame = pd.DataFrame({"t": t if with_offsets else t.tz_localize(None), "y": y})
-        table, result = said(frame, *TIMED, "--horizon", 6)
+        table, result = predicted(frame, *TIMED, "--horizon", 6)
         assert mse(table, -10 * 24) < 3
         clock = result.final["clock"]
         assert clock["missing_steps"] + clock["repeated_times"] == (0 if with_offsets else 1)
@@ -244,11 +246,13 @@ class TestClocks:
 
     def test_jitter_and_two_columns_give_the_same_series(self):
         frame = hourly(2)
-        clean = said(frame, *TIMED, "--horizon", 2)[0]
+        clean = predicted(frame, *TIMED, "--horizon", 2)[0]
         jitter = pd.to_timedelta(np.random.default_rng(0).integers(-40, 40, len(frame)), "s")
-        assert said(frame.assign(t=frame["t"] + jitter), *TIMED, "--horizon", 2)[0].equals(clean)
+        assert predicted(frame.assign(t=frame["t"] + jitter), *TIMED, "--horizon", 2)[0].equals(
+            clean
+        )
         split = pd.DataFrame({"d": frame["t"].dt.date, "t": frame["t"].dt.time, "y": frame["y"]})
-        assert said(split, "--time", "d", *TIMED, "--horizon", 2)[0].equals(clean)
+        assert predicted(split, "--time", "d", *TIMED, "--horizon", 2)[0].equals(clean)
 
     def test_what_is_no_series_is_warned_of(self):
         frame = hourly(2)
@@ -262,7 +266,7 @@ class TestClocks:
             (frame.loc[frame.index.repeat(3)], "give --by"),
             (frame.assign(t=frame["t"][0]), "two different times"),
         ]:
-            assert said(table, *TIMED, "--horizon", 1)[1].err.count(advice) == 1
+            assert predicted(table, *TIMED, "--horizon", 1)[1].err.count(advice) == 1
 
         result = forecast(irregular, *TIMED, "--horizon", "2h", "--step", "1h", "--cycle", "12h")
         last = irregular["t"].iloc[-1].floor("h")
@@ -282,7 +286,7 @@ class TestComingSteps:
         made = pd.DataFrame(made)
         for step in (1, 2, 7, 30, 48):
             ours = (made[step - 1].shift(step) - frame["y"]).dropna() ** 2
-            own_run = said(frame, *TIMED, "--horizon", step)[0]
+            own_run = predicted(frame, *TIMED, "--horizon", step)[0]
             assert ours.mean() < 1.12 * mse(own_run, -len(ours))
 
     def test_each_key_is_its_own_series_however_the_file_is_sorted(self):
@@ -335,14 +339,14 @@ class TestComingSteps:
         assert list(rows[0]) == ["time", "prediction", "lower", "upper"]
 
 
-class TestDoors:
+class TestInterfaces:
     @pytest.mark.parametrize("solver", ["auto", "exact"])
-    def test_the_cut_does_not_matter(self, solver):
+    def test_it_is_batch_invariant(self, solver):
         frame = rough(hourly(3))
         frame.insert(1, "x", np.random.default_rng(1).choice(["p", "q", "r"], len(frame)))
         frame.loc[300:, "t"] += timedelta(days=40)
         options = *TIMED, "--horizon", "8h", "--interval", 0.8, "--solver", solver
-        _, whole = said(frame, *options, "--checkpoint", "whole.json")
+        _, whole = predicted(frame, *options, "--checkpoint", "whole.json")
         for end in (1, 3, 301, len(frame)):
             frame[:end].to_csv("a.csv", index=False, date_format="%Y-%m-%d %H:%M:%S")
             resumed = run("a.csv", *options, "--checkpoint", "c.json", "--predictions", "p.csv")

@@ -25,11 +25,11 @@ def test_each_key_is_as_if_alone(kind, solver):
         own, model = [row for row in rows if row["shop"] == key], make(kind, solver)
         expected = replay(model, own)
         assert len(set(expected)) > 1
-        said = [row["prediction"] for row in result.rows if row["key"] == key]
+        predicted = [row["prediction"] for row in result.rows if row["key"] == key]
         if kind == "linear":
-            assert list(map(float, said)) == expected
+            assert list(map(float, predicted)) == expected
         else:
-            assert said == [{True: "1", None: ""}.get(label, label) for label in expected]
+            assert predicted == [{True: "1", None: ""}.get(label, label) for label in expected]
         assert load("run.json", key).weights == model.weights
     with pytest.raises(CheckpointError, match="a model for each key"):
         load("run.json")

@@ -14,13 +14,13 @@ JOINING = "--id", "id", "--join-labels"
 
 def test_a_delay_equals_rivers():
     rows = [row for row in mixed_rows(200) if row["y"] is not None]
-    said = predictions("--solver", "sgd", "--delay", 5, stdin=as_csv(rows))
+    predicted = predictions("--solver", "sgd", "--delay", 5, stdin=as_csv(rows))
     pairs = [(features(row), row["y"]) for row in rows]
     # river reveals a label before the event that is `delay` later, and we do after it.
     steps = evaluate.iter_progressive_val_score(
         pairs, LinearRegression(solver="sgd"), metrics.MSE(), delay=6, yield_predictions=True
     )
-    assert list(map(float, said)) == [step["Prediction"] for step in steps]
+    assert list(map(float, predicted)) == [step["Prediction"] for step in steps]
 
 
 def test_labels_are_scored_against_the_prediction_on_arrival():
@@ -46,16 +46,16 @@ def test_expired_unmatched_and_repeated_ids_are_counted():
 
 @pytest.mark.parametrize("kind", ["linear", "perceptron"])
 def test_python_gives_what_the_command_line_gives(kind):
-    rows, late, said = late_rows(mixed_rows(300, kind)), LateLabels(make(kind, "auto")), []
+    rows, late, predicted = late_rows(mixed_rows(300, kind)), LateLabels(make(kind, "auto")), []
     for i, row in enumerate(rows):
         if row["y"] is None:
-            said.append(str(late.predict_one(row["id"], features(row))))
+            predicted.append(str(late.predict_one(row["id"], features(row))))
         else:
             late.learn_one(row["id"], row["y"])
         if i == 200:
             late = pickle.loads(pickle.dumps(late))
     result = run("--model", kind, *JOINING, "--predictions", "-", stdin=as_csv(rows))
-    assert [row["prediction"] for row in result.rows][20:] == said[20:]
+    assert [row["prediction"] for row in result.rows][20:] == predicted[20:]
     assert late.counts.items() <= result.final.items()
 
 

@@ -38,8 +38,8 @@ def open_model(path):
 
 def check_model_goes_on(path):
     rows = rows_of(path.stem.split("-")[0])[LEARNED:]
-    said = progressive(open_model(path), map(features, rows), [row["y"] for row in rows])
-    assert_same(said, expected(path.parent, path.stem)["predictions"])
+    predicted = progressive(open_model(path), map(features, rows), [row["y"] for row in rows])
+    assert_same(predicted, expected(path.parent, path.stem)["predictions"])
 
 
 def resumed(folder, name):
@@ -125,8 +125,8 @@ class TestAutoRegressionGoesOn:
     def test_models(self, path):
         rows = rows_of("linear")[LEARNED:]
         ys = [row["y"] for row in rows]
-        said = progressive(open_model(path), map(features, rows), ys)
-        self.check_error(ys, said, expected(path.parent, path.stem)["predictions"])
+        predicted = progressive(open_model(path), map(features, rows), ys)
+        self.check_error(ys, predicted, expected(path.parent, path.stem)["predictions"])
 
     @each_version
     def test_the_plain_run(self, folder):

@@ -40,9 +40,9 @@ def test_arrays_equal_dicts_of_their_values(kind, solver, form):
     for model in one, many:
         model.end_epoch()
     assert many.weights == one.weights and any(one.weights.values())
-    said = many.predict_many(form(X))
-    assert isinstance(said, np.ndarray)
-    assert said.tolist() == list(map(one.predict_one, xs))
+    predicted = many.predict_many(form(X))
+    assert isinstance(predicted, np.ndarray)
+    assert predicted.tolist() == list(map(one.predict_one, xs))
 
 
 @pytest.mark.parametrize("model", [Perceptron(), LogisticRegression()], ids=str)

@@ -1,3 +1,3 @@
-"""The door for Python: river estimators around a learner."""
+"""The Python interface: river estimators around a learner."""
 
 from streamlearn._estimators import linear, logistic, perceptron  # noqa: F401  They register.

@@ -1,1 +1,1 @@
-"""The compiled part: terms go through steps, become a row, and reach a head."""
+"""The compiled core: features, transformers, models, solvers and forecasts."""

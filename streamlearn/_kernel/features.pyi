@@ -48,7 +48,8 @@ class Features:
     def are_within(self, rows: Indices, limit: float) -> bool: ...
 
 @final
-class Terms: ...
+class Terms:
+    def __init__(self, has_scratch: bool = True) -> None: ...
 
 class Transformer:
     def display_name(

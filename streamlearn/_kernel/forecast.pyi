@@ -6,7 +6,8 @@ from streamlearn._kernel.model import Model, TimedSolver
 from streamlearn._kernel.solver import Row, Solver, Stateful
 
 @final
-class IntervalEstimator(Stateful): ...
+class IntervalEstimator(Stateful):
+    def __init__(self, coverage: float) -> None: ...
 
 @final
 class WithInterval(Solver):
@@ -16,14 +17,17 @@ class WithInterval(Solver):
 
 @final
 class Clock(Stateful):
+    def __init__(self, step: float) -> None: ...
     def summary(self) -> dict[str, Any]: ...
     def first_local_times(self) -> list[float]: ...
 
 @final
-class SeriesHistory(Stateful): ...
+class SeriesHistory(Stateful):
+    def __init__(self, step: float, horizon: int, cycles: list[int], yearly: bool) -> None: ...
 
 @final
-class HorizonModel(Stateful): ...
+class HorizonModel(Stateful):
+    def __init__(self, steps: int, solver: Solver, coverage: float) -> None: ...
 
 @final
 class ForecastSolver(TimedSolver):

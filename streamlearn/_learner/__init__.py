@@ -1,1 +1,1 @@
-"""The learner: all that turns a raw event into a prediction, and all that is saved as a model."""
+"""The learner: a schema, a task and a model for each key."""

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Factor:
-    """`sign · (feature − at)`, kept from `low` to `high`. It is 0 if the feature is missing."""
+    """`sign · (feature − at)`, clipped to `low` and `high`. It is 0 if the feature is missing."""
 
     feature: Hashable
     at: float
     sign: float
     low: float
     high: float
-    deviation: float  # The feature's.
+    deviation: float  # The feature's standard deviation.
 
     def value(self, values: Mapping[Hashable, float]) -> float:
         beyond = self.sign * (values.get(self.feature, self.at) - self.at)
@@ -43,5 +43,5 @@ class BasisTerm:
         return tuple(factor.feature for factor in self.factors)
 
     def value(self, values: Mapping[Hashable, float]) -> float:
-        """Given the features of an event that are not missing."""
+        """`values` has the event's features, without the missing ones."""
         return math.prod(factor.value(values) for factor in self.factors)

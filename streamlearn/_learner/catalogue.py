@@ -1,4 +1,4 @@
-"""Every model, solver and step, by the settings that choose it. New ones are registered here."""
+"""Every model, solver and transformer, with the settings that choose it."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -91,11 +91,11 @@ MODELS = {
     ),
 }
 
-# In the order that they run. Each gives the steps that a recipe asks for, for one key's model.
+# In the order that they run. Each gives the transformers that the settings ask for.
 TRANSFORMERS: list[Callable[[ModelConfig], list[Transformer]]] = [
-    lambda r: [Words(column) for column in r.text],
-    lambda r: [Cross(columns) for columns in crosses_in(r.cross)],
-    lambda r: [Hashing(r.hash)] if r.hash else [],
+    lambda config: [Words(column) for column in config.text],
+    lambda config: [Cross(columns) for columns in crosses_in(config.cross)],
+    lambda config: [Hashing(config.hash)] if config.hash else [],
 ]
 
 

@@ -12,7 +12,7 @@ from streamlearn._sources.cells.rule import BadCell, CellRule
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._spans import Span, span
 
-MOST_STEPS = 100_000  # In a horizon or a cycle.
+MAX_STEPS = 100_000  # In a horizon or a cycle.
 
 _feature = partial(fixed, purpose="Features", keyword=True)
 _forecast = partial(fixed, purpose="Forecasts and bands")
@@ -40,7 +40,7 @@ class ModelConfig(Settings):
         None, "Also update when right by at most M.", "M", least=0, most=MAX_VALUE
     )
     positive: object = fixed(None, "The label of class 1.", "LABEL", parse=_label)
-    # For the estimators alone. A run always stops, so that its checkpoint stays sound.
+    # For the estimators alone. A run always stops, so that its checkpoint stays valid.
     on_divergence: str = setting("raise", keyword=True)
     threshold: float | None = setting(
         None, "Predict class 1 from this probability up.", "P", least=0, most=1, keyword=True
@@ -51,7 +51,7 @@ class ModelConfig(Settings):
         (), "The product of two or three columns.", "A,B", coerce=as_typed
     )
     nonlinear: bool = _feature(
-        False, "Add bends and products of the measurements, where they help."
+        False, "Add hinges and products of the numeric features, where they help."
     )
     hash: int | None = _feature(
         None, "At most 2^BITS weights for categories, words and crosses.", "BITS", least=1, most=30
@@ -79,7 +79,7 @@ class ModelConfig(Settings):
         if len(self.cycle) > 2:
             raise SettingsError("there can be two cycles at most")
         for steps in (self.horizon, *self.cycle):
-            if isinstance(steps, int) and not 1 <= steps <= MOST_STEPS:
+            if isinstance(steps, int) and not 1 <= steps <= MAX_STEPS:
                 raise SettingsError(
-                    f"a horizon or a cycle is 1 to {MOST_STEPS:,} steps, not {steps}"
+                    f"a horizon or a cycle is 1 to {MAX_STEPS:,} steps, not {steps}"
                 )

@@ -1,19 +1,19 @@
-"""What a forecaster does about its series' step: how far ahead it looks, and at which cycles."""
+"""The horizon and the cycles of a forecast, in steps, once the series' step is known."""
 
 import math
 from dataclasses import dataclass
 
 from streamlearn._errors import DataError
-from streamlearn._learner.config import MOST_STEPS, ModelConfig
+from streamlearn._learner.config import MAX_STEPS, ModelConfig
 from streamlearn._spans import DAY, HOUR, MINUTE, WEEK, YEAR, Span, seconds_in, spelled
 
 CYCLES = {"minute": MINUTE, "hour": HOUR, "day": DAY, "week": WEEK, "year": YEAR}
-LONGEST_CYCLE = WEEK // MINUTE  # In steps, of those that are not asked for.
-LADDER = (1, 4, 16, 64, 256)  # The leads short of the horizon.
+LONGEST_CYCLE = WEEK // MINUTE  # In steps. `--cycle` may ask for a longer one.
+SHORTER_HORIZONS = (1, 4, 16, 64, 256)  # These get models too, for the steps before the horizon.
 
 
 @dataclass(frozen=True)
-class Plan:
+class ForecastPlan:
     step: float | None  # In seconds, unless a step is a row.
     horizon: int
     cycles: list[int]  # In steps, the shorter first.
@@ -22,17 +22,17 @@ class Plan:
 
     @property
     def horizons(self) -> list[int]:
-        nearer = [lead for lead in LADDER if lead == 1 or 2 * lead <= self.horizon]
-        return sorted({*nearer, self.horizon})
+        shorter = [steps for steps in SHORTER_HORIZONS if steps == 1 or 2 * steps <= self.horizon]
+        return sorted({*shorter, self.horizon})
 
 
-def plan_for(config: ModelConfig, step: float | None) -> Plan:
+def plan_for(config: ModelConfig, step: float | None) -> ForecastPlan:
     def steps_in(length: Span | None) -> float:
         steps = seconds_in(length) / step if step and isinstance(length, str) else int(length or 0)
-        if steps > MOST_STEPS:
+        if steps > MAX_STEPS:
             raise DataError(
                 f"{length} is {steps:,.0f} steps of {spelled(step or 0)}, and the limit is "
-                f"{MOST_STEPS:,}; give a longer --step"
+                f"{MAX_STEPS:,}; give a longer --step"
             )
         return steps
 
@@ -48,11 +48,14 @@ def plan_for(config: ModelConfig, step: float | None) -> Plan:
         cycles = dict(list(_natural_cycles(step).items())[-2:])
     yearly = not config.cycle and DAY <= (step or 0) <= WEEK
     horizon = max(1, math.ceil(steps_in(config.horizon) - 0.05))
-    return Plan(step, horizon, list(cycles), list(cycles.values()), yearly)
+    return ForecastPlan(step, horizon, list(cycles), list(cycles.values()), yearly)
 
 
 def _natural_cycles(step: float) -> dict[int, str]:
-    """Those that are about a whole number of steps. A year of days has terms of its own."""
+    """Return the calendar's cycles that are close to a whole number of steps.
+
+    A year of daily steps is left out, as it has terms of its own.
+    """
     lengths = {name: seconds / step for name, seconds in CYCLES.items()}
     return {
         round(steps): name

@@ -16,16 +16,16 @@ class Labels:
     """Class 1 is `positive`, or else 1, true or yes. Any other label that comes first is class 0.
 
     `names[code]` is the label to predict, and `texts[code]` the way to write it. Until both
-    classes have come, those of the other are a guess.
+    classes have been seen, the other one's are a guess.
     """
 
-    def __init__(self, positive: Hashable = None, most: int = 2) -> None:
-        self.positive, self.most = positive, most
+    def __init__(self, positive: Hashable = None, max_labels: int = 2) -> None:
+        self.positive, self.max_labels = positive, max_labels
         self.codes: dict[Hashable, int] = {}
         self.restore([])
 
     def code_for(self, label: Hashable) -> int:
-        """Return the code that a label has or would get, without taking it in."""
+        """Return the code that a label has or would get, without adding it."""
         if not isinstance(label, Hashable):
             raise EventError(f"a {type(label).__name__} cannot be a label")
         if label in self.codes:
@@ -33,8 +33,8 @@ class Labels:
         if is_null(label) or label != label:
             raise EventError("the label is missing, so there is nothing to learn")
         code = self._class_of(label, self.codes)
-        if code >= self.most:
-            raise self._refusal(label)
+        if code >= self.max_labels:
+            raise self._too_many_labels(label)
         return code
 
     def _class_of(self, label: Hashable, before: Collection[Hashable]) -> int:
@@ -42,14 +42,14 @@ class Labels:
             others = len(before) - (self.positive in before)
             return 1 if label == self.positive else others + bool(others)
         if len(before) == 1:
-            return 1 - _affirms(*before)
-        return len(before) or int(_affirms(label))
+            return 1 - _is_affirmative(*before)
+        return len(before) or int(_is_affirmative(label))
 
-    def _refusal(self, label: Hashable) -> DataError:
-        if self.most > 2:
+    def _too_many_labels(self, label: Hashable) -> DataError:
+        if self.max_labels > 2:
             return DataError(
-                f"{label!r:.60} is past the limit of {self.most:,} labels; if the target is a "
-                "quantity use linear regression, and if it is an id name another --target"
+                f"{label!r:.60} is past the limit of {self.max_labels:,} labels; if the target "
+                "is a quantity use linear regression, and if it is an id name another --target"
             )
         labels = f"{', '.join(map(repr, self.codes))} and {label!r:.60}"
         if len(self.codes) < 2:
@@ -62,7 +62,7 @@ class Labels:
         )
 
     def add(self, label: Hashable, text: str | None = None) -> int:
-        """Take in a label, with the text that spelled it, and return its code."""
+        """Add a label with its text from the input, and return its code."""
         code = self.code_for(label)
         if label not in self.codes:
             self._name(code, label, str(label) if text is None else text)
@@ -78,24 +78,24 @@ class Labels:
         return label
 
     def subset(self, codes: list[int]) -> Self:
-        """Return the labels as they would be, had only these come, and in this order."""
-        few = type(self)(self.positive, self.most)
+        """Return the labels as they would be if only these had been seen, in this order."""
+        labels = type(self)(self.positive, self.max_labels)
         for code in codes:
-            few.add(self.names[code], self.texts[code])
-        return few
+            labels.add(self.names[code], self.texts[code])
+        return labels
 
-    def class_after(self, met: list[int], code: int) -> int:
-        """Return the class that a label gets in a model which has met only those before."""
+    def class_after(self, earlier_codes: list[int], code: int) -> int:
+        """Return the class that a label gets in a model which has seen only the earlier ones."""
         if self.codes.get(self.names[code]) != code:
             raise ValueError(f"no label has the code {code}")
-        return self._class_of(self.names[code], [self.names[each] for each in met])
+        return self._class_of(self.names[code], [self.names[each] for each in earlier_codes])
 
     def likely_other(self, label: Hashable) -> tuple[Any, str] | None:
-        """Return the other of two labels and its spelling, if this one alone all but names it."""
+        """Return the other of two labels and its text, if this one implies it, as 0 implies 1."""
         if self.positive is not None:
             return None if label == self.positive else (self.positive, str(self.positive))
-        twin = _twin(label) if label in (0, 1) else None
-        return None if twin is None else (twin, str(twin).lower())
+        opposite = _opposite(label) if label in (0, 1) else None
+        return None if opposite is None else (opposite, str(opposite).lower())
 
     def state(self) -> list[Any]:
         return [[label, self.texts[code]] for label, code in self.codes.items()]
@@ -112,17 +112,17 @@ class Labels:
     def _name(self, code: int, label: Hashable, text: str) -> None:
         self.names[code : code + 1], self.texts[code : code + 1] = [label], [text]
         if not self.codes and (code == 1 or self.positive is None):
-            twin = self.names[1 - code] = _twin(label)
-            self.texts[1 - code] = "" if twin is None else str(twin).lower()
+            opposite = self.names[1 - code] = _opposite(label)
+            self.texts[1 - code] = "" if opposite is None else str(opposite).lower()
 
 
-def _affirms(label: Hashable) -> bool:
+def _is_affirmative(label: Hashable) -> bool:
     return (
         label.strip().casefold() in ("1", "true", "yes") if isinstance(label, str) else label == 1
     )
 
 
-def _twin(label: Any) -> Any:
-    """Guess the other label before it has come: a number's or a boolean's opposite, else None."""
+def _opposite(label: Any) -> Any:
+    """Return the opposite of a number or a boolean, and otherwise None."""
     kind = type(label)
     return kind(label != 1) if isinstance(label, Real | np.bool_) else None

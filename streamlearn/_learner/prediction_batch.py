@@ -1,4 +1,4 @@
-"""What was said about some events: the lines that the kernel writes, by their columns."""
+"""The predictions for some events: a view of the records that the kernel writes."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from streamlearn._arrays import Codes, Floats, Indices
 
-ROW, EVENT, LABELLED_AT, KEY, WEIGHT, Y, CLASS_INDEX, Z, REST = range(9)  # As in _kernel/said.pxd.
+# The fields of `Record` in _kernel/model/record.pxi.
+ROW, EVENT, LABELLED_AT, KEY, WEIGHT, Y, CLASS_INDEX, Z, REST = range(9)
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class PredictionBatch:
         return len(self.records)
 
     def having(self, column: int) -> "PredictionBatch":
-        """Return the lines that hold a number in this column."""
+        """Return the records that hold a number in this column."""
         known = ~np.isnan(self.records[:, column])
         return self if known.all() else PredictionBatch(self.records[known], self.n_baselines)
 
@@ -39,7 +40,7 @@ class PredictionBatch:
 
     @cached_property
     def rows(self) -> Indices:
-        """In the block that brought each event or, for a late label, that label."""
+        """The row of each event in its block or, for a late label, the row of that label."""
         return self.records[:, ROW].astype(np.intp)
 
     @property
@@ -80,5 +81,5 @@ class PredictionBatch:
 
     @property
     def outputs(self) -> Floats:
-        """What the head said besides z. For a classifier, a column for each label's code."""
+        """The solver's outputs besides z. For a classifier, a column for each label's code."""
         return self.records[:, REST + self.n_baselines :]

@@ -16,7 +16,7 @@ MAX_LABELS = 1000
 
 
 class ProbabilisticClassification(Classification):
-    """ŷ = σ(z), or a softmax. An output is NaN for a label that its model had not met."""
+    """ŷ = σ(z), or a softmax. An output is NaN for a label that its model had not seen."""
 
     baselines = Majority
     boundary = 0.0
@@ -35,25 +35,25 @@ class ProbabilisticClassification(Classification):
 
     def positive_probability(self, batch: PredictionBatch) -> Floats:
         """Return class 1's probability, or NaN where there is no class 1."""
-        chance = _or_the_rest(batch.outputs[:, 1].copy(), batch.outputs)
+        probability = _fill_unseen(batch.outputs[:, 1].copy(), batch.outputs)
         if not self.is_positive_class_fixed:
-            chance[count_seen_labels(batch.outputs) > 2] = np.nan
-        return chance
+            probability[count_seen_labels(batch.outputs) > 2] = np.nan
+        return probability
 
     def true_label_probability(self, batch: PredictionBatch) -> Floats:
         """Return the probability that each labelled event's own label was given."""
-        own = batch.outputs[np.arange(len(batch)), batch.y.astype(np.intp)]
-        return _or_the_rest(own, batch.outputs)
+        given = batch.outputs[np.arange(len(batch)), batch.y.astype(np.intp)]
+        return _fill_unseen(given, batch.outputs)
 
     def named_probabilities(self, outputs: list[float]) -> list[tuple[Any, str, float]]:
-        """Return the label, its spelling and its probability, for each that a model could name."""
+        """Return each known label, with its text and its probability."""
         labels = self.labels
         named = [(labels.names[k], labels.texts[k], p) for k, p in enumerate(outputs) if p == p]
         other = labels.likely_other(named[0][0]) if len(named) == 1 else None
         return [*named, (*other, 1 - named[0][2])] if other else named
 
     def estimates(self, batch: PredictionBatch) -> Floats:
-        """Return the predicted label's code, or NaN before a model has met any."""
+        """Return the predicted label's code, or NaN before a model has seen any."""
         threshold = np.nan if self.threshold is None else self.threshold
         return choose_labels(batch.outputs, threshold, self.is_positive_class_fixed)
 
@@ -64,17 +64,14 @@ class ProbabilisticClassification(Classification):
         return np.where(y == estimates, 0.0, 1.0)
 
     def ranks(self, batch: PredictionBatch) -> Floats:
-        chance = self.positive_probability(batch)
+        probability = self.positive_probability(batch)
         with np.errstate(divide="ignore"):
-            return np.asarray(np.log(chance) - np.log1p(-chance))
+            return np.asarray(np.log(probability) - np.log1p(-probability))
 
     def trace_values(self, batch: PredictionBatch) -> tuple[float, float]:
-        """With more than two labels, those of the event's own label, whose y is 1."""
-        if (
-            count_seen_labels(batch.outputs)[0]
-            + np.isnan(batch.outputs[0, int(np.nan_to_num(batch.y[0]))])
-            <= 2
-        ):
+        """With more than two labels, return the values for the event's own label, whose y is 1."""
+        is_new = np.isnan(batch.outputs[0, int(np.nan_to_num(batch.y[0]))])
+        if count_seen_labels(batch.outputs)[0] + is_new <= 2:
             return float(np.exp(-np.logaddexp(0, -batch.z[0]))), float(batch.class_index[0])
         if np.isnan(batch.y[0]):
             return float(np.nanmax(batch.outputs)), np.nan
@@ -84,15 +81,15 @@ class ProbabilisticClassification(Classification):
         codes = self.estimates(batch)
         confidence = batch.outputs[np.arange(len(batch)), np.nan_to_num(codes).astype(np.intp)]
         return {
-            "y": self._spelled(batch.y),
-            "prediction": self._spelled(codes),
+            "y": self._as_text(batch.y),
+            "prediction": self._as_text(codes),
             "confidence": confidence,
             "probability": self.positive_probability(batch),
         }
 
     def objects(self, batch: PredictionBatch) -> dict[str, Iterator[Any]]:
-        spreads = map(self.named_probabilities, batch.outputs.tolist())
-        return {"probabilities": ({text: p for _, text, p in spread} for spread in spreads)}
+        rows = map(self.named_probabilities, batch.outputs.tolist())
+        return {"probabilities": ({text: p for _, text, p in row} for row in rows)}
 
     def predictions(self, batch: PredictionBatch) -> list[Any]:
         names = self.labels.names
@@ -101,9 +98,9 @@ class ProbabilisticClassification(Classification):
         ]
 
 
-def _or_the_rest(chances: Floats, outputs: Floats) -> Floats:
-    """Give each label that had not been met what the others left: of two, σ(z) knows the other."""
-    unmet = np.flatnonzero(np.isnan(chances))
-    rest = np.maximum(0, 1 - np.nansum(outputs[unmet], axis=1))
-    chances[unmet] = np.where(count_seen_labels(outputs[unmet]), rest, 0.5)
-    return chances
+def _fill_unseen(probabilities: Floats, outputs: Floats) -> Floats:
+    """Give an unseen label the probability that the others leave, as σ(z) does for two."""
+    unseen = np.flatnonzero(np.isnan(probabilities))
+    rest = np.maximum(0, 1 - np.nansum(outputs[unseen], axis=1))
+    probabilities[unseen] = np.where(count_seen_labels(outputs[unseen]), rest, 0.5)
+    return probabilities

@@ -1,4 +1,4 @@
-"""A task says what a target is, and how what a head said becomes a prediction."""
+"""A task defines what a target is, and how a solver's output becomes a prediction."""
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
@@ -22,10 +22,10 @@ Column = Floats | Coded[str]
 
 @dataclass(frozen=True)
 class Targets:
-    """Each event's number or code, up to the event that caused the error, if there is one."""
+    """Each event's number or label code. If there is an error, they end before its event."""
 
-    y: Floats  # Infinite for a label that is refused,
-    reasons: dict[int, str] = field(default_factory=dict)  # with why, by its code in the block.
+    y: Floats  # It is infinite for a label that is refused.
+    reasons: dict[int, str] = field(default_factory=dict)  # Why, by the label's code in the block.
     error: DataError | None = None
 
 
@@ -38,12 +38,12 @@ class Task:
     converges: ClassVar[bool] = False  # Whether a pass without a mistake ends the learning.
     labels: Labels | None = None
     keeps_positive_class = False  # Set when a third label comes into a long binary stream.
-    # Gives each key's model its own classes. Without it, a head learns the codes as numbers.
+    # Gives each key's model its own classes. Without it, a solver learns the codes as numbers.
     assign_class: Callable[[list[int], int], int] | None = None
 
     @property
     def outputs(self) -> int:
-        """How many numbers a head says besides z."""
+        """How many numbers the solver gives besides z."""
         return 0
 
     def wrap(self, new_solver: Callable[[], Solver], schema: Schema) -> Solver:
@@ -58,7 +58,7 @@ class Task:
         """Raise `SettingsError` if a column that the task needs has not been named."""
 
     def reconfigure(self, config: ModelConfig) -> None:
-        """Take up the settings that may change without the learning changing."""
+        """Apply the settings that do not affect learning, such as a threshold."""
 
     def targets(self, block: Block) -> Targets:
         return Targets(block.y)
@@ -67,11 +67,11 @@ class Task:
         return y == y
 
     def estimates(self, batch: PredictionBatch) -> Floats:
-        """Return ŷ for labelled events, in the terms of their `y`."""
+        """Return ŷ for labelled events, as a number or a label code like their `y`."""
         return batch.z
 
     def trace_values(self, batch: PredictionBatch) -> tuple[float, float]:
-        """Return one event's ŷ and y, as they stand in the rule."""
+        """Return one event's ŷ and y, as the update rule uses them."""
         return float(batch.z[0]), float(batch.class_index[0])
 
     def columns(self, batch: PredictionBatch) -> dict[str, Column]:
@@ -79,16 +79,16 @@ class Task:
         return {"y": batch.y, "prediction": batch.z}
 
     def objects(self, batch: PredictionBatch) -> dict[str, Iterator[Any]]:
-        """Return the further fields that JSON has room for."""
+        """Return the further fields that only JSON output can hold."""
         return {}
 
     def predictions(self, batch: PredictionBatch) -> list[Any]:
-        """Return the predictions as Python is given them."""
+        """Return the predictions as Python values."""
         return list(batch.z.tolist())
 
 
 class Classification(Task):
-    """The target is a label. As it stands, regression learns two of them as 0 and 1."""
+    """The target is a label. This base class lets a regression learn two labels as 0 and 1."""
 
     target = TargetType.LABEL
     baselines: ClassVar[type[Baselines]] = MajorityOfTwo
@@ -135,7 +135,7 @@ class Classification(Task):
         """Return a number for each labelled event that is higher as class 1 is more likely."""
         return np.where(batch.class_index == batch.y, batch.z, -batch.z)
 
-    def _spelled(self, codes: Floats) -> Coded[str]:
+    def _as_text(self, codes: Floats) -> Coded[str]:
         texts = self.labels.texts
         return Coded(np.nan_to_num(codes, nan=len(texts)).astype(np.intc), [*texts, ""])
 
@@ -161,15 +161,15 @@ class BinaryClassification(Classification):
         return int(batch.z[0] >= 0), float(batch.class_index[0])
 
     def columns(self, batch: PredictionBatch) -> dict[str, Column]:
-        """Write each prediction with the labels that its model had met at the time."""
-        met = ~np.isnan(batch.outputs)
+        """Write each prediction using only the labels that its model had seen at the time."""
+        seen = ~np.isnan(batch.outputs)
         known = self.labels.codes.values()
         early = [[], [0] * (0 in known), [1] * (1 in known)]
         texts = [text for codes in early for text in self.labels.subset(codes).texts]
-        sides = np.where(met[:, 0] & met[:, 1], batch.outputs[:, 1] == 1, batch.z >= 0)
-        codes = (2 * met[:, 0] + 4 * met[:, 1] + sides).astype(np.intc)
+        sides = np.where(seen[:, 0] & seen[:, 1], batch.outputs[:, 1] == 1, batch.z >= 0)
+        codes = (2 * seen[:, 0] + 4 * seen[:, 1] + sides).astype(np.intc)
         prediction = Coded(codes, [*texts, *self.labels.texts])
-        return {"y": self._spelled(batch.y), "prediction": prediction, "score": batch.z}
+        return {"y": self._as_text(batch.y), "prediction": prediction, "score": batch.z}
 
     def predictions(self, batch: PredictionBatch) -> list[Any]:
         return [self.labels.names[side] for side in (batch.z >= 0).tolist()]

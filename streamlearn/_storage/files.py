@@ -24,26 +24,26 @@ def opened(path: Path) -> Iterator[State]:
 def write(path: Path, content: State) -> None:
     """Replace the file in one step, so that a crash leaves either the old one or the new."""
     path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
-        with draft.open("xb", BUFFER_BYTES) as file:
+        with temporary.open("xb", BUFFER_BYTES) as file:
             if path.exists():
-                shutil.copymode(path, draft)
+                shutil.copymode(path, temporary)
             file.writelines(document.pieces(content))
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        temporary.replace(path)
         _system.sync_folder(path.parent)
     except OSError as error:
         raise CheckpointError(f"cannot save {path}: {error.strerror}") from error
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
-def _remove_drafts(path: Path) -> None:
+def _remove_temporary_files(path: Path) -> None:
     """Clear away what a killed writer left. The caller must be the only writer."""
-    for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.tmp"):
-        draft.unlink()
+    for temporary in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.tmp"):
+        temporary.unlink()
 
 
 @contextmanager
@@ -60,7 +60,7 @@ def exclusive(path: Path) -> Iterator[None]:
     except (OSError, portalocker.LockException) as error:
         raise CheckpointError(f"cannot save {path}: {error.strerror or error}") from None
     try:
-        _remove_drafts(path)
+        _remove_temporary_files(path)
         yield
     finally:
         lock.release()

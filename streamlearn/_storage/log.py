@@ -43,7 +43,7 @@ class Log:
             while (start := file.tell()) < end:
                 line = file.readline()
                 is_last = file.tell() >= end
-                if line != _sealed(line[9:-1]):
+                if line != _with_checksum(line[9:-1]):
                     if not is_last:
                         raise CheckpointError(f"{self.path} is damaged at byte {start:,}")
                     self.size = start
@@ -60,7 +60,9 @@ class Log:
 
     def append(self, payload: bytes) -> None:
         """Return once the payload, which is one line, is on the disk. Raises `OSError`."""
-        rest = record = memoryview(_sealed(b"%s %d %s" % (self._name, self.number + 1, payload)))
+        rest = record = memoryview(
+            _with_checksum(b"%s %d %s" % (self._name, self.number + 1, payload))
+        )
         try:
             if self._file.seek(0, os.SEEK_END) > self.size:
                 self._file.truncate(self.size)
@@ -91,7 +93,7 @@ class Log:
             self.path.unlink(missing_ok=True)
 
 
-def _sealed(text: bytes) -> bytes:
+def _with_checksum(text: bytes) -> bytes:
     return b"%08x %s\n" % (zlib.crc32(text), text)
 
 

@@ -19,12 +19,12 @@ from streamlearn._evaluation.batches import Batches, added_columns, first_state
 from streamlearn._learner.learner import Learner
 from streamlearn._output.formatting import counted
 from streamlearn._sources.cells.columns import check_steps, listing
-from streamlearn.spark._cargo import Cargo, column, packed
+from streamlearn.spark._encoding import ColumnDecoder, column, encode_columns
 
 __all__ = ["fit", "learn_by_key", "model_for_key"]
 
 _KEY, _RANK, _LABEL = "key", "rank", "label"
-_PART = "model binary, problems long, example string"
+_PARTIAL_FIT = "model binary, problems long, example string"
 
 
 def learn_by_key(
@@ -49,20 +49,20 @@ def learn_by_key(
         raise SettingsError(f"the output has its own column {clashes.pop()!r}; rename the input's")
 
     rank, unrank = _rank(stream, order)
-    is_clock = order.casefold() in map(str.casefold, learner.schema.time)
-    unused = (key, target) if is_clock and learner.config.horizon else (key, order, target)
+    is_time = order.casefold() in map(str.casefold, learner.schema.time)
+    unused = (key, target) if is_time and learner.model.timed else (key, order, target)
     features = [name for name in stream.columns if name not in unused]
     label = column(target).cast("string") if classes else column(target)
     # Spark's stateful operator cannot group by a timestamp.
     is_instant = isinstance(stream.schema[key].dataType, TimestampType)
     group = sql.unix_micros(column(key)) if is_instant else column(key)
-    own = [group.alias(_KEY), rank.alias(_RANK), label.alias(_LABEL)]
-    rows, cargo = packed(stream, own, features, learner.reader)
+    special = [group.alias(_KEY), rank.alias(_RANK), label.alias(_LABEL)]
+    rows, decoder = encode_columns(stream, special, features, learner.reader)
     check_steps(
-        "the stream, besides its key, order and target,", learner.schema, cargo.names.values()
+        "the stream, besides its key, order and target,", learner.schema, decoder.names.values()
     )
     learned = rows.groupBy(_KEY).applyInPandasWithState(
-        partial(_learn_batch, first_state(learner, target), cargo, order, target),
+        partial(_learn_batch, first_state(learner, target), decoder, order, target),
         StructType([*rows.schema.fields[:3], *added.fields]),
         StructType().add("checkpoint", "binary").add("newest", rows.schema[_RANK].dataType),
         "append",
@@ -80,7 +80,7 @@ def learn_by_key(
 
 def _learn_batch(
     initial: bytes,
-    cargo: Cargo,
+    decoder: ColumnDecoder,
     order: str,
     target: str,
     key: Any,
@@ -91,11 +91,11 @@ def _learn_batch(
     saved, newest = state.get if state.exists else (initial, None)
     batches = Batches(bytes(saved))
     # Other columns settle ties, so a replayed batch gives the same.
-    rows = cargo.of_pandas(pieces).sort(pl.all())
+    rows = decoder.from_pandas(pieces).sort(pl.all())
     late = pl.col(_RANK).is_null() | (False if newest is None else pl.col(_RANK) < newest)
     events = rows.with_columns(pl.when(~late).then(_LABEL)).drop(_KEY, _RANK)
     source = f"key {str(key[0])!r}, the batch from {order} {rows[_RANK][0]}"
-    results = batches.learn(cargo.events(events).rename({_LABEL: target}), target, source)
+    results = batches.learn(decoder.events(events).rename({_LABEL: target}), target, source)
     learned = rows[_RANK].filter(results["learned"])
     state.update((batches.saved(), learned[-1] if len(learned) else newest))
     output = rows.select(_KEY, _RANK, _LABEL, late=late).hstack(results.drop("learned"))
@@ -115,11 +115,11 @@ def model_for_key(spark: SparkSession, checkpoint: str, key: Any) -> Any:
             stored = sql.timestamp_micros(stored)
         else:  # The column has no zone, and `lit` would convert the key from the local one.
             wanted = sql.lit(key.isoformat()).cast("timestamp_ntz")
-    own = states.where(stored.eqNullSafe(wanted))
-    row = own.select("value.groupState.checkpoint").first()
+    matching = states.where(stored.eqNullSafe(wanted))
+    row = matching.select("value.groupState.checkpoint").first()
     if row is None:
         raise CheckpointError(f"{checkpoint} holds no model for the key {key!r}")
-    return estimator_for(_opened(row[0]))
+    return estimator_for(_learner_from(row[0]))
 
 
 def fit(frame: DataFrame, *, target: str) -> LinearRegression:
@@ -130,24 +130,24 @@ def fit(frame: DataFrame, *, target: str) -> LinearRegression:
     """
     (target,) = _find(frame, target=target)
     learner = learner_of(LinearRegression(solver="exact"))
-    blank, (rows, cargo) = (
+    initial, (rows, decoder) = (
         first_state(learner, target),
-        packed(frame, [], frame.columns, learner.reader),
+        encode_columns(frame, [], frame.columns, learner.reader),
     )
 
     def fit_partition(chunks: Iterable[Any]) -> Iterator[Any]:
-        batches, count, example = Batches(blank), 0, None
+        batches, count, example = Batches(initial), 0, None
         for chunk in chunks:
             if len(chunk):
-                events = cargo.events(cargo.of_arrow(chunk))
+                events = decoder.events(decoder.from_arrow(chunk))
                 problems = batches.learn(events, target, "a batch")["problem"].drop_nulls()
                 count, example = count + len(problems), example or problems.first()
-        yield _part(batches.saved(), count, example)
+        yield _partial_fit(batches.saved(), count, example)
 
-    parts = rows.mapInArrow(fit_partition, _PART).repartition(1)
-    merged = parts.mapInArrow(partial(_merge, blank), _PART)
-    saved, count, example = merged.first() or (blank, 0, None)
-    learner = _opened(saved)
+    parts = rows.mapInArrow(fit_partition, _PARTIAL_FIT).repartition(1)
+    merged = parts.mapInArrow(partial(_merge, initial), _PARTIAL_FIT)
+    saved, count, example = merged.first() or (initial, 0, None)
+    learner = _learner_from(saved)
     if not learner.events:
         raise DataError(f"no row has a number in {target!r}" + (f"; {example}" if example else ""))
     if count:
@@ -156,21 +156,21 @@ def fit(frame: DataFrame, *, target: str) -> LinearRegression:
     return cast(LinearRegression, estimator_for(learner))
 
 
-def _merge(blank: bytes, parts: Iterable[Any]) -> Iterator[Any]:
-    merged, count, example = Batches(blank), 0, None
+def _merge(initial: bytes, parts: Iterable[Any]) -> Iterator[Any]:
+    merged, count, example = Batches(initial), 0, None
     for part in (row for chunk in parts for row in chunk.to_pylist()):
-        merged.learner.merge(_opened(part["model"]))
+        merged.learner.merge(_learner_from(part["model"]))
         count, example = count + part["problems"], example or part["example"]
-    yield _part(merged.saved(), count, example)
+    yield _partial_fit(merged.saved(), count, example)
 
 
-def _part(saved: bytes, problems: int, example: object) -> Any:
+def _partial_fit(saved: bytes, problems: int, example: object) -> Any:
     schema = {"model": pl.Binary, "problems": pl.Int64, "example": pl.String}
     table = pl.DataFrame([(saved, problems, example)], schema, orient="row").to_arrow()
     return table.to_batches()[0]
 
 
-def _opened(saved: bytes) -> Learner:
+def _learner_from(saved: bytes) -> Learner:
     return Batches(bytes(saved)).learner
 
 
@@ -195,5 +195,5 @@ def _rank(stream: DataFrame, order: str) -> tuple[Column, Column]:
     kind, rank = stream.schema[order].dataType, sql.col(_RANK)
     if isinstance(kind, TimestampType):
         return sql.unix_micros(column(order)), sql.timestamp_micros(rank)
-    carried = column(order).cast("decimal(20)" if isinstance(kind, LongType) else kind)
-    return carried, rank.cast(kind)
+    encoded = column(order).cast("decimal(20)" if isinstance(kind, LongType) else kind)
+    return encoded, rank.cast(kind)

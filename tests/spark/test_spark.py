@@ -32,8 +32,10 @@ def catch_up(spark, model, order="n"):
     """Start the query from its checkpoint, let it take what has arrived, and stop it."""
     source, checkpoint, sink = (str(Path(name).resolve()) for name in ("in", "state", "out"))
     stream = spark.readStream.schema(spark.read.parquet(source).schema).parquet(source)
-    said = learn_by_key(stream, model, key="shop", order=order, target="Y")
-    writer = said.writeStream.trigger(availableNow=True).option("checkpointLocation", checkpoint)
+    predicted = learn_by_key(stream, model, key="shop", order=order, target="Y")
+    writer = predicted.writeStream.trigger(availableNow=True).option(
+        "checkpointLocation", checkpoint
+    )
     writer.start(sink).awaitTermination()
     return pl.read_parquet("out/*.parquet").sort(order).to_dicts()
 
@@ -55,17 +57,19 @@ def test_each_key_equals_run_by_across_restarts(spark, kind):
     model = LinearRegression() if kind == "linear" else Perceptron(solver="auto")
     for part in rows[:310], rows[310:]:
         arrive(part)
-        said = catch_up(spark, model)
+        predicted = catch_up(spark, model)
 
     pl.DataFrame(rows).write_csv("all.csv")
     options = "--by", "shop", "--drop", "n", "--predictions", "-", "--checkpoint", "run.json"
     result = run("all.csv", "--model", kind, *options)
     convert = float if kind == "linear" else lambda text: text or None
-    assert [row["prediction"] for row in said] == [
+    assert [row["prediction"] for row in predicted] == [
         convert(row["prediction"]) for row in result.rows
     ]
-    assert [(row["shop"], row["y"]) for row in said] == [(row["shop"], row["y"]) for row in rows]
-    newest = {row["shop"]: row for row in said}
+    assert [(row["shop"], row["y"]) for row in predicted] == [
+        (row["shop"], row["y"]) for row in rows
+    ]
+    newest = {row["shop"]: row for row in predicted}
     assert len(result.final["worst_keys"]) == 4
     for figures in result.final["worst_keys"]:
         assert figures.items() - {("key", figures["key"])} <= newest[figures["key"]].items()
@@ -84,8 +88,8 @@ def test_late_and_bad_rows_are_predicted_and_not_learned(spark):
     arrive([row(5, 1, 2.0), row(9, 1, None)])
     catch_up(spark, model)
     arrive([row(None, 4, 50.0), row(4, 2, 50.0), row(6, 1, float("inf")), row(7, 2, 4.0)])
-    said = [tuple(row.values())[1:] for row in catch_up(spark, model)]
-    assert [(n and n - 2**60, *rest) for n, *rest in said] == [
+    predicted = [tuple(row.values())[1:] for row in catch_up(spark, model)]
+    assert [(n and n - 2**60, *rest) for n, *rest in predicted] == [
         (None, 50, 5, True, 1, 4, None),
         (4, 50, 3, True, 1, 4, None),
         (5, 2, 0, False, 1, 4, None),
@@ -99,8 +103,8 @@ def test_labels_keep_their_type_and_keys_start_from_the_model(spark):
     model = Perceptron()
     model.learn_one({"a": 1}, False)
     arrive([{"shop": "s", "n": 1.5, "a": 1, "y": None}, {"shop": "s", "n": 2, "a": -5, "y": True}])
-    said = catch_up(spark, model)
-    assert [(row["prediction"], row["score"]) for row in said] == [(False, -2), (True, 4)]
+    predicted = catch_up(spark, model)
+    assert [(row["prediction"], row["score"]) for row in predicted] == [(False, -2), (True, 4)]
 
 
 @pytest.mark.parametrize("layout", ["one partition", "sorted", "more partitions than sites"])

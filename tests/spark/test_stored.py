@@ -25,6 +25,8 @@ def test_auto_regression_goes_on_with_its_counts_and_no_jump_in_its_error(spark,
         expected(folder, case.name)["went_on"]["predictions"],
     )
     assert_same(now, {name: then[name] for name in then.keys() - {"prediction", "mse"}})
-    errors = [np.subtract(said["prediction"], said["y"])[1:] ** 2 for said in (now, then)]
+    errors = [
+        np.subtract(predicted["prediction"], predicted["y"])[1:] ** 2 for predicted in (now, then)
+    ]
     assert errors[0][:30].mean() < 1.3 * errors[1][:30].mean()
     assert errors[0].mean() < 1.1 * errors[1].mean()

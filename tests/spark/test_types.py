@@ -46,13 +46,13 @@ def test_every_type_is_read_as_run_reads_it(in_new_york, kind):
     pl.DataFrame(rows, infer_schema_length=None).write_parquet("all.parquet")
     arrive(rows, pl.read_parquet_schema("all.parquet"))
     model = {"linear": LinearRegression, "logistic": LogisticRegression}[kind](categorical="code")
-    said = catch_up(in_new_york, model)
+    predicted = catch_up(in_new_york, model)
     options = "--model", kind, "--by", "shop", "--drop", "n", "--categorical", "code"
     result = run("all.parquet", *options, "--predictions", "-", "--checkpoint", "run.json")
     for name in ["prediction", "confidence"][: 1 + (kind == "logistic")]:
         expected = [float(row[name]) if row[name] else None for row in result.rows]
-        assert [row[name] for row in said] == expected
-    assert [row["n"] for row in said if row["problem"]] == [100]
+        assert [row[name] for row in predicted] == expected
+    assert [row["n"] for row in predicted if row["problem"]] == [100]
     ours = model_for_key(in_new_york, str(Path("state").resolve()), "s")
     assert ours.weights == load("run.json", "s").weights
     assert ours.predict_one(rows[1]) == load("run.json", "s").predict_one(rows[1])
@@ -70,8 +70,8 @@ def test_a_batch_in_which_no_row_has_a_date(spark):
     schema = {"shop": pl.String, "n": pl.Date, "a": pl.Float64, "y": pl.Float64}
     for day in date(2025, 1, 1), None:
         arrive([{"shop": "s", "n": day, "a": 1.0, "y": 2.0}], schema)
-        said = catch_up(spark, LinearRegression(learning_rate=0.5))
-    assert [(row["late"], row["prediction"]) for row in said] == [(True, 2), (False, 0)]
+        predicted = catch_up(spark, LinearRegression(learning_rate=0.5))
+    assert [(row["late"], row["prediction"]) for row in predicted] == [(True, 2), (False, 0)]
 
 
 def test_the_model_is_found_behind_other_stateful_steps(spark):
@@ -79,8 +79,8 @@ def test_the_model_is_found_behind_other_stateful_steps(spark):
     source, checkpoint = (str(Path(name).resolve()) for name in ("in", "state"))
     stream = spark.readStream.schema(spark.read.parquet(source).schema).parquet(source)
     model = LinearRegression(learning_rate=0.5)
-    said = learn_by_key(stream, model, key="shop", order="n", target="y").dropDuplicates(["n"])
-    writer = said.writeStream.format("noop").option("checkpointLocation", checkpoint)
+    predicted = learn_by_key(stream, model, key="shop", order="n", target="y").dropDuplicates(["n"])
+    writer = predicted.writeStream.format("noop").option("checkpointLocation", checkpoint)
     writer.trigger(availableNow=True).start().awaitTermination()
     assert model_for_key(spark, checkpoint, "s").weights == {"a": 1}
 

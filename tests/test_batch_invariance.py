@@ -1,4 +1,4 @@
-"""However a stream is cut, the predictions and the state are the same to the bit."""
+"""Batch invariance: however a stream is split, predictions and state are bit-identical."""
 
 import json
 import tempfile
@@ -75,12 +75,12 @@ def test_the_command_line_equals_learn_one(kind, solver):
     expected = replay(model, rows)
     assert len(set(expected)) > 1
     options = *replayed(rows, solver), "--model", kind, "--solver", solver
-    said = predictions(*options, "--checkpoint", "run.json")
-    assert said == predictions(*options, "--every", 7)
+    predicted = predictions(*options, "--checkpoint", "run.json")
+    assert predicted == predictions(*options, "--every", 7)
     if kind == "linear":
-        assert list(map(float, said)) == expected
+        assert list(map(float, predicted)) == expected
     else:
-        assert said[1:] == [label or "" for label in expected[1:]]
+        assert predicted[1:] == [label or "" for label in expected[1:]]
     assert learned_by(load("run.json")) == learned_by(model)
 
 
@@ -88,12 +88,12 @@ def test_the_command_line_equals_learn_one(kind, solver):
 def test_no_prediction_depends_on_its_own_label(kind, solver):
     rows = mixed_rows(64, kind)
     changed = [*rows[:-1], rows[-1] | {"y": {"ham": "spam", "spam": "ham"}.get(rows[-1]["y"], 99)}]
-    said = []
+    predicted = []
     for stream in rows, changed:
         model = make(kind, solver)
         if solver == "batch":  # It says 0 until a pass has ended, so it has one on other rows.
             replay(model, mixed_rows(64, kind, seed=1))
         model.save("run.json")
-        said.append(predictions("--checkpoint", "run.json", stdin=as_csv(stream)))
-    assert said[0] == said[1]
-    assert len(set(said[0])) > 1
+        predicted.append(predictions("--checkpoint", "run.json", stdin=as_csv(stream)))
+    assert predicted[0] == predicted[1]
+    assert len(set(predicted[0])) > 1

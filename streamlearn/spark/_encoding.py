@@ -1,4 +1,4 @@
-"""Carries columns to Python with the types of Spark's schema.
+"""Passes columns from Spark to Python with the types of Spark's schema.
 
 pandas would guess each piece's types from its values, make times local, and round long codes.
 """
@@ -20,13 +20,13 @@ from streamlearn._sources.limits import check_width
 
 
 @dataclass(frozen=True)
-class Cargo:
-    """Columns travel under names of ours, as Spark's stateful operator trips over a dot in one."""
+class ColumnDecoder:
+    """Columns are passed under aliases, as Spark's stateful operator fails on a dot in a name."""
 
     schema: Any  # Arrow's.
     names: dict[str, str]
-    instants: list[str]  # They travel as microseconds.
-    vectors: list[str]  # They travel as arrays.
+    instants: list[str]  # They are passed as microseconds.
+    vectors: list[str]  # They are passed as arrays.
 
     def events(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Restore the columns' names, and give each entry of a vector a column: `v.0`, `v.1`, …"""
@@ -39,32 +39,32 @@ class Cargo:
             rows = rows.with_columns(**entries).drop(alias)
         return rows.rename(self.names, strict=False)
 
-    def of_pandas(self, pieces: Iterable[Any]) -> pl.DataFrame:
+    def from_pandas(self, pieces: Iterable[Any]) -> pl.DataFrame:
         tables = (pyarrow.Table.from_pandas(each, self.schema, False) for each in pieces)
-        return self.of_arrow(pyarrow.concat_tables(tables))
+        return self.from_arrow(pyarrow.concat_tables(tables))
 
-    def of_arrow(self, table: Any) -> pl.DataFrame:
-        """Parquet keeps an instant in UTC, so that is the clock that `run` reads it by."""
+    def from_arrow(self, table: Any) -> pl.DataFrame:
+        """Timestamps are in UTC, because that is how `run` reads them from Parquet."""
         instants = pl.col(self.instants).cast(pl.Int64).cast(pl.Datetime("us", "UTC"))
         return cast(pl.DataFrame, pl.from_arrow(table)).with_columns(instants)
 
 
-def packed(
-    frame: DataFrame, own: list[Column], features: list[str], reader: DictReader
-) -> tuple[DataFrame, Cargo]:
-    """Return our `own` columns and then the features, and what unpacks them."""
+def encode_columns(
+    frame: DataFrame, special: list[Column], features: list[str], reader: DictReader
+) -> tuple[DataFrame, ColumnDecoder]:
+    """Return a frame of the `special` columns and then the features, and its decoder."""
     leaves = [
         leaf
         for name in features
         for leaf in _leaves(name, column(name), frame.schema[name].dataType)
     ]
     names = {f"x{i}": name for i, (name, _, _) in enumerate(leaves)}
-    carried = [_carried(each, kind, reader.is_plain(name)) for name, each, kind in leaves]
-    rows = frame.select(*own, *map(Column.alias, carried, names))
+    encoded = [_encoded(each, kind, reader.is_plain(name)) for name, each, kind in leaves]
+    rows = frame.select(*special, *map(Column.alias, encoded, names))
     kinds = dict(zip(names, (kind for _, _, kind in leaves), strict=True))
     instants = [alias for alias in names if isinstance(kinds[alias], types.TimestampType)]
     vectors = [alias for alias in names if isinstance(kinds[alias], VectorUDT)]
-    return rows, Cargo(to_arrow_schema(rows.schema.toNullable()), names, instants, vectors)
+    return rows, ColumnDecoder(to_arrow_schema(rows.schema.toNullable()), names, instants, vectors)
 
 
 def column(name: str) -> Column:
@@ -81,17 +81,15 @@ def _leaves(
         yield from _leaves(f"{name}.{field.name}", values.getField(field.name), field.dataType)
 
 
-def _carried(values: Column, kind: types.DataType, is_quantity: bool) -> Column:
+def _encoded(values: Column, kind: types.DataType, is_numeric: bool) -> Column:
     match kind:
         case types.TimestampType():
             return sql.unix_micros(values).cast("double")
         case VectorUDT():
             return sql.when(values.isNotNull(), vector_to_array(values))
         case types.IntegralType():
-            return values.cast("double" if is_quantity else "string")
-        case (
-            types.ArrayType() | types.MapType() | types.BinaryType()
-        ):  # No cell, whatever it holds.
+            return values.cast("double" if is_numeric else "string")
+        case types.ArrayType() | types.MapType() | types.BinaryType():  # Never a valid cell.
             return sql.when(values.isNotNull(), sql.array(sql.lit(0.0)))
         case types.FractionalType() | types.BooleanType() | types.DayTimeIntervalType():
             return values

@@ -19,11 +19,11 @@ def test_each_key_equals_run_by_across_restarts(spark):
     model = LinearRegression(text="note", cross=["note,colour", "at.hour,a"], hash=6)
     for part in rows[:130], rows[130:]:
         arrive(part)
-        said = catch_up(spark, model)
+        predicted = catch_up(spark, model)
     pl.DataFrame(rows).write_csv("all.csv")
     steps = "--text", "note", "--cross", "note,colour", "--cross", "at.hour,a", "--hash", 6
     expected = predictions("all.csv", "--by", "shop", "--drop", "n", *steps)
-    assert [row["prediction"] for row in said] == list(map(float, expected))
+    assert [row["prediction"] for row in predicted] == list(map(float, expected))
 
     with pytest.raises(SettingsError, match="Did you mean 'colour'"):
         catch_up(spark, LinearRegression(cross="a,colur"))

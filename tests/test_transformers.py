@@ -1,4 +1,4 @@
-"""Text, crosses and hashing: the terms that they make, and that every door makes the same."""
+"""Text, crosses and hashing: the terms that they make, and that every interface makes the same."""
 
 import json
 import pickle
@@ -29,7 +29,7 @@ from support import (
     replayed,
     run,
 )
-from test_law import learned_by, state_of
+from test_batch_invariance import learned_by, state_of
 
 from streamlearn import DataError, LateLabels, LinearRegression, SettingsError, load, read_events
 
@@ -189,10 +189,10 @@ class TestCross:
         rows = [f"{i % 3} |u p{i % 4} q:{i % 5} |item r{i % 3} | 7:2 c:x{i % 2}" for i in range(40)]
         Path("a.vw").write_text("\n".join(rows))
         crosses = "--cross", "u,item", "--cross", "7,c"
-        said = predictions("a.vw", *crosses, *hashing(bits)[0], "--checkpoint", "m.json")
+        predicted = predictions("a.vw", *crosses, *hashing(bits)[0], "--checkpoint", "m.json")
         xs, ys = zip(*read_events("a.vw"), strict=True)
         model = make("linear", "auto", cross=["u,item", "7,c"], hash=bits, sparse=True)
-        assert progressive(model, xs, ys) == list(map(float, said))
+        assert progressive(model, xs, ys) == list(map(float, predicted))
         assert load("m.json").predict_one(xs[0]) == model.predict_one(xs[0])
 
 
@@ -311,7 +311,7 @@ class TestRefusals:
         with pytest.raises(DataError, match="'a × b' is inf"):
             LinearRegression(cross="a,b").learn_one({"a": 1e200, "b": 1e200}, 1)
 
-    def test_a_saved_model_keeps_its_steps(self):
+    def test_a_saved_model_keeps_its_transformers(self):
         rows = as_csv(noted_rows(9))
         run(*FLAGS, "--checkpoint", "m.json", stdin=rows)
         for options in ["--hash", 9], ["--cross", "a,b"], ["--text", "colour"]:
@@ -322,7 +322,7 @@ class TestRefusals:
 
 
 @pytest.mark.parametrize("bits", [None, 3])
-class TestEveryDoor:
+class TestEveryInterface:
     @pytest.mark.parametrize(("kind", "solver"), SOLVERS)
     def test_the_command_line_equals_learn_one(self, kind, solver, bits):
         rows, (flags, options) = noted_rows(200, kind), hashing(bits)
@@ -355,9 +355,9 @@ class TestEveryDoor:
         texts = [json.dumps(row) + "\n" for row in rows]
         options = *FLAGS, *hashing(bits)[0], *late, "--by", "shop", "-t", "y"
         whole = predictions(*options, "--checkpoint", "whole.json", stdin="".join(texts))
-        said = predictions(*options, "--checkpoint", "cut.json", stdin="".join(texts[:70]))
-        said += predictions("--checkpoint", "cut.json", stdin="".join(texts[70:]))
-        assert said == whole
+        predicted = predictions(*options, "--checkpoint", "cut.json", stdin="".join(texts[:70]))
+        predicted += predictions("--checkpoint", "cut.json", stdin="".join(texts[70:]))
+        assert predicted == whole
         assert state_of(load("cut.json", "s1")) == state_of(load("whole.json", "s1"))
 
     def test_late_labels_in_python(self, bits):
@@ -382,11 +382,11 @@ class TestEveryDoor:
         expected = list(map(model.predict_one, xs))
         assert model.predict_many(pd.DataFrame(xs)).tolist() == expected
         assert state_of(model) == before
-        said = cli("predict", "m.json", "--text", "note", "--recent", stdin=as_csv(xs)).rows
-        assert [float(row["prediction"]) for row in said] == expected
+        predicted = cli("predict", "m.json", "--text", "note", "--recent", stdin=as_csv(xs)).rows
+        assert [float(row["prediction"]) for row in predicted] == expected
 
 
-def test_each_candidate_has_its_own_steps():
+def test_each_candidate_has_its_own_transformers():
     rows, specs = as_csv(noted_rows(200)), {"linear": []}
     specs["linear,text=note,cross=note,colour,cross=a,b,colour"] = FLAGS
     specs["linear,text=note,hash=2"] = "--text", "note", "--hash", 2

@@ -1,4 +1,4 @@
-"""A row means the same through every door."""
+"""A row means the same through every interface."""
 
 import json
 import pickle
@@ -52,13 +52,13 @@ def raw_row(i, kind):
 
 
 @pytest.mark.parametrize("kind", ["linear", "perceptron", "logistic"])
-def test_the_same_raw_rows_through_every_door(kind):
+def test_the_same_raw_rows_through_every_interface(kind):
     rows, unseen = ([raw_row(i, kind) for i in part] for part in (range(150), range(150, 180)))
     ys, xs = [row["y"] for row in rows], [{k: row[k] for k in [*row][:-1]} for row in rows]
     convert = float if kind == "linear" else str
     Path("a.csv").write_text(as_csv(rows))
-    said = predictions("a.csv", "--model", kind, *FLAGS, "--checkpoint", "run.json")
-    expected = list(map(convert, said[10:]))
+    predicted = predictions("a.csv", "--model", kind, *FLAGS, "--checkpoint", "run.json")
+    expected = list(map(convert, predicted[10:]))
 
     typed, late = make(kind, "auto", **MEANING), LateLabels(make(kind, "auto", **MEANING))
     assert progressive(typed, xs, ys)[10:] == expected
@@ -103,8 +103,8 @@ def test_a_loaded_model_does_not_learn_the_columns_with_other_uses():
 def test_codes_are_categories_however_they_are_typed():
     run("--categorical", "k", "--solver", "exact", "--checkpoint", "k.json", stdin=CODES)
     assert [load("k.json").predict_one({"k": k}) for k in (9, 9.0, "9", Decimal(9))] == [0] * 4
-    said = cli("predict", "k.json", stdin=lines("k / 9 / 9.0")).rows
-    assert [row["prediction"] for row in said] == ["0.0", "0.0"]
+    predicted = cli("predict", "k.json", stdin=lines("k / 9 / 9.0")).rows
+    assert [row["prediction"] for row in predicted] == ["0.0", "0.0"]
     model = LinearRegression(categorical="k")
     progressive(model, [{"k": "01234"}, {"k": "1.10"}], [1, 2])
     assert list(model.weights) == ["k=01234", "k=1.10"]
@@ -134,8 +134,8 @@ def test_strings_that_python_taught_as_categories_stay_so_on_the_command_line():
     model = LinearRegression(solver="exact")
     progressive(model, [{"zip": "01234"}, {"zip": "9.0"}], [10, 20])
     model.save("model.json")
-    said = cli("predict", "model.json", stdin=lines("zip / 01234 / 9.0")).rows
-    assert [float(row["prediction"]) for row in said] == pytest.approx([10, 20])
+    predicted = cli("predict", "model.json", stdin=lines("zip / 01234 / 9.0")).rows
+    assert [float(row["prediction"]) for row in predicted] == pytest.approx([10, 20])
 
 
 def test_none_is_never_a_label():
