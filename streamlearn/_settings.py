@@ -32,14 +32,14 @@ class OptionSpec:
     metavar: str | None = None
     short: str | None = None
     opposite: str | None = None  # The flag that sets a boolean to False.
-    purpose: str | None = None  # Its heading in the help, if not that of its group.
+    section: str | None = None  # Its heading in the help, if not that of its group.
     parse: Callable[[str], Any] | None = None  # By default the field's type reads the text.
     least: float | None = None
     most: float | None = None
     above: float | None = None
     below: float | None = None
     on_resuming: OnResuming = OnResuming.FREE
-    tidy: Callable[[Any], Any] | None = None  # Returns a value's canonical form, or raises.
+    normalize: Callable[[Any], Any] | None = None  # Returns a value's canonical form, or raises.
     keyword: bool = False  # Whether the estimators take it as a keyword-only argument.
     coerce: Callable[[Any], Any] | None = None  # Converts a keyword's other accepted forms.
 
@@ -66,11 +66,11 @@ class Option:
     many: bool
     optional: bool
     default: Any
-    how: OptionSpec
+    spec: OptionSpec
 
     def read(self, text: str) -> Any:
         """Return the value that some typed text stands for. Raises `ValueError`."""
-        if parse := self.how.parse or self.how.tidy:
+        if parse := self.spec.parse or self.spec.normalize:
             return parse(text)
         try:
             return _BOOLEANS[text.casefold()] if self.kind is bool else self.kind(text)
@@ -79,8 +79,8 @@ class Option:
 
     def coerced(self, value: Any) -> Any:
         """Convert a keyword argument. Where several values are allowed, one alone is too."""
-        if self.how.coerce:
-            return self.how.coerce(value)
+        if self.spec.coerce:
+            return self.spec.coerce(value)
         if not self.many:
             return value
         values = [] if value is None else [value] if isinstance(value, str | Real) else value
@@ -96,23 +96,23 @@ class Option:
                 raise SettingsError(f"{self.name} must be {self._wanted()}, not {each!r}")
 
     def _allows(self, value: Any) -> bool:
-        how = self.how
+        spec = self.spec
         is_of_kind = isinstance(value, _ALIKE.get(self.kind, self.kind))
         return (
             is_of_kind
-            and (how.least is None or value >= how.least)
-            and (how.above is None or value > how.above)
-            and (how.below is None or value < how.below)
-            and (how.most is None or value <= how.most)
+            and (spec.least is None or value >= spec.least)
+            and (spec.above is None or value > spec.above)
+            and (spec.below is None or value < spec.below)
+            and (spec.most is None or value <= spec.most)
         )
 
     def _wanted(self) -> str:
         nouns = {int: "a whole number", float: "a finite number", str: "text", bool: "a boolean"}
-        how = self.how
-        low = f" above {how.above:g}" if how.above is not None else ""
-        low = f" from {how.least:g} up" if how.least is not None else low
-        high = "" if how.most is None else f", and at most {how.most}"
-        high = high if how.below is None else f", and below {how.below:g}"
+        spec = self.spec
+        low = f" above {spec.above:g}" if spec.above is not None else ""
+        low = f" from {spec.least:g} up" if spec.least is not None else low
+        high = "" if spec.most is None else f", and at most {spec.most}"
+        high = high if spec.below is None else f", and below {spec.below:g}"
         return nouns.get(self.kind, f"a {self.kind.__name__}") + low + high
 
 
@@ -120,14 +120,14 @@ class Settings:
     """Base of the frozen dataclasses whose fields are made by `setting` or `fixed`."""
 
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
-    PURPOSE = "Options"  # The heading of its flags in the help.
+    SECTION = "Options"  # The heading of its flags in the help.
 
     def __post_init__(self) -> None:
         for each in self.declared():
             each.check(value := getattr(self, each.name))
-            if (tidy := each.how.tidy) and value is not None:
-                tidied = tuple(map(tidy, value)) if each.many else tidy(value)
-                object.__setattr__(self, each.name, tidied)
+            if (normalize := each.spec.normalize) and value is not None:
+                normalized = tuple(map(normalize, value)) if each.many else normalize(value)
+                object.__setattr__(self, each.name, normalized)
 
     @classmethod
     @cache
@@ -157,7 +157,7 @@ class Settings:
     def changed(self) -> Iterator[tuple[str, Any]]:
         """Yield the settings that have a flag and are not at their defaults."""
         for each in self.declared():
-            if each.how.help and (value := getattr(self, each.name)) not in (each.default, None):
+            if each.spec.help and (value := getattr(self, each.name)) not in (each.default, None):
                 yield each.name, value
 
 
@@ -184,9 +184,9 @@ class Overrides(Generic[S]):
             if each.name not in self:
                 continue
             saved, value = getattr(settings, each.name), self.values[each.name]
-            if each.how.on_resuming is OnResuming.GROWS:
+            if each.spec.on_resuming is OnResuming.GROWS:
                 changes[each.name] = tuple(dict.fromkeys([*saved, *value]))
-            elif each.how.on_resuming is OnResuming.FREE:
+            elif each.spec.on_resuming is OnResuming.FREE:
                 changes[each.name] = value
             elif _comparable(value) != _comparable(saved):
                 unset = saved in (None, ()) or saved is False
@@ -205,7 +205,7 @@ def as_hashable(value: Any) -> Any:
 
 def _declared(each: Field[Any], hint: Any) -> Option:
     many, parts = get_origin(hint) is tuple, get_args(hint)
-    kind = object if each.metadata["as"].tidy else parts[0] if parts else hint
+    kind = object if each.metadata["as"].normalize else parts[0] if parts else hint
     return Option(each.name, kind, many, type(None) in parts, each.default, each.metadata["as"])
 
 

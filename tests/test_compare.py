@@ -109,7 +109,7 @@ def test_regressions_trace_by_hand():
             ["Fitted line", "drift alarm", "running mean"],
         ),
         ("compare separable.csv", ["Decision boundary", "perceptron:auto", "majority label"]),
-        ("compare sensors.csv", ["MSE so far", "linear:exact"]),
+        ("compare sensors.csv", ["RMSE so far", "linear:exact"]),
         ("run xor.csv --model perceptron --epochs 2", ["Accuracy so far in each pass"]),
     ],
 )

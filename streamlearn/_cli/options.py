@@ -52,26 +52,26 @@ def options(
     *groups: type[Settings], only: Collection[str] | None = None, without: Collection[str] = ()
 ) -> Callable[[Function], Function]:
     """Return a decorator that adds the flags of these groups to a command."""
-    declared = [(group, each) for group in groups for each in group.declared() if each.how.help]
+    declared = [(group, each) for group in groups for each in group.declared() if each.spec.help]
 
     def decorate(command: Function) -> Function:
         for group, each in reversed(declared):
             if (only is None or each.name in only) and each.name not in without:
-                command = _option(each, each.how.purpose or group.PURPOSE)(command)
+                command = _option(each, each.spec.section or group.SECTION)(command)
         return command
 
     return decorate
 
 
 def _option(declared: Option, section: str) -> Callable[[Function], Function]:
-    how = declared.how
-    repeatable = declared.many and how.parse is None
-    text = str(how.help).format(**help_words()) + " Repeatable." * repeatable
+    spec = declared.spec
+    repeatable = declared.many and spec.parse is None
+    text = str(spec.help).format(**help_words()) + " Repeatable." * repeatable
     if declared.default and not declared.many:
         text += f"  [default: {declared.default}]"
     names = [
-        *filter(None, [how.short]),
-        "/".join(filter(None, [flag(declared.name), how.opposite])),
+        *filter(None, [spec.short]),
+        "/".join(filter(None, [flag(declared.name), spec.opposite])),
     ]
     option = partial(click.option, *names, cls=SectionOption, section=section, help=text)
     if declared.kind is bool:
@@ -84,7 +84,7 @@ def _option(declared: Option, section: str) -> Callable[[Function], Function]:
         return value
 
     kind = FILE if declared.kind is Path else read
-    return option(type=kind, metavar=how.metavar, multiple=repeatable)
+    return option(type=kind, metavar=spec.metavar, multiple=repeatable)
 
 
 def parsed(kind: type[T]) -> T:

@@ -54,7 +54,7 @@ class Estimator(base.Estimator):
     def _configure(self, arguments: Mapping[str, Any]) -> None:
         """Make the learner from the constructor's `locals()`."""
         values = {
-            name: OPTIONS[name].coerced(value) if OPTIONS[name].how.keyword else value
+            name: OPTIONS[name].coerced(value) if OPTIONS[name].spec.keyword else value
             for name, value in arguments.items()
             if name in OPTIONS
         }
@@ -115,7 +115,7 @@ class Estimator(base.Estimator):
     ) -> Self:
         """Return a model with the same settings, and with `include_attributes` the same state."""
         clone, ours = super().clone(new_params), self._learner
-        keywords = [option.name for option in Schema.declared() if option.how.keyword]
+        keywords = [option.name for option in Schema.declared() if option.spec.keyword]
         changes = {name: getattr(clone._learner.schema, name) for name in keywords}
         schema = replace(ours.schema, **changes)
         if not include_attributes:
@@ -171,7 +171,7 @@ class Estimator(base.Estimator):
         unset = [
             name
             for name, option in OPTIONS.items()
-            if option.how.keyword and getattr(self, name, None) == shown(name, option.default)
+            if option.spec.keyword and getattr(self, name, None) == shown(name, option.default)
         ]
         lines = super().__repr__().split("\n")
         return "\n".join(line for line in lines if line.strip().partition("=")[0] not in unset)

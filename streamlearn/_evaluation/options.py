@@ -10,10 +10,12 @@ from streamlearn._spans import Span, span
 
 @dataclass(frozen=True)
 class ValidationOptions(Settings):
-    PURPOSE = "Validation"
+    SECTION = "Validation"
 
     window: int = fixed(1000, "The labels in the recent metric.", "N", least=1, most=1_000_000)
-    delay: Span = fixed(0, "Reveal each label N events late, or a span such as 2h.", "N", tidy=span)
+    delay: Span = fixed(
+        0, "Reveal each label N events late, or a span such as 2h.", "N", normalize=span
+    )
     join_labels: bool = fixed(False, "A later row with an event's --id brings its label.")
     max_pending: int = setting(MAX_PENDING, "The most events to keep waiting.", "N", least=1)
     drift: bool = setting(False, "Report when the error rises.")

@@ -14,8 +14,8 @@ from streamlearn._spans import Span, span
 
 MAX_STEPS = 100_000  # In a horizon or a cycle.
 
-_feature = partial(fixed, purpose="Features", keyword=True)
-_forecast = partial(fixed, purpose="Forecasts and bands")
+_feature = partial(fixed, section="Features", keyword=True)
+_forecast = partial(fixed, section="Forecasts and bands")
 
 
 def _label(text: str) -> object:
@@ -27,7 +27,7 @@ def _label(text: str) -> object:
 
 @dataclass(frozen=True)
 class ModelConfig(Settings):
-    PURPOSE = "Model"
+    SECTION = "Model"
 
     model: str = fixed("linear", "One of {models}.", "NAME")
     solver: str | None = fixed(None, "auto (the default) or sgd; {solvers}.", "NAME")
@@ -61,12 +61,17 @@ class ModelConfig(Settings):
         None, "Add a band meant to hold this share of targets.", "P", above=0, below=1, keyword=True
     )
     horizon: Span | None = _forecast(
-        None, "Forecast H steps of --time ahead, or rows, or a span such as 24h.", "H", tidy=span
+        None,
+        "Forecast H steps of --time ahead, or rows, or a span such as 24h.",
+        "H",
+        normalize=span,
     )
     step: Span | None = _forecast(
-        None, "The series' step, if not the usual gap.", "SPAN", tidy=span
+        None, "The series' step, if not the usual gap.", "SPAN", normalize=span
     )
-    cycle: tuple[Span, ...] = _forecast((), "A cycle, in steps or as a span.", "SPAN", tidy=span)
+    cycle: tuple[Span, ...] = _forecast(
+        (), "A cycle, in steps or as a span.", "SPAN", normalize=span
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,7 +1,7 @@
-"""Learning curves, and for one or two features the fit itself."""
+"""The page that `--plot` draws: the learning curves, and the panels that suit the model."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,8 @@ from streamlearn._evaluation.validation import StepResult, Validation
 from streamlearn._learner.learner import Learner
 from streamlearn._output.console import printable
 from streamlearn._output.curves import MAX_CURVES, curves_of, draw_curves
-from streamlearn._output.formatting import BASELINES, metric_title
+from streamlearn._output.fit_plot import draw_fit, drawable_features
+from streamlearn._output.formatting import BASELINES, format_number, metric_title
 from streamlearn._output.history import PlotHistory
 from streamlearn._output.label_plots import label_panels
 from streamlearn._output.series_plot import SeriesPanel
@@ -57,7 +58,8 @@ class Plot(PlotHistory):
             self._tail = self._tail or SeriesPanel(learner)
             self._tail.record(result)
 
-    def draw(self, candidates: Candidates) -> None:
+    def draw(self, candidates: Candidates, failed: Collection[str] = ()) -> None:
+        """`failed` names the candidates that have dropped out, and have no curves."""
         for validation in candidates.values():
             self.add_point(validation)
         learner = next(iter(candidates.values())).learner
@@ -65,7 +67,7 @@ class Plot(PlotHistory):
         configs = [validation.learner.config for validation in candidates.values()]
         is_straight = not any(r.horizon or r.nonlinear or r.cross for r in configs)
         has_one_fit = is_straight and not learner.keyed and len(learner.coefficients()) == 1
-        features = self._drawable_features() if has_one_fit else []
+        features = drawable_features(self.sample) if has_one_fit else []
         extras = label_panels(candidates)
         with matplotlib.rc_context(STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -78,9 +80,8 @@ class Plot(PlotHistory):
             page = Figure(figsize=(4.4 * panels, sum(heights)), layout="constrained")
             figure, *below = page.subfigures(len(heights), 1, False, height_ratios=heights).flat
             if effects:
-                draw_curves(
-                    below[0], effects, across, "score" if learner.task.labels else printable(target)
-                )
+                unit = "score" if learner.task.labels else printable(target)[:20]
+                draw_curves(below[0], effects, across, f"change in {unit}")
             overall, recent, *others = (
                 figure.add_subplot(rows, panels, first + i + 1) for i in range(count)
             )
@@ -89,7 +90,7 @@ class Plot(PlotHistory):
             recent.sharey(overall)
             self._curves(overall, recent, candidates)
             if features:
-                self._fit(others.pop(0), candidates, features, printable(target))
+                draw_fit(others.pop(0), self.sample, candidates, features, printable(target))
             for draw, axes in zip(extras, others, strict=True):
                 draw(axes)
             handles = {
@@ -99,7 +100,10 @@ class Plot(PlotHistory):
             }
             columns = 3 * panels - 2
             figure.legend(handles.values(), handles, loc="outside lower center", ncols=columns)
-            figure.suptitle(f"Predicting {printable(target)}", x=0.01, ha="left", weight="bold")
+            note = f" (failed, and not drawn: {printable(', '.join(failed))})" if failed else ""
+            figure.suptitle(
+                f"Predicting {printable(target)}{note}", x=0.01, ha="left", weight="bold"
+            )
             page.savefig(self._path, dpi=110)
 
     def _curves(self, overall: Axes, recent: Axes, candidates: Candidates) -> None:
@@ -109,7 +113,7 @@ class Plot(PlotHistory):
         for name, validation in candidates.items():
             events, reports = zip(*self.curves[validation], strict=True)
             for axes, part in ((overall, "metrics"), (recent, "recent")):
-                values = np.array([report[part][metric] for report in reports], float)
+                values = _in_target_units([report[part][metric] for report in reports], metric)
                 axes.plot(events, values, label=printable(name), linewidth=1.5)
                 settled.append(values[len(values) // 25 :])
             for alarm in validation.alarms:
@@ -118,12 +122,12 @@ class Plot(PlotHistory):
                 )
         events, reports = zip(*self.curves[longest], strict=True)
         for name, style in zip(reports[0]["baselines"], ("--", ":", "-."), strict=False):
-            values = np.array([report["baselines"][name][metric] for report in reports], float)
+            values = _in_target_units([each["baselines"][name][metric] for each in reports], metric)
             overall.plot(events, values, style, color="0.45", linewidth=1.2, label=BASELINES[name])
             settled.append(values[len(values) // 25 :])
 
         _set_y_limits(overall, np.concatenate(settled), metric)
-        name = metric_title(metric)[0].upper() + metric_title(metric)[1:]
+        name = "RMSE" if metric == "mse" else metric_title(metric).capitalize()
         overall.set_title(f"{name} so far" + (" in each pass" if longest.epoch > 1 else ""))
         recent.set_title(f"{name} over the last {longest.options.window:,} labels")
         for axes in (overall, recent):
@@ -131,51 +135,9 @@ class Plot(PlotHistory):
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             axes.grid(True)
 
-    def _drawable_features(self) -> list[str]:
-        """Return the features if there are one or two and all are numbers, else none."""
-        names = sorted({name for x, _ in self.sample for name in x})
-        numeric = not any(isinstance(value, str) for x, _ in self.sample for value in x.values())
-        whole = sum(len(x) == len(names) for x, _ in self.sample)
-        return names if numeric and len(names) <= 2 and whole > 1 else []
 
-    def _fit(self, axes: Axes, candidates: Candidates, features: list[str], target: str) -> None:
-        events = [(x, y) for x, y in self.sample if len(x) == len(features)]
-        points = np.array([[x[name] for name in features] for x, _ in events])
-        labels = next(iter(candidates.values())).learner.task.labels
-        y = np.array([labels.codes.get(labels.match(y)) if labels else y for _, y in events], float)
-        heights = points[:, 1] if len(features) == 2 else y
-        if labels:
-            for side, marker, colour in ((0, "o", "0.72"), (1, "^", "0.3")):
-                chosen = y == side
-                label = f"{target} = {printable(labels.texts[side])}"
-                axes.scatter(
-                    points[chosen, 0], heights[chosen], 12, colour, marker=marker, label=label
-                )
-            axes.legend(loc="upper right", fontsize=8, frameon=True)
-        elif len(features) == 2:
-            dots = axes.scatter(points[:, 0], heights, 12, y, cmap="cividis")
-            axes.figure.colorbar(dots, ax=axes, label=target)
-        else:
-            axes.scatter(points[:, 0], y, 10, "0.65")
-        axes.autoscale_view()
-        axes.autoscale(False)
-
-        across = np.array(axes.get_xlim())
-        for validation in candidates.values():
-            fit, boundary = validation.learner.coefficients()[0], validation.learner.task.boundary
-            weights = [fit.weights.get(name, 0.0) for name in features]
-            gap = (float(np.median(y)) if boundary is None else boundary) - fit.intercept
-            if len(features) == 1 and boundary != 0:  # Then z is on the scale of y.
-                axes.plot(across, weights[0] * across + fit.intercept)
-            elif len(features) == 2 and weights[1]:
-                axes.plot(across, (gap - weights[0] * across) / weights[1])
-            else:
-                axes.plot([gap / weights[0] if weights[0] else np.nan] * 2, axes.get_ylim())
-        fitted = "Fitted line" if len(features) == 1 else "Where the fit equals the median"
-        axes.set_title("Decision boundary" if labels else fitted)
-        axes.locator_params(nbins=5)
-        axes.set_xlabel(printable(features[0]))
-        axes.set_ylabel(printable(features[1]) if len(features) == 2 else target)
+def _in_target_units(values: list[float | None], metric: str) -> Floats:
+    return np.sqrt(np.array(values, float)) if metric == "mse" else np.array(values, float)
 
 
 def _set_y_limits(axes: Axes, values: Floats, metric: str) -> None:
@@ -190,6 +152,6 @@ def _set_y_limits(axes: Axes, values: Floats, metric: str) -> None:
         if high > 10 * low:
             axes.set_yscale("log")
             axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 500 * low else (1,)))
-            axes.yaxis.set_major_formatter("{x:g}")
             axes.yaxis.set_minor_formatter("")
+        axes.yaxis.set_major_formatter(lambda value, _: format_number(value))
         axes.set_ylim(low, high)

@@ -32,7 +32,7 @@ _FORMULA = re.compile(r"[=@]|[+-](?!(?:[\w.:\- ]*+|[\d.]++[eE]\+\d++)\Z)")
 
 @dataclass(frozen=True)
 class PredictionFormat(Settings):
-    PURPOSE = "Predictions"
+    SECTION = "Predictions"
 
     predictions_format: str = fixed("csv", "csv or jsonl.", "NAME")
     label_rows: bool = fixed(False, "Write an event's prediction again when its label is joined.")

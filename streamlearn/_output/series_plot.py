@@ -33,6 +33,7 @@ class SeriesPanel:
         time, offset, _ = timestamps_of(block.features, block.rows[batch.rows[own]]).T
         ends = batch.outputs[own] if batch.outputs.size else np.full((len(own), 2), np.nan)
         rows = np.column_stack([batch.events[own], time + offset, batch.y[own], batch.z[own], ends])
+        rows[np.isnan(batch.baseline_predictions[own, 0]), 3:] = np.nan  # The warm-up's are just 0.
         self._rows = np.concatenate([self._rows, rows])[-MAX_EVENTS:]
 
     def draw(self, axes: Axes) -> None:
@@ -59,10 +60,12 @@ class SeriesPanel:
             ahead: Any = [when.replace(tzinfo=None) for when in times if isinstance(when, datetime)]
             ahead = ahead or x[-1] + np.arange(1, len(steps) + 1)
             z, lower, upper = np.clip([step[1:] for step in steps], -1e300, 1e300).T
+            own_band = None if learner.config.interval else band
             axes.plot(ahead, z, ".-", color="C1", markersize=4, label="forecast from now")
-            axes.fill_between(ahead, lower, upper, color="C1", alpha=0.25)
-        key = f" of {printable(next(iter(learner.keys.index)))}" if learner.keyed else ""
+            axes.fill_between(ahead, lower, upper, color="C1", alpha=0.25, label=own_band)
+        key = printable(f" of {learner.schema.by} {learner.keys.names[0]}") if learner.keyed else ""
         axes.set_title(f"The latest {'steps' if future else 'events'}{key}")
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, borderaxespad=0, fontsize=9)
+        axes.ticklabel_format(axis="y", scilimits=(-5, 9), useOffset=False)
         axes.margins(x=0.01)
         axes.grid(True)

@@ -12,7 +12,7 @@ from streamlearn._sources.block import Block
 VERDICTS = {0: "correct", -1: "false positive", 1: "false negative"}
 
 
-class Trace:
+class UpdateTrace:
     def __init__(self, learner: Learner, console: Console, as_json: bool) -> None:
         self._learner, self._console, self._as_json = learner, console, as_json
         self._has_header = False

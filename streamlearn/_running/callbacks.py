@@ -13,8 +13,8 @@ from streamlearn._output.console import Console
 from streamlearn._output.predictions import PredictionWriter
 from streamlearn._output.reports import JsonReports, TextReports
 from streamlearn._output.series import clock_problem
-from streamlearn._output.trace import Trace
-from streamlearn._running.options import CHECKPOINT_SECONDS
+from streamlearn._output.trace import UpdateTrace
+from streamlearn._running.options import CHECKPOINT_SECONDS, FrozenOptions
 from streamlearn._running.schedule import UNLIMITED, Schedule
 from streamlearn._sources.block import Block
 from streamlearn._sources.transports.positions import Positions
@@ -49,7 +49,7 @@ class Callback:
 
 
 class Tracer(Callback):
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: UpdateTrace) -> None:
         self._trace = trace
 
     def max_events(self) -> int:
@@ -114,6 +114,7 @@ class Plotter(Callback):
 
     def finish(self) -> None:
         learner = self._validation.learner
+        FrozenOptions().apply(learner)  # The fit is drawn over events from the whole stream.
         self._plot.draw({f"{learner.config.model}:{learner.solver_name}": self._validation})
 
 

@@ -18,7 +18,7 @@ from streamlearn._output.comparison import comparison_table
 from streamlearn._output.console import Console
 from streamlearn._output.summary import warn_if_sorted
 from streamlearn._running.callbacks import open_plot
-from streamlearn._running.options import RunOptions
+from streamlearn._running.options import FrozenOptions, RunOptions
 from streamlearn._running.pipeline import Pipeline
 from streamlearn._running.usage import check_usage
 from streamlearn._settings import Settings, flag, setting
@@ -37,7 +37,7 @@ FOR_NUMBERS = ("linear:auto", "linear:sgd", "linear:minibatch", "linear:exact")
 
 @dataclass(frozen=True)
 class CandidateOptions(Settings):
-    PURPOSE = "Model"
+    SECTION = "Model"
 
     candidate: tuple[str, ...] = setting(
         (), "MODEL[:SOLVER][,SETTING=VALUE]..., in place of the default set.", "SPEC", short="-c"
@@ -85,7 +85,9 @@ def compare(own: CandidateOptions, options: RunOptions) -> None:
                 console.line(line)
         warn_if_sorted(report, console)
         if plot:
-            plot.draw(comparison.surviving)
+            for validation in comparison.surviving.values():
+                FrozenOptions().apply(validation.learner)
+            plot.draw(comparison.surviving, comparison.failures)
 
 
 def _comparisons(

@@ -33,7 +33,7 @@ HOLDOUT_PERCENT = 10  # With several passes, this share of the rows is kept out 
 
 @dataclass(frozen=True)
 class FitOptions(Settings):
-    PURPOSE = "Validation"
+    SECTION = "Validation"
 
     seed: int = setting(0, "Of the shuffle.  [default: 0]", "N", least=0)
 

@@ -17,7 +17,7 @@ CHECKPOINT_SECONDS = 10
 
 @dataclass(frozen=True)
 class InputOptions(Settings):
-    PURPOSE = "Input"
+    SECTION = "Input"
 
     sources: tuple[str, ...] = setting((STDIN,))
     follow: bool = setting(False, "Wait for more rows at the end of the last file or topic.")
@@ -31,7 +31,7 @@ class InputOptions(Settings):
 
 @dataclass(frozen=True)
 class EpochOptions(Settings):
-    PURPOSE = "Validation"
+    SECTION = "Validation"
 
     epochs: int | None = setting(None, "Replay the files up to N times.", "N", least=1)
 
@@ -42,7 +42,7 @@ class EpochOptions(Settings):
 
 @dataclass(frozen=True)
 class ReportOptions(Settings):
-    PURPOSE = "Reports"
+    SECTION = "Reports"
 
     json: bool = setting(False, "Report as JSON Lines.")
     plot: Path | None = setting(None, "Draw the learning curves, as PNG or SVG.", "PATH")
@@ -56,14 +56,14 @@ class ReportOptions(Settings):
 
 @dataclass(frozen=True)
 class PredictionOptions(Settings):
-    PURPOSE = "Predictions"
+    SECTION = "Predictions"
 
     predictions: str | None = setting(None, "Write each prediction here; - is stdout.", "PATH")
 
 
 @dataclass(frozen=True)
 class CheckpointOptions(Settings):
-    PURPOSE = "Checkpoints"
+    SECTION = "Checkpoints"
 
     checkpoint: Path | None = setting(None, "Resume from this file, and save to it.", "PATH")
     checkpoint_every: int | None = setting(
@@ -80,7 +80,7 @@ class CheckpointOptions(Settings):
 class FrozenOptions(Settings):
     """For the commands that use a saved model without learning."""
 
-    PURPOSE = "Model"
+    SECTION = "Model"
 
     long_run: bool | None = setting(
         None,

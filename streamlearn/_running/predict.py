@@ -27,7 +27,7 @@ from streamlearn._storage import files
 
 @dataclass(frozen=True)
 class PredictOptions(Settings):
-    PURPOSE = "Predictions"
+    SECTION = "Predictions"
 
     explain: bool = setting(False, "Add what moves each row furthest from a typical one.")
     predictions: str | None = setting(None, "Write them here.  [default: stdout]", "PATH")

@@ -8,7 +8,7 @@ from streamlearn._output.bad_rows import BadRowLog
 from streamlearn._output.console import Console
 from streamlearn._output.predictions import PredictionWriter
 from streamlearn._output.reports import JsonReports, TextReports
-from streamlearn._output.trace import Trace
+from streamlearn._output.trace import UpdateTrace
 from streamlearn._running.callbacks import (
     Callback,
     CheckpointSaver,
@@ -55,7 +55,7 @@ class Trainer:
             stack.callback(predictions.close)
 
         self._callbacks: list[Callback] = [
-            *([Tracer(Trace(learner, console, reports.json))] if reports.trace else []),
+            *([Tracer(UpdateTrace(learner, console, reports.json))] if reports.trace else []),
             RowWriter(validation, bad_rows, predictions),
             OutlierWarner(validation, console),
             ClockWarner(validation, console),

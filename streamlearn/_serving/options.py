@@ -13,7 +13,7 @@ TOKEN = "STREAMLEARN_TOKEN"
 
 @dataclass(frozen=True)
 class ServerOptions(Settings):
-    PURPOSE = "Server"
+    SECTION = "Server"
 
     host: str = setting("127.0.0.1", f"Listen here. Beyond loopback, set {TOKEN}.", "ADDRESS")
     port: int = setting(8000, "0 takes any that is free.", "N", least=0, most=65_535)

@@ -19,7 +19,7 @@ def _names(text: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class ReadOptions(Settings):
-    PURPOSE = "Input"
+    SECTION = "Input"
 
     format: str | None = setting(None, f"{', '.join(FORMATS)}.  [default: detected]", "NAME")
     sheet: str | None = setting(None, "A workbook's sheet.  [default: the one with data]", "NAME")

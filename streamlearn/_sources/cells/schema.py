@@ -21,7 +21,7 @@ class Notation(StrEnum):
 
 @dataclass(frozen=True)
 class Schema(Settings):
-    PURPOSE = "Columns"
+    SECTION = "Columns"
 
     target: str | None = fixed(
         None, "What to predict.  [default: the last column]", "COL", short="-t"
