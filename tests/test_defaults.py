@@ -98,3 +98,16 @@ def test_predict_writes_a_row_for_each_row(text, expected):
     assert [int(row["event"]) for row in rows] == list(range(1, len(rows) + 1))
     objects = cli("predict", "m.json", "--predictions-format", "jsonl", stdin=text).reports
     assert [each["prediction"] for each in objects] == [float(p) if p else None for p in expected]
+
+
+@pytest.mark.parametrize("column", ["x", "y"])
+def test_a_placeholder_is_named_and_a_heavy_tail_is_not(column):
+    random = np.random.default_rng(0)
+    values = random.normal(20, 1, 3000).round(2), random.lognormal(0, 2, 3000).round(2)
+    rows = [{"x": x, "tail": tail, "y": x + 1} for x, tail in zip(*values, strict=True)]
+    assert not run(stdin=as_csv(rows)).err
+    for i in 700, 1500:
+        rows[i][column] = -999.9
+    (warning,) = run(stdin=as_csv(rows)).err.splitlines()
+    assert f"line 702, column {column!r}: -999.9 " in warning
+    assert not run(warning.split()[-1], stdin=as_csv(rows)).err

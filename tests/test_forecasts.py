@@ -151,7 +151,7 @@ class TestAccuracy:
     def test_only_an_outlier_in_the_users_data_is_reported(self):
         frame = pd.read_csv(ROOT / "streams/demand.csv").set_axis(["t", "y"], axis=1)
         _, clean = predicted(frame, *TIMED, "--horizon", 24)
-        assert "spike" not in clean.err
+        assert "far from all" not in clean.err
         frame.loc[700, "y"] = 1e6
         assert predicted(frame, *TIMED, "--horizon", 24)[1].final["not_learned"] == 1
 

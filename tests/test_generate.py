@@ -50,8 +50,7 @@ def test_only_one_is_separable(name, converged):
 def test_bundled_data_is_whole_and_clean(name, dataset, model):
     result = run("--model", model, "--predictions", "-", stdin=cli("generate", name).out)
     assert [float(row["y"]) for row in result.rows] == [y for _, y in dataset]
-    has_spike = name == "water-flow"  # Its meter drops out.
-    assert result.err.count("warning") == result.err.count("for a spike") == has_spike
+    assert "warning" not in result.err
 
 
 def test_a_paced_stream_is_flushed_row_by_row():

@@ -227,7 +227,10 @@ def test_the_summary_leads_with_what_matters():
 
 @pytest.mark.parametrize(
     ("y", "titles"),
-    [(RARE, {"Precision against recall", "Reliability"}), (FOUR, {"Confusion matrix", "left"})],
+    [
+        (RARE, {"Precision against recall, for '1'", "Reliability; larger dots hold more events"}),
+        (FOUR, {"Confusion matrix", "left"}),
+    ],
 )
 def test_plots(y, titles):
     Path("matplotlibrc").write_text("svg.fonttype: none")

@@ -65,6 +65,38 @@ def test_inspect_orders_weights_by_importance():
     assert table == [["huge", "0.1"], ["tiny", "50"], ["(intercept)", "4"]]
 
 
+@pytest.mark.parametrize("options", ["linear", "linear --solver sgd", "perceptron", "logistic"])
+def test_the_weights_reproduce_predict_with_gaps_too(options):
+    kind = options.split()[0]
+    rows = [row | {"a": row["a"] + 5} for row in mixed_rows(300, kind)]
+    if kind == "logistic":
+        rows = [row | {"y": "eggs"} if row["b"] is None else row for row in rows]
+    run("--model", *options.split(), "--checkpoint", "run.json", stdin=as_csv(rows))
+    (found,) = cli("inspect", "run.json", "--json").reports
+
+    def score(row, weights, intercept, if_missing):
+        z = intercept + weights.get(f"colour={row['colour']}", 0)
+        return z + sum(
+            if_missing.get(c, 0) if row[c] is None else weights[c] * row[c] for c in "ab"
+        )
+
+    new = [
+        {"a": a, "b": b, "colour": c} for a in (5.5, None) for b in (-1, None) for c in ("c1", None)
+    ]
+    output = cli("predict", "run.json", "--predictions-format", "jsonl", stdin=as_csv(new)).reports
+    parts = [found[name] for name in ("weights", "intercept", "if_missing")]
+    for row, predicted in zip(new, output, strict=True):
+        if kind == "logistic":
+            odds = {y: np.exp(score(row, *(part[y] for part in parts))) for y in found["intercept"]}
+            assert max(odds, key=odds.get) == predicted["prediction"]
+            expected = {y: each / sum(odds.values()) for y, each in odds.items()}
+            assert predicted["probabilities"] == pytest.approx(expected)
+        else:
+            assert predicted.get("score", predicted["prediction"]) == pytest.approx(
+                score(row, *parts)
+            )
+
+
 def test_inspect_a_key():
     text = lines("k,a,y / p,1,2 / q,1,4")
     run("--by", "k", "--learning-rate", 0.5, "--checkpoint", "run.json", stdin=text)

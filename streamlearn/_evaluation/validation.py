@@ -183,8 +183,8 @@ class Validation:
         return bool(order and order.is_sorted(self.metrics.count) and not self.converged)
 
     @property
-    def has_outliers(self) -> bool:
-        return bool(self.effects.clipped or self.effects.not_learned)
+    def outliers(self) -> int:
+        return self.effects.clipped + self.effects.not_learned
 
     def report(self, final: bool) -> Report:
         learner, first_pass = self.learner, "holdout" if self.is_holdout else "progressive"
@@ -204,7 +204,7 @@ class Validation:
             report["warm_up"] = self.warm_up
         if self.sorted_by_label:
             report["sorted_by_label"] = True
-        if self.has_outliers:
+        if self.outliers:
             report["clipped"] = self.effects.clipped
             report["not_learned"] = self.effects.not_learned
         self.metrics.extend(report, final)

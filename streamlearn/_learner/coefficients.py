@@ -31,6 +31,10 @@ def coefficients_of(model: Model, labels: Labels | None) -> list[Coefficients]:
 def _for_class(model: Model, class_index: int, label: tuple[Hashable, str] | None) -> Coefficients:
     solver, names = model.solver, list(map(model.display_name, model.names))
     (weights, intercept), stds = solver.coefficients(class_index), solver.feature_stds()
+    missing_effects = solver.missing_effects()
+    for slot, stats in enumerate(solver.feature_stats()):
+        if imputed := stats[1] if len(stats) > 1 else 0:
+            missing_effects[slot] = missing_effects.get(slot, 0.0) + weights[slot] * imputed
     basis_terms, derived = [], []
     for weight, std, factors in solver.basis_terms():
         basis_terms.append(BasisTerm(tuple(Factor(names[slot], *rest) for slot, *rest in factors)))
@@ -49,5 +53,5 @@ def _for_class(model: Model, class_index: int, label: tuple[Hashable, str] | Non
         dict(zip(names, stds, strict=True)) if stds else None,
         label,
         basis_terms,
-        {names[slot]: effect for slot, effect in solver.missing_effects().items()},
+        {names[slot]: effect for slot, effect in missing_effects.items() if effect},
     )

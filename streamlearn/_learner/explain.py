@@ -64,10 +64,7 @@ class Explanation:
             )
 
     def _if_missing(self, name: Hashable) -> float:
-        missing = self._groups.stats.get(name, FeatureStats()).missing
-        return self._coefficients.weights.get(
-            name, 0.0
-        ) * missing + self._coefficients.missing_effects.get(name, 0.0)
+        return self._coefficients.missing_effects.get(name, 0.0)
 
     @cached_property
     def _by_absent_effect(self) -> list[str]:

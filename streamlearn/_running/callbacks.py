@@ -77,21 +77,6 @@ class RowWriter(Callback):
             self._predictions.write(result)
 
 
-class OutlierWarner(Callback):
-    """Warns once in a stream, so not again on resuming."""
-
-    def __init__(self, validation: Validation, console: Console) -> None:
-        self._validation, self._console, self._done = validation, console, validation.has_outliers
-
-    def after_step(self, result: StepResult) -> None:
-        if self._validation.has_outliers and not self._done:
-            self._done = True
-            self._console.warn(
-                "auto took a value far outside the others for a spike; the report counts the "
-                "events that were clipped or not learned. If it marks a gap, give --missing"
-            )
-
-
 def open_plot(path: Path | None) -> "Plot | None":
     if path is None:
         return None

@@ -1,12 +1,11 @@
 """What a saved file holds."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamlearn._evaluation.checkpoint import Checkpoint
 from streamlearn._evaluation.report import Report
 from streamlearn._learner.catalogue import foreign_settings
-from streamlearn._learner.coefficients import Coefficients
 from streamlearn._learner.learner import Learner
 from streamlearn._output.console import Console
 from streamlearn._output.formatting import counted, format_number, format_table
@@ -18,6 +17,16 @@ from streamlearn._storage import files
 
 SHOWN_WEIGHTS = 40
 SHOWN_LABELS = 10
+
+
+class LinearScore(NamedTuple):
+    """One label's score, or the only one. The features are in order of importance."""
+
+    label: str | None
+    weights: dict[str, float]
+    intercept: float
+    importance: dict[str, float] | None  # The change in z for one standard deviation.
+    if_missing: dict[str, float]  # What a gap adds to z, for the features where that is not 0.
 
 
 def inspect(path: Path, key: str | None, frozen: FrozenOptions, as_json: bool) -> None:
@@ -34,7 +43,7 @@ def inspect(path: Path, key: str | None, frozen: FrozenOptions, as_json: bool) -
     by_key = learner.keyed and key is None
     shown = learner if by_key else learner.for_key(key, path)
     frozen.apply(shown)
-    fits = [] if by_key else shown.coefficients()
+    scores = [] if by_key else _scores(shown)
 
     console = Console()
     warn_if_sorted(report, console)
@@ -43,9 +52,9 @@ def inspect(path: Path, key: str | None, frozen: FrozenOptions, as_json: bool) -
         found["settings"] = _all_settings(learner, settings)
         if by_key:
             found["by_key"] = {
-                name: _of_each_fit(learner.coefficients(name)) for name in learner.keys.index
+                name: _as_json(_scores(learner, name)) for name in learner.keys.index
             }
-        console.json(found | (_of_each_fit(fits) if fits else {"weights": None, "intercept": None}))
+        console.json(found | (_as_json(scores) if scores else {"weights": None, "intercept": None}))
         return
     typed = [
         flag(name) if each is True else f"{flag(name)} {each}"
@@ -57,10 +66,10 @@ def inspect(path: Path, key: str | None, frozen: FrozenOptions, as_json: bool) -
     lines += [f"Settings: {' '.join(typed)}"] if typed else []
     lines += [f"Columns: {listing(learner.columns, 12)}"] if learner.columns else []
     lines += summary(report) if has_run else [f"{counted(learner.events, 'event')} learned."]
-    for fit in fits[:SHOWN_LABELS]:
-        lines += ["", *_weight_table(fit, SHOWN_WEIGHTS // min(len(fits), SHOWN_LABELS))]
-    if len(fits) > SHOWN_LABELS:
-        lines += ["", f"--json has all {len(fits):,} labels."]
+    for score in scores[:SHOWN_LABELS]:
+        lines += ["", *_weight_table(score, SHOWN_WEIGHTS // min(len(scores), SHOWN_LABELS))]
+    if len(scores) > SHOWN_LABELS:
+        lines += ["", f"--json has all {len(scores):,} labels."]
     lines += ["", "Give --key to see a key's weights."] * by_key
     for line in lines:
         console.line(line)
@@ -72,44 +81,41 @@ def _all_settings(learner: Learner, changed: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if name not in unused}
 
 
-def _of_each_fit(fits: list[Coefficients]) -> dict[str, Any]:
-    """With more than two labels, each field is an object by label."""
-    by_label = {fit.label[1]: _coefficients(fit) for fit in fits if fit.label}
-    fields = ("weights", "intercept", "importance") if by_label else ()
-    nested = {field: {label: own[field] for label, own in by_label.items()} for field in fields}
-    return nested or _coefficients(fits[0])
-
-
-def _coefficients(fit: Coefficients) -> dict[str, Any]:
-    """Return the weights, most important first: by the change in z for one standard deviation."""
-    weights, stds = fit.weights, fit.stds
-    importance = {name: abs(w) * (stds[name] if stds else 1) for name, w in weights.items()}
-    order = sorted(weights, key=lambda name: -importance[name])
-    return {
-        "weights": {str(name): weights[name] for name in order},
-        "intercept": fit.intercept,
-        "importance": {str(name): importance[name] for name in order} if stds else None,
-    }
-
-
-def _weight_table(fit: Coefficients, most: int) -> list[str]:
-    found = _coefficients(fit)
-    weights, importance = found["weights"], found["importance"]
-    rows = [
-        [
-            f"for {fit.label[1]!r:.40}" if fit.label else "feature",
-            "weight",
-            "importance" if importance else "",
-        ]
-    ]
-    for name in list(weights)[:most]:
-        rows.append(
-            [
-                name[:50],
-                f"{weights[name]:.6g}",
-                format_number(importance[name]) if importance else "",
-            ]
+def _scores(learner: Learner, key: str = "") -> list[LinearScore]:
+    scores = []
+    for own in learner.coefficients(key):
+        weights, stds = own.weights, own.stds
+        importance = {name: abs(w) * (stds[name] if stds else 1) for name, w in weights.items()}
+        order = sorted(weights, key=lambda name: -importance[name])
+        scores.append(
+            LinearScore(
+                own.label[1] if own.label else None,
+                {str(name): weights[name] for name in order},
+                own.intercept,
+                {str(name): importance[name] for name in order} if stds else None,
+                {str(name): effect for name, effect in own.missing_effects.items()},
+            )
         )
-    rows.append(["(intercept)", f"{fit.intercept:.6g}", ""])
-    more = len(weights) - most
+    return scores
+
+
+def _as_json(scores: list[LinearScore]) -> dict[str, Any]:
+    """With more than two labels, each field is an object by label."""
+    fields = LinearScore._fields[1:]
+    if scores[0].label is None:
+        return {field: getattr(scores[0], field) for field in fields}
+    return {field: {each.label: getattr(each, field) for each in scores} for field in fields}
+
+
+def _weight_table(score: LinearScore, most: int) -> list[str]:
+    first = "feature" if score.label is None else f"for {score.label!r:.40}"
+    importance, gaps = score.importance or {}, score.if_missing
+    rows = [[first, "weight", "importance" * bool(importance), "a gap adds" * bool(gaps)]]
+    for name, weight in list(score.weights.items())[:most]:
+        effect = format_number(importance[name]) if importance else ""
+        rows.append(
+            [name[:50], f"{weight:.6g}", effect, f"{gaps[name]:.6g}" if name in gaps else ""]
+        )
+    rows.append(["(intercept)", f"{score.intercept:.6g}", "", ""])
+    more = len(score.weights) - most
     return format_table(rows) + ([f"--json lists {more:,} more."] if more > 0 else [])

@@ -12,8 +12,9 @@ from streamlearn._learner.learner import Learner
 from streamlearn._output.console import Console
 from streamlearn._output.predictions import PredictionWriter
 from streamlearn._output.summary import summary
-from streamlearn._running.callbacks import OutlierWarner, RowWriter
+from streamlearn._running.callbacks import RowWriter
 from streamlearn._running.options import FrozenOptions, RunOptions
+from streamlearn._running.outliers import OutlierWarner
 from streamlearn._running.pipeline import Pipeline
 from streamlearn._running.unseen import UnseenCategories, UnseenKeys
 from streamlearn._running.usage import check_files
@@ -100,7 +101,7 @@ def predict(
             callback.finish()
         if options.reports.json:
             console.json(report)
-        elif report["labelled"] or report["skipped"] or report["bad_cells"]:
+        elif any(map(report.get, ("labelled", "skipped", "bad_cells", "clipped"))):
             for line in summary(report):
                 console.line(line)
 

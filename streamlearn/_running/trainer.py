@@ -13,7 +13,6 @@ from streamlearn._running.callbacks import (
     Callback,
     CheckpointSaver,
     ClockWarner,
-    OutlierWarner,
     Plotter,
     Reporter,
     RowWriter,
@@ -21,6 +20,7 @@ from streamlearn._running.callbacks import (
     open_plot,
 )
 from streamlearn._running.options import RunOptions
+from streamlearn._running.outliers import OutlierWarner
 from streamlearn._running.schedule import Schedule
 from streamlearn._sources.block import Block
 
