@@ -68,7 +68,10 @@ def _isolated_extreme(values: Floats) -> float:
         others = values[values != extreme]
         if len(others) >= MIN_VALUES:
             low, high = float(others.min()), float(others.max())
-            spread = high - low or abs(high)
+            spread = high - low
+            if len(set(others[-RECENT_EVENTS:].tolist())) < MIN_VALUES:
+                # A few distinct values say little of the range, so allow much more.
+                spread = ISOLATION * max(abs(low), abs(high))
             if 0 < ISOLATION * spread < max(low - extreme, extreme - high):
                 return extreme
     return np.nan
