@@ -71,7 +71,7 @@ class BlockBuilder:
         if features is None:
             numbers, parsed = converter.features()
             self._warner.observe(cells, numbers, parsed)
-            if totals:
+            if totals and table.dialect and table.dialect.format == "csv":
                 totals.add(cells, numbers, parsed, y)
             features = Features(cells.columns, numbers.T, parsed, cells.starts, cells.codes)
         rows = np.flatnonzero(converter.usable)

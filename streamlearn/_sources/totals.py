@@ -37,16 +37,17 @@ class Totals:
             self._sums[""] += float(np.nansum(y))
         for name, total in zip(cells.columns, sums.tolist(), strict=True):
             self._sums[name] += total
-        counts = np.bincount(cells.codes, minlength=len(parsed)).tolist()
-        for count, pairs in zip(counts, parsed, strict=True):
-            if len(pairs) == 1 and isinstance(value := pairs[0][1], float):
-                self._sums[pairs[0][0]] += count * value
+        # Money and the like come as coded cells.
+        coded = [i for i, pairs in enumerate(parsed) if pairs and type(pairs[0][1]) is float]
+        counts = np.bincount(cells.codes, minlength=len(parsed)).tolist() if coded else []
+        for i in coded:
+            self._sums[parsed[i][0][0]] += counts[i] * float(parsed[i][0][1])
 
     def filtered(self, blocks: Iterator[Block]) -> Iterator[Block]:
         """Yield the blocks. A row that would be a total waits until it is known to be last."""
         held: list[Block] = []
         for block in blocks:
-            last = _last_with_numbers(block)
+            last = _last_with_numbers(block) if self._rows else None
             if last is None and held and sum(map(len, [*held, block])) <= MAX_FOOTER_ROWS:
                 held.append(block)
                 continue
@@ -66,7 +67,7 @@ class Totals:
 
     def _is_total(self, block: Block, i: int) -> bool:
         dialect, above = block.position.dialect, self._rows - (len(block) - i)
-        if not (dialect and dialect.format == "csv") or not 2 <= above < MAX_TOTALLED_LINES:
+        if not dialect or not 2 <= above < MAX_TOTALLED_LINES:
             return False
         own = {name: number for name, number in _numbers(block, i).items() if number}
 

@@ -12,9 +12,10 @@ MISSING = {"", "na", "n/a", "nan", "null", "?"}
 # What databases, spreadsheets, statistics packages and publishers write for a missing value.
 # One hyphen is not among them, as it may be a sign or an accountant's zero.
 PLACEHOLDER = re.compile(
+    r"(?![0-9]{2}|[a-mo-z])(?:"  # This rules out most cells at once.
     r"\\n|<na>|<null>|\(null\)|n\.[ad]\.?|n/d|-?nan(\(ind\))?|-?1\.#(ind|qnan)0*|"
     r"#(n/?a( n/a)?|div/0!|value!|ref!|name\?|num!|null!|spill!|calc!)|"
-    r"-{2,}|\*{3,}|#{3,}|_{2,}|\?{2,}|[.…]+|[–\u2014]+|:"
+    r"-{2,}|\*{3,}|#{3,}|_{2,}|\?{2,}|[.…]+|[–\u2014]+|:)"
 )
 # These may be real codes or labels, such as grades on a scale from -- to ++, or stars.
 _GRADE = re.compile(r"--|\*{3,5}")
@@ -38,8 +39,9 @@ class MissingValues:
             return folded in self.marks
         if folded in MISSING or folded in self.marks:
             return True
-        is_placeholder = self._has_placeholders and PLACEHOLDER.fullmatch(folded) is not None
-        return is_placeholder and not (is_label and _GRADE.fullmatch(folded))
+        if not (self._has_placeholders and PLACEHOLDER.fullmatch(folded)):
+            return False
+        return not (is_label and _GRADE.fullmatch(folded))
 
     def has_code(self, text: str) -> bool:
         """Whether a text is missing, in a column whose cells are not parsed as numbers."""

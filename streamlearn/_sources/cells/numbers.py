@@ -27,6 +27,8 @@ _FORMATTED = re.compile(
 # K must touch its number, since 293 K is a temperature.
 _MAGNITUDE = re.compile(r"(?:(?<=\d)[Kk]|(?<=\d) ?(?:M|mn|bn|[BT]))(?=\)?$| ?[€£$]$)")
 _POWERS = {"K": 3, "k": 3, "M": 6, "mn": 6, "B": 9, "bn": 9, "T": 12}
+# This rules out most text quickly, including ids and ISO dates.
+MAY_BE_NUMBER = re.compile(rf"(?!\d{{4}}-\d)(?:[^A-Za-z]|{_CURRENCY}|(?i:inf|nan))")
 _OTHER_GROUPING = {0x2019: "'", 0x2009: " "}
 
 

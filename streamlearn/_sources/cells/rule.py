@@ -11,7 +11,7 @@ from streamlearn._kernel.features import TimeCell
 from streamlearn._sources.cells import numbers, periods, times
 from streamlearn._sources.cells.columns import Role
 from streamlearn._sources.cells.missing import MissingValues
-from streamlearn._sources.cells.numbers import NUMBER, bare_number
+from streamlearn._sources.cells.numbers import bare_number
 from streamlearn._sources.cells.schema import Notation, Schema
 from streamlearn._sources.limits import MAX_COMPOSED
 
@@ -22,7 +22,6 @@ BOOLEANS = {"true": True, "false": False}
 
 _TIMES = date | time
 _TEXTUAL = str | _TIMES
-_DIGIT_OR_DASH = re.compile(r"[0-9-]")
 WHOLE_FLOAT = re.compile(r"(-?(?:0|[1-9]\d*+))\.0", re.A)
 _PLAIN_SIGNS = {0x2212: "-"} | {0xFEE0 + code: code for code in b"+,-.0123456789"}  # Full-width.
 _COMPOSABLE = re.compile(rf".{{1,{MAX_COMPOSED}}}(?!\S)|.{{1,{MAX_COMPOSED}}}", re.S)
@@ -92,6 +91,9 @@ class CellRule:
         self.thousands, self._guessed = thousands, guessed
         self.missing = MissingValues(schema, declared)
         self._notations, self._calendar = frozenset(schema.notations), schema.calendar
+        self._has_money = Notation.MONEY in self._notations
+        self._has_magnitudes = Notation.MAGNITUDES in self._notations
+        self._has_periods = Notation.PERIODS in self._notations
         timed = [name.strip().casefold() for name in schema.time]
         self._formats = dict(zip(timed, times.formats_for(timed, schema.time_format), strict=True))
         self._all_formatted = len(schema.time_format) == len(timed)
@@ -121,13 +123,13 @@ class CellRule:
         return number
 
     def _number(self, text: str) -> float | None:
-        if ":" in text or not (_DIGIT_OR_DASH.search(text) or NUMBER.fullmatch(text)):
-            return None  # This rules out most text quickly.
+        if not numbers.MAY_BE_NUMBER.match(text) or ":" in text:
+            return None
         bare, power = text, 0
         if (number := numbers.parse_number(text, self.thousands)) is None:
-            if Notation.MAGNITUDES in self._notations:
+            if self._has_magnitudes:
                 bare, power = numbers.without_magnitude(text)
-            if Notation.MONEY in self._notations:
+            if self._has_money:
                 bare, power = bare_number(bare), power - 2 * ("%" in text)
             if bare is text or (number := numbers.parse_number(bare, self.thousands)) is None:
                 return None
@@ -172,12 +174,12 @@ class CellRule:
         if self.missing.has(text.casefold()) or self.missing.has_number(text):
             return ()
         field = self._fields.get(column.casefold())
-        if Notation.PERIODS in self._notations and (part := periods.parse_field(text, field)):
+        if self._has_periods and (part := periods.parse_field(text, field)):
             pairs = part.pairs(column) if self._calendar else ()
             return TimeCell(pairs, field=part.name, number=part.number)
         parsed = self._time(column, raw, text)
         pairs = parsed.pairs(column) if self._calendar else ()
-        if Notation.PERIODS in self._notations and parsed[1:] == (None, None, None):
+        if self._has_periods and parsed[1:] == (None, None, None):
             return TimeCell(pairs, parsed.when, True, field="year", number=len(self._formats))
         has_date = parsed.month is not None or parsed.hour is None
         return TimeCell(pairs, parsed.when, has_date, has_day=parsed.weekday is not None)
@@ -198,7 +200,7 @@ class CellRule:
 
     def _unformatted(self, text: str) -> times.ParsedTime | None:
         parsed = times.parse_time(text, self._notations, expected=True)
-        return parsed or (periods.parse(text) if Notation.PERIODS in self._notations else None)
+        return parsed or (periods.parse(text) if self._has_periods else None)
 
 
 _READERS = {

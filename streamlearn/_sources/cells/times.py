@@ -96,7 +96,9 @@ def parse_time(
     >>> parse_time("Tue, 31 Dec 2024 24:00 GMT").pairs("at")
     (('at.hour', '00'), ('at.weekday', 'Wed'), ('at.month', '01'))
     """
-    if Notation.ISO_VARIANTS in notations and _ISO_VARIANT.fullmatch(text):
+    if not (expected or _TWO_DIGITS.search(text)):
+        return None
+    if _ISO_VARIANT.fullmatch(text) and Notation.ISO_VARIANTS in notations:
         with suppress(ValueError):
             return ParsedTime.of(datetime.fromisoformat(text.upper()))
     if not (expected or Notation.WRITTEN_DATES in notations):
@@ -112,7 +114,7 @@ def parse_time(
 
 
 def _parse_written(text: str, expected: bool) -> ParsedTime | None:
-    if len(text) > MAX_SPELLED or not (expected or _TWO_DIGITS.search(text)):
+    if len(text) > MAX_SPELLED:
         return None
     clock = _CLOCK.search(text) if ":" in text else None
     if clock:

@@ -14,7 +14,7 @@ from streamlearn._kernel.features cimport Id, id_of, id_of_text
 
 import numpy as np
 
-from streamlearn._kernel.features import FEATURE
+from streamlearn._kernel.features import FEATURE as _FEATURE
 
 
 cdef enum:

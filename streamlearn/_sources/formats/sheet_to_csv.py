@@ -39,21 +39,20 @@ def as_text(cell: object, has_clock: bool, decimal: str) -> str:
         cell = cell.total_seconds()
     if isinstance(cell, float):  # A sheet has no other kind of number, even for ids and years.
         return repr(cell).removesuffix(".0").replace(".", decimal)
-    if isinstance(cell, datetime):
+    if isinstance(cell, date):  # Midnight may come as a bare date, and a date as midnight.
+        when = cell if isinstance(cell, datetime) else datetime.combine(cell, time())
         # Times filled down a column drift by milliseconds, which the spreadsheet does not show.
-        if cell.microsecond >= 990_000 and cell.year < 9999:
-            cell += timedelta(microseconds=1_000_000 - cell.microsecond)
-    elif isinstance(cell, date) and has_clock:  # The library gives midnight as a bare date.
-        cell = datetime.combine(cell, time())
+        if when.microsecond >= 990_000 and when.year < 9999:
+            when += timedelta(microseconds=1_000_000 - when.microsecond)
+        return str(when if has_clock else when.date())
     return str(cell)
 
 
 def write_sheet(sheet: CalamineSheet, decimal: str) -> None:
     if not sheet.height:
         return
-    with_clock = {
-        j for row in sheet.iter_rows() for j, cell in enumerate(row) if isinstance(cell, datetime)
-    }
+    cells = (each for row in sheet.iter_rows() for each in enumerate(row))
+    with_clock = {j for j, cell in cells if isinstance(cell, datetime) and cell.time() != time()}
     with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as out:
         csv.writer(out).writerows(
             [as_text(cell, j in with_clock, decimal) for j, cell in enumerate(row)]

@@ -24,8 +24,8 @@ cdef struct NameRanges:
     ByteRange space, own  # For a feature without a name, `own` is its index and -1.
 
 
-LINE_PARTS = "label", "weight", "tag", "base", "ignored"
-LINE = np.dtype([("status", np.intc), *((part, np.intc, 2) for part in LINE_PARTS)])
+cdef tuple LINE_PARTS = ("label", "weight", "tag", "base", "ignored")
+cdef object LINE = np.dtype([("status", np.intc), *[(part, np.intc, 2) for part in LINE_PARTS]])
 
 
 cdef inline bint is_blank(unsigned char c) noexcept nogil:
@@ -111,7 +111,7 @@ cdef class SparseLines:
         cdef Py_ssize_t r, events = 0, rows = filled.shape[0]
         cdef Py_ssize_t most = most_words(<Text>data + bounds[0], bounds[rows] - bounds[0])
         self.lines, self.numbers = np.zeros(rows, LINE), np.empty((rows, 2))
-        self.features, self.names = np.empty(most, FEATURE), np.empty((most, 4), np.intc)
+        self.features, self.names = np.empty(most, _FEATURE), np.empty((most, 4), np.intc)
         self.starts = np.zeros(rows + 1, np.intp)
         self.name_buffer = np.empty(np.diff(bounds).max() + 16, np.uint8)
         self.data, self.text, self.any_nan = data, data, any_nan
