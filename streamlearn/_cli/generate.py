@@ -7,9 +7,9 @@ from itertools import islice
 
 import click
 
+from streamlearn._cli.examples import BUNDLED, SEEDED, bundled, seeded
 from streamlearn._cli.options import Command
 from streamlearn._errors import SettingsError
-from streamlearn._sources.examples import BUNDLED, SEEDED, bundled, seeded
 
 DEFAULT_EVENTS = 1000
 

@@ -229,7 +229,8 @@ def _attempt(
 
 
 def _is_text(values: Coded[Value]) -> NDArray[np.bool_]:
-    return np.array([isinstance(value, str) for value in values.values], bool)[values.codes]
+    is_text = np.array([isinstance(value, str) for value in values.values], bool)
+    return is_text[values.codes] if is_text.any() else np.zeros(len(values.codes), bool)
 
 
 def _three_distinct(numbers: Floats) -> list[float]:

@@ -24,7 +24,7 @@ _DATE_NAME = re.compile(
     r"(?<![a-z])(date|datetime|day|time|timestamp|when)(?![a-z])|[a-z](?-i:Date)", re.I
 )
 _ID_NAME = re.compile(r"(.*[\W_])?(?i:id|uid|uuid|index|row)|.*[a-z]I[Dd]")
-_GAP = re.compile(rf"[-*_]+|#[A-Z/0]+[!?]?|nil|missing|{PLACEHOLDER.pattern}", re.I)
+_GAP = re.compile(r"[-*_]+|#[A-Z/0]+[!?]?|nil|missing", re.I)
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?", re.I)
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE_LIKE = re.compile(
@@ -36,7 +36,11 @@ _NUMBER_LIKE = re.compile(r"[-−+(]?[$€£¥]?\s?-?\d[\d.,' ]*\s?(%|[$€£¥]
 
 def looks_missing(value: object) -> bool:
     """Whether a text looks like some program's mark for a missing cell."""
-    return isinstance(value, str) and len(value) < 20 and bool(_GAP.fullmatch(value))
+    return (
+        isinstance(value, str)
+        and len(value) < 20
+        and bool(_GAP.fullmatch(value) or PLACEHOLDER.fullmatch(value.casefold()))
+    )
 
 
 def why_no_number(text: str, at_start: bool) -> str:

@@ -25,6 +25,8 @@ class Role(Enum):
     KEY = "by"
     CROSS = "cross"  # Only for messages, as a crossed column keeps its own role.
 
+    __hash__ = object.__hash__  # `Enum`'s own is slow, and a role is looked up for each cell.
+
 
 Layout = list[tuple[str, Role]]  # For each column of a table, the name to use and its role.
 FEATURE_ROLES = (Role.FEATURE, Role.CATEGORICAL, Role.TEXT, Role.TIME)

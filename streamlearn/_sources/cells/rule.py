@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence, Set
+from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
 
@@ -148,6 +149,11 @@ class CellRule:
         return _READERS[role](self, column, raw)
 
     def features(self, column: str, raw: object) -> Pairs:
+        # Each timestamp is a distinct cell, so these are worth a shortcut past the other checks.
+        if isinstance(raw, str) and raw[4:5] == "-" and not self.missing.marks:
+            with suppress(ValueError):
+                if parsed := times.parse_iso(raw):
+                    return parsed.pairs(column)
         value = self.value(raw)
         if not isinstance(value, str):
             return () if value is None else ((column, float(value)),)

@@ -10,7 +10,6 @@ from typing import Any
 from streamlearn._errors import DataError, SettingsError
 from streamlearn._sources.formats.context import FormatContext
 from streamlearn._sources.formats.dialect import Dialect
-from streamlearn._sources.formats.json_document import is_document
 from streamlearn._sources.formats.records import Cursor
 from streamlearn._sources.formats.registry import FORMATS
 from streamlearn._sources.formats.rotation import keeps_dialect
@@ -24,14 +23,14 @@ TextReader = Callable[[Cursor, Dialect | None, FormatContext], Iterator[RawTable
 BinaryReader = Callable[[Path, io.Source, FormatContext], Iterator[RawTable]]
 
 GZIP = b"\x1f\x8b"
-MAGIC = {magic: name for name, form in FORMATS.items() for magic in form.magic}
+MAGIC = {magic: name for name, format in FORMATS.items() for magic in format.magic}
 FOREIGN = {
     b"\x28\xb5\x2f\xfd": "compressed with zstd",
     b"\xfd7zXZ": "compressed with xz",
     b"BZh91AY": "compressed with bzip2",
 }
 JSON_FORMATS = ("json", "jsonl")
-EXTENSIONS = {suffix: name for name, form in FORMATS.items() for suffix in form.extensions}
+EXTENSIONS = {suffix: name for name, format in FORMATS.items() for suffix in format.extensions}
 _PAST_COMMENTS = rb"\A(?:\xef\xbb\xbf)?+(?:\s*+[#%%][^\r\n]*+){0,%d}+\s*+" % MAX_COMMENTS
 
 
@@ -54,7 +53,7 @@ def open_tables(source: io.Source, context: FormatContext) -> Iterator[RawTable]
         if source.follow and name == "xlsx":
             raise SettingsError(f"{source.name} is a workbook, which --follow cannot read")
         spooled = chunks if zipped or not source.is_file else None
-        return _read_binary(_reader(name), source, spooled, context)
+        return _read_binary(_load(FORMATS[name].reader), source, spooled, context)
 
     # The offset in a JSON document is one in its rows as JSON Lines, so it is read from its start.
     skipped = 0 if start.dialect and start.dialect.format == "json" else start.offset
@@ -70,7 +69,7 @@ def open_tables(source: io.Source, context: FormatContext) -> Iterator[RawTable]
         name = name or (before.format if source.is_rotated else None)
     if is_either_json and not dialect:  # Each of the two is often saved with the other's extension.
         name = found if (found := _recognise(cursor, context)) in JSON_FORMATS else name
-    return read_text(cursor, dialect, context, name)
+    return _read_text(cursor, dialect, context, name)
 
 
 def _read_messages(source: io.Source, context: FormatContext) -> Iterator[RawTable]:
@@ -82,19 +81,20 @@ def _read_messages(source: io.Source, context: FormatContext) -> Iterator[RawTab
     cursor = Cursor(source, source.chunks(), read_options.encoding)
     cursor.at_start &= name != "jsonl"
     dialect = source.position.dialect
-    return read_text(cursor, dialect and dialect.with_decimal(read_options.decimal), context, name)
+    return _read_text(cursor, dialect and dialect.with_decimal(read_options.decimal), context, name)
 
 
-def read_text(
+def _read_text(
     cursor: Cursor, dialect: Dialect | None, context: FormatContext, name: str | None
 ) -> Iterator[RawTable]:
     """Read text in its dialect's format, or else the named one, or else the detected one."""
-    read: TextReader = _reader(dialect.format if dialect else name or _recognise(cursor, context))
+    name = dialect.format if dialect else name or _recognise(cursor, context)
+    read: TextReader = _load(FORMATS[name].reader)
     return read(cursor, dialect, context)
 
 
-def _reader(name: str) -> Any:
-    module, function = FORMATS[name].reader.split(".")
+def _load(name: str) -> Any:
+    module, function = name.split(".")
     return getattr(import_module(f"{__package__}.{module}"), function)
 
 
@@ -103,11 +103,12 @@ def _recognise(cursor: Cursor, context: FormatContext) -> str:
         return "jsonl"
     whole = _PAST_COMMENTS + rb"([^\r\n]{4096}|[^\r\n]++(?=[\r\n]))"
     line = cursor.search(whole) or cursor.search(_PAST_COMMENTS + rb"(.*)")
-    for name, form in FORMATS.items():
-        if form.resembles_csv and context.read_options.describes_columns:
+    for name, format in FORMATS.items():
+        if format.resembles_csv and context.read_options.describes_columns:
             continue
-        if line and form.first_line and re.match(form.first_line, line[1]):
-            return "json" if name == "jsonl" and is_document(cursor, context) else name
+        if line and format.first_line and re.match(format.first_line, line[1]):
+            is_document = name == "jsonl" and _load("json_document.is_document")(cursor, context)
+            return "json" if is_document else name
     return "csv"
 
 

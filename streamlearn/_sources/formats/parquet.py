@@ -21,14 +21,7 @@ from streamlearn._sources.transports.source import Source
 
 MAX_CELLS = 1 << 20
 UNNAMED = "__index_level_"  # How pandas stores an index that has no name.
-MICROSECONDS = {
-    "h": 3600 * 10**6,
-    "min": 60 * 10**6,
-    "t": 60 * 10**6,
-    "s": 10**6,
-    "ms": 1000,
-    "us": 1,
-}
+MICROSECONDS = {"h": 3_600_000_000, "min": 60_000_000, "s": 1_000_000, "ms": 1000, "us": 1}
 FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 # Without this, polars refuses a whole file for one timestamp with an offset such as +05:30.
@@ -83,7 +76,7 @@ def _period_starts(ordinals: pl.Expr, unit: str, anchor: str | None) -> pl.Expr:
     if unit in ("D", "B"):  # Business days are counted from a Thursday.
         days = ordinals if unit == "D" else (ordinals + 3) // 5 * 7 + (ordinals + 3) % 5 - 3
         return days.cast(pl.Date)
-    return (ordinals * MICROSECONDS[unit.lower()]).cast(pl.Datetime("us"))
+    return (ordinals * MICROSECONDS["min" if unit == "T" else unit.lower()]).cast(pl.Datetime("us"))
 
 
 def _index_first(scan: pl.LazyFrame, path: Path, context: FormatContext) -> pl.LazyFrame:

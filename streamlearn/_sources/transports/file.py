@@ -14,6 +14,7 @@ from streamlearn._sources.transports.fingerprints import (
     FileMatcher,
     Fingerprint,
     file_positions,
+    is_older_copy,
     matches,
 )
 from streamlearn._sources.transports.positions import Locator, Position, Positions
@@ -93,9 +94,7 @@ class File(Transport):
             whole = Fingerprint.of(self._path, status.st_ino, size, ends_of(file, size))
         if not (found or self.follow):
             written = status.st_mtime_ns
-            self._is_old_copy = any(
-                fingerprints.is_older_copy(whole, written, each) for _, each in known
-            )
+            self._is_old_copy = any(is_older_copy(whole, written, each) for _, each in known)
             if self._is_old_copy:
                 return None
         position, fingerprint = max(
@@ -105,9 +104,8 @@ class File(Transport):
         )
         if position.key is None or position.key in positions.claimed:
             position = replace(position, key=positions.new_key())
-        position = position.at(
-            vars(replace(fingerprint, path=str(self._path), inode=status.st_ino))
-        )
+        fingerprint = replace(fingerprint, path=str(self._path), inode=status.st_ino)
+        position = position.at(vars(fingerprint))
         positions.claimed.add(position.key)
         positions.record(position)
         return position
@@ -123,14 +121,9 @@ class File(Transport):
         path = path or self._wait(lambda: self._path if _has_bytes(self._path) else None, control)
         while True:
             name = self.name if path == self._path else str(Path(self.name).with_name(path.name))
-            with closing(
-                _FileSource(name, control, self.follow, self._path, self._is_known)
-            ) as source:
-                starts = (
-                    position
-                    for position in (last, self._own)
-                    if position and source.matches(position)
-                )
+            source = _FileSource(name, control, self.follow, self._path, self._is_known)
+            with closing(source):
+                starts = filter(source.matches, filter(None, (last, self._own)))
                 source.position = next(starts, None) or Position(self._positions.new_key())
                 rotated = bool(last and last.offset)
                 source.predecessor = last if rotated else self._related
