@@ -282,7 +282,7 @@ def test_users_text_stays_text():
     ids = ['a,"b"', "two\nlines", "\x1b[31mred", "[bold]x", "007"]
     text = as_csv([{"id": id, "a": 1, "y\x1b[2J": 2} for id in ids])
     assert [row["id"] for row in run("--id", "id", "--predictions", "-", stdin=text).rows] == ids
-    shown = cli("run", "--by", "id", stdin=text + "\x1b[2J,1,\x1b]0;x\n")
+    shown = cli("run", "--by", "id", stdin=text * 2 + "\x1b[2J,1,\x1b]0;x\n")
     assert "\x1b" not in shown.out + shown.err
     assert "[bold]x" in shown.out
 

@@ -55,7 +55,8 @@ def test_a_total_is_counted_and_found_however_the_input_arrives():
     text = lines(SHOPS + " / ,6,12 / s,1,1 / Total,13,25")
     final = run("--drop", "shop", "--checkpoint", "c", stdin=text).final
     assert (final["events"], final["skipped"]) == (5, 1)
-    assert len(cli("predict", "c", stdin=text).rows) == 5
+    scored = cli("predict", "c", stdin=text).rows
+    assert [bool(row["prediction"]) for row in scored] == [True] * 5 + [False]
     with live("run", "--json", "--predictions", "-") as program:
         program.send(lines(SHOPS + " / ,6,12"))
         assert [program.line() for _ in range(4)][-1].startswith("3,")

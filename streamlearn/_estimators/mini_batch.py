@@ -116,7 +116,7 @@ class MiniBatch:
         features, rows = self.table.features(learner.reader), np.arange(len(y))
         expected, is_learning = learner.adapter.expected_columns, not np.isnan(y[:1]).all()
         if expected and expected.names and is_learning:
-            expected.look(features.groups(()), len(y))
+            expected.observe(features.groups(()), len(y))
         return BatchLoop(features, rows, y, weights, keys, [learner.model], None, UpdateStats())
 
     def _repeated(self, value: Any) -> Any:

@@ -73,7 +73,7 @@ class Reader:
                         yield block
                         if transport.replayable and self.stop.is_set():
                             raise io.Stopped
-        self._absent.give_up()
+        self._absent.warn()
 
     def _is_tolerant(self, events: int) -> bool:
         """Whether the run is live and past its start-up, so that fatal faults only skip rows."""
@@ -87,7 +87,7 @@ class Reader:
         blocks = self._blocks_of(source, totals)
         for block in totals.filtered(blocks) if totals else blocks:
             if self._absent.names:
-                self._absent.look(block.features.groups(self._absent.names), len(block))
+                self._absent.observe(block.features.groups(self._absent.names), len(block))
             yield from self._until_fatal(block)
             self._events += len(block)
             source.tolerant = self._is_tolerant(self._events)

@@ -106,7 +106,7 @@ cdef class DictAdapter:
 
     cdef int report_columns(self) except -1:
         if self.expected_columns is not None and self.expected_columns.names:
-            self.expected_columns.look(self.columns, 1)
+            self.expected_columns.observe(self.columns, 1)
         return 0
 
     cdef inline EventInfo checked_event(self, y, sample_weight) except *:

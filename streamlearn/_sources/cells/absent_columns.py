@@ -20,7 +20,7 @@ class AbsentColumnWarner:
         self._note, self._events = note, 0
         self._seen: dict[str, None] = {}
 
-    def look(self, columns: Iterable[Hashable], events: int) -> None:
+    def observe(self, columns: Iterable[Hashable], events: int) -> None:
         """Record the columns that had a value in some more events."""
         present = {str(column).strip().casefold(): str(column) for column in columns}
         self._seen |= dict.fromkeys(islice(present.values(), MAX_SEEN - len(self._seen)))
@@ -29,9 +29,9 @@ class AbsentColumnWarner:
                 del self.names[name]
         self._events += events
         if self._events >= WAIT_EVENTS:
-            self.give_up()
+            self.warn()
 
-    def give_up(self) -> None:
+    def warn(self) -> None:
         names, self.names = self.names, {}
         for name, flag in names.items() if self._events else ():
             asked = [name.casefold() + part for part in TIME_PARTS]
