@@ -14,7 +14,12 @@ def test_every_key_opens_whole(spark, folder, case):
 @each_stored(QUERIES, outgrown=False)
 def test_a_query_goes_on(spark, folder, case):
     case.lay_out(folder)
-    assert_same(case.went_on(spark), expected(folder, case.name)["went_on"])
+    now, then = case.went_on(spark), expected(folder, case.name)["went_on"]
+    if None in now["predictions"].get(
+        "mse", ()
+    ):  # Up to version 2, a new key's warm-up was scored.
+        del then["predictions"]["mse"]
+    assert_same(now, then)
 
 
 @each_stored(QUERIES, outgrown=True)
