@@ -132,7 +132,7 @@ def test_a_new_output_of_a_killed_run_is_begun_again():
     "field", ["size", "offset", "line", "path", "names", "delimiter", "header"]
 )
 @pytest.mark.parametrize("value", [-1, [[]]], ids=str)
-def test_a_damaged_place_or_mark_is_a_clear_error(field, value):
+def test_a_damaged_position_is_a_clear_error(field, value):
     append("d.csv", HEADER + rows(1, 2) + "x\n")
     run("d.csv", *SAVING)
     with files.opened(Path("c.json")) as content:
@@ -145,7 +145,7 @@ def test_a_damaged_place_or_mark_is_a_clear_error(field, value):
             part[field] = sound
 
 
-def test_the_oldest_places_are_forgotten(monkeypatch):
+def test_the_oldest_positions_are_forgotten(monkeypatch):
     monkeypatch.setattr(positions, "MAX_POSITIONS", 2)
     kept = positions.Positions()
     kept.claimed.add("a")
