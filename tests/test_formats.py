@@ -161,5 +161,8 @@ def test_format_overrides_what_is_detected():
 def test_the_reader_plugs_into_river(kind):
     Path("a.csv").write_text(cli("generate", "sensors" if kind == "linear" else "phishing").out)
     name, metric = ("mse", metrics.MSE()) if kind == "linear" else ("accuracy", metrics.Accuracy())
-    evaluate.progressive_val_score(read_events("a.csv"), make(kind, "auto"), metric)
+    events, model = read_events("a.csv"), make(kind, "auto")
+    if kind == "linear":  # `run` does not score the warm-up event, and river would.
+        model.learn_one(*next(events))
+    evaluate.progressive_val_score(events, model, metric)
     assert metric.get() == pytest.approx(run("a.csv", "--model", kind).final["metrics"][name])
