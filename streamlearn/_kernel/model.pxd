@@ -155,7 +155,7 @@ cdef class EventQueue:
     cdef QueuedEvent* oldest
     cdef QueuedEvent* newest
     cdef Py_ssize_t length
-    cdef QueuedEvent* spare  # The memory for the next event.
+    cdef QueuedEvent* spare  # Memory for the next event, should its own allocation fail.
     cdef size_t spare_bytes, used_bytes, claimed_bytes
 
     cdef int reserve(self, Py_ssize_t n_floats, Py_ssize_t n_entries) except -1 nogil

@@ -1,6 +1,6 @@
 # EventQueue: events that have been scored and will be learned later, oldest first.
 
-from libc.stdlib cimport realloc
+from libc.stdlib cimport malloc
 
 from streamlearn import _memory
 
@@ -23,7 +23,7 @@ cdef class EventQueue:
             self.remove(self.oldest)
 
     cdef int reserve(self, Py_ssize_t n_floats, Py_ssize_t n_entries) except -1 nogil:
-        """Allocate for the next `append`, which then cannot fail."""
+        """Make sure that the next `append`, of at most this size, cannot fail."""
         cdef size_t size = queued_bytes(n_floats, n_entries)
         if self.used_bytes + size > self.claimed_bytes:
             with gil:
@@ -43,11 +43,9 @@ cdef class EventQueue:
         Row row,
     ) noexcept nogil:
         cdef size_t size = queued_bytes(n_payload + n_scores, row.count)
-        cdef QueuedEvent* event = self.spare
-        if size < self.spare_bytes:  # Give back what was reserved and is not needed.
-            event = <QueuedEvent*>realloc(self.spare, size)
-            event = event if event else self.spare
-        self.spare, self.spare_bytes = NULL, 0
+        cdef QueuedEvent* event = <QueuedEvent*>malloc(size)
+        if not event:
+            event, self.spare, self.spare_bytes = self.spare, NULL, 0
         event[0] = QueuedEvent(self.newest, NULL, time, n_payload, n_scores, row.count, False)
         memcpy(payload_of(event), payload, n_payload * sizeof(double))
         memcpy(scores_of(event), scores, n_scores * sizeof(double))
