@@ -45,5 +45,5 @@ def test_imports_point_one_way():
             imported = set(
                 re.findall(r"^ *(?:from|import) (?:streamlearn\.)?(\w+)", path.read_text(), re.M)
             )
-            later = {*LAYERS[rank + 1 :], "spark", "pyspark"}
+            later = {*LAYERS[rank + 1 :], "spark", "pyspark", "sklearn"}
             assert not imported & (later if layer == "_cli" else later | {"click"}), path
