@@ -155,7 +155,7 @@ def test_options_may_not_contradict_it(option):
     assert outputs() == before
 
 
-def test_a_failing_write_leaves_the_last_one_whole():
+def test_a_failing_write_leaves_the_last_checkpoint_intact():
     run("--checkpoint", "run.json", stdin=TWO_EVENTS)
     before = Path("run.json").read_bytes()
 
@@ -167,14 +167,14 @@ def test_a_failing_write_leaves_the_last_one_whole():
     assert {path.name: path.read_bytes() for path in Path().iterdir()} == {"run.json": before}
 
 
-def test_a_divergence_leaves_the_last_one_whole():
+def test_a_divergence_leaves_the_last_checkpoint_intact():
     run(*SAVING, "--solver", "sgd", stdin=TWO_EVENTS)
     before = Path("run.json").read_bytes()
     assert "diverged" in run(*SAVING, stdin="a,y\n" + "101000,20\n" * 9).error()
     assert Path("run.json").read_bytes() == before
 
 
-def test_bad_data_keeps_what_came_before_and_a_mended_file_goes_on():
+def test_bad_data_keeps_what_came_before_and_a_corrected_file_goes_on():
     Path("a.csv").write_text(TWO_EVENTS + "3\n4,8\n")
     run("a.csv", *SAVING, "--strict").error()
     assert saved_events() == 2

@@ -18,8 +18,13 @@ def last_labels(minutes, span):
     reports = run(
         "--time", "at", "--delay", span, "--every", 1, stdin=as_csv(events(minutes))
     ).reports
-    totals = [0] + [report["baselines"]["last"]["mse"] * report["events"] for report in reports]
-    return [round(i + 1 - (totals[i + 1] - totals[i]) ** 0.5) for i in range(len(minutes))]
+    scored = [0] + [report["events"] - report["warm_up"] for report in reports]
+    means = [0] + [report["baselines"]["last"]["mse"] or 0 for report in reports]
+    totals = [count * mean for count, mean in zip(scored, means, strict=True)]
+    return [
+        round(i + 1 - (totals[i + 1] - totals[i]) ** 0.5) if scored[i + 1] > scored[i] else 0
+        for i in range(len(minutes))
+    ]
 
 
 def test_a_label_is_known_once_the_span_has_passed():

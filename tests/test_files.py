@@ -136,7 +136,7 @@ def test_a_damaged_position_is_a_clear_error(field, value):
     append("d.csv", HEADER + rows(1, 2) + "x\n")
     run("d.csv", *SAVING)
     with files.opened(Path("c.json")) as content:
-        (place,) = content["run"]["places"].values()
+        (place,) = content["run"]["positions"].values()
     for part in place, place["dialect"], *content["run"]["outputs"].values():
         if field in part:
             sound, part[field] = part[field], value

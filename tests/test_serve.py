@@ -84,7 +84,7 @@ class TestTheSameRun:
             validate_instance(row, schema)
             assert row.keys() <= schema["properties"].keys()
 
-    def test_joined_labels_answer_with_what_was_said_on_arrival(self):
+    def test_joined_labels_answer_with_the_prediction_from_arrival(self):
         events = late_rows(mixed_rows(60, keys=2))
         options = "-t", "y", "--id", "id", "--by", "shop", "--join-labels"
         said, again = {}, [{"id": "e0", "y": 1}, {"id": "nobody", "y": 1}]

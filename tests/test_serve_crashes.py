@@ -144,7 +144,7 @@ def test_the_log_can_be_cut_at_any_byte():
         assert again == [*found, b"more"]
 
 
-def test_a_record_is_synced_once_it_is_whole_and_taken_back_if_that_fails(monkeypatch):
+def test_a_record_is_synced_once_it_is_complete_and_retracted_if_that_fails(monkeypatch):
     def sync(_descriptor):
         synced.append(LOG.read_bytes())
         if b"second" in synced[-1]:

@@ -63,19 +63,23 @@ class Checkpoint:
             return cls.new(overrides, learner)
         run = of_tag(content["run"], TAG)
         learner.set_schema(overrides.schema.resume(learner.schema, origin))
-        options = overrides.validation.resume(ValidationOptions.restored(run["protocol"]), origin)
+        options = overrides.validation.resume(
+            ValidationOptions.restored(run["validation_options"]), origin
+        )
         validation = Validation(learner, options)
         validation.restore(run["validation"])
-        read_options = overrides.read.resume(ReadOptions.restored(run["spelling"]), origin)
+        read_options = overrides.read.resume(ReadOptions.restored(run["read_options"]), origin)
         outputs = {name: _checked_mark(mark) for name, mark in run["outputs"].items() if mark}
-        return cls(validation, read_options, Positions(run["places"]), outputs, run.get("served"))
+        return cls(
+            validation, read_options, Positions(run["positions"]), outputs, run.get("served")
+        )
 
     def content(self) -> State:
         run = {
             "tag": TAG,
-            "spelling": self.read_options.state(),
-            "protocol": self.validation.options.state(),
-            "places": self.positions.state(),
+            "read_options": self.read_options.state(),
+            "validation_options": self.validation.options.state(),
+            "positions": self.positions.state(),
             "outputs": self.outputs,
             "validation": self.validation.state(),
             "sorted_by_label": self.validation.sorted_by_label,

@@ -14,7 +14,7 @@ from streamlearn._storage import State, as_count, of_tag
 
 M = TypeVar("M", bound=Metric)
 
-TAG = "scorecard/1"
+TAG = "metric-set/1"
 WORST_KEYS = 5
 
 

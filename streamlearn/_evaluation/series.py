@@ -11,16 +11,16 @@ from streamlearn._spans import spelled
 
 def clock_report(models: Sequence[Model]) -> ClockReport | None:
     """Add up the counts of all keys, and give the plan that most of them have."""
-    heads = [model.solver for model in models if isinstance(model.solver, ForecastSolver)]
-    plans = [head.plan for head in heads if head.plan]
+    solvers = [model.solver for model in models if isinstance(model.solver, ForecastSolver)]
+    plans = [solver.plan for solver in solvers if solver.plan]
     if not plans:
         return None
     [(step, _)] = Counter(plan.step for plan in plans).most_common(1)
     plan = next(plan for plan in plans if plan.step == step)
-    facts = [head.clock.summary() for head in heads]
+    summaries = [solver.clock.summary() for solver in solvers]
 
     def total(name: str) -> int:
-        return int(sum(each[name] for each in facts))
+        return int(sum(each[name] for each in summaries))
 
     return ClockReport(
         step=spelled(step) if step else None,

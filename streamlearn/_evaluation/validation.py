@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn._arrays import Floats
-from streamlearn._errors import EventError, PastLimit, SettingsError, StreamlearnError
+from streamlearn._errors import EventError, PastLimit, StreamlearnError
 from streamlearn._evaluation.drift import DriftDetector
 from streamlearn._evaluation.metric_set import MetricSet
 from streamlearn._evaluation.metrics.confusion import ConfusionMatrix
@@ -44,10 +44,6 @@ class Validation:
     def __init__(self, learner: Learner, options: ValidationOptions, learning: bool = True) -> None:
         self.learner, self.options = learner, options
         learner.task.check_schema(learner.schema)
-        if learner.config.horizon and options.is_late:
-            raise SettingsError("--horizon holds labels back itself, so not with late labels")
-        if isinstance(options.delay, str) and not learner.schema.time:
-            raise SettingsError(f"--delay {options.delay} needs --time to name the column of times")
         self.epoch, self.is_holdout = 1, False
         self.alarms: list[int] = []
         self._learning = learning
@@ -212,7 +208,7 @@ class Validation:
             report |= cast(Report, self._stream.pending.counts())
         if self.options.drift:
             report["drift_alarms"] = self.alarms
-        if learner.config.horizon:
+        if learner.model.timed:
             report["clock"] = clock_report(learner.keys.models)
         if learner.keyed:
             report["keys"] = len(learner.keys.index)
@@ -234,7 +230,7 @@ class Validation:
             "updates": self.effects.updates,
             "clipped": self.effects.clipped,
             "not_learned": self.effects.not_learned,
-            "scorecard": self.metrics.state(),
+            "metrics": self.metrics.state(),
             "baselines": self._stream.baselines.state(),
             "pending": pending and pending.state(self.learner.keys.models),
             "drift": self._drift and self._drift.state(),
@@ -253,7 +249,7 @@ class Validation:
         self.effects.clipped = as_count(state["clipped"])
         self.effects.not_learned = as_count(state["not_learned"])
         self.alarms = list(map(as_count, state["alarms"]))
-        self.metrics.restore(state["scorecard"])
+        self.metrics.restore(state["metrics"])
         self._stream.baselines.restore(state["baselines"])
         if pending := self._stream.pending:
             pending.restore(state["pending"], self.learner.keys.models, self.learner.task.is_target)

@@ -43,8 +43,8 @@ def comparison_table(report: Report) -> list[str]:
         rows.append([name, first, format_number(row["recent"][main], main), *others, *updates])
         if row.get("drift_alarms"):
             notes.append(f"{name}: drift at event {', '.join(map(str, row['drift_alarms'][-5:]))}")
-    for name, figures in report["baselines"].items():
-        first, *others = (format_number(figures.get(metric), metric) for metric in metrics)
+    for name, values in report["baselines"].items():
+        first, *others = (format_number(values.get(metric), metric) for metric in metrics)
         rows.append([f"({BASELINES[name]})", first, "", *others, "", ""])
 
     positive = f" (class 1 is {report['positive']!r})" if report.get("positive") else ""

@@ -66,7 +66,7 @@ class PredictionWriter:
         self._validation, self._many_passes = validation, many_passes
         self._explanations = ExplanationColumns(validation.learner) if explain else None
         with interpreting("the checkpoint"):
-            self._format = PredictionFormat.restored(mark["form"]) if mark else PredictionFormat()
+            self._format = PredictionFormat.restored(mark["format"]) if mark else PredictionFormat()
             columns = list(map(as_text, mark["columns"])) if mark else []
         self._columns: list[str] = []
         self._output: ResumableFile | TopicWriter
@@ -161,7 +161,7 @@ class PredictionWriter:
         return "".join(json.dumps(row) + "\n" for row in rows).encode()
 
     def mark(self) -> State | None:
-        mark, own = self._output.mark(), {"columns": self._columns, "form": self._format.state()}
+        mark, own = self._output.mark(), {"columns": self._columns, "format": self._format.state()}
         return mark | own if mark and self._columns else None
 
     def close(self) -> None:

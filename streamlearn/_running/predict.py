@@ -42,7 +42,9 @@ def predict(
         check_can_predict(content, model_file)
         learner = Learner.restored(content)
         # The schema carries over from the run, but the dialect of its files does not.
-        no_header = "run" in content and ReadOptions.restored(content["run"]["spelling"]).no_header
+        no_header = (
+            "run" in content and ReadOptions.restored(content["run"]["read_options"]).no_header
+        )
     # Hashed names no longer show which strings, such as `01234`, Python gave as categories.
     may_lack_codes = learner.config.hash and not learner.schema.parse_strings
     learner.switch_to_files(overrides.schema)

@@ -25,6 +25,10 @@ def check_usage(
         raise SettingsError("--epochs cannot replay late labels")
     if learner.config.horizon and (several_passes or trace):
         raise SettingsError("--horizon learns each target late, so not with --epochs or --trace")
+    if learner.config.horizon and labels.is_late:
+        raise SettingsError("--horizon holds labels back itself, so not with late labels")
+    if isinstance(labels.delay, str) and not learner.schema.time:
+        raise SettingsError(f"--delay {labels.delay} needs --time to name the column of times")
     if labels.join_labels and not learner.schema.id:
         raise SettingsError("--join-labels needs --id to name the column to join on")
     if "max_pending" in options.overrides.validation and not (labels.is_late or keeps_ids):

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from streamlearn._storage import State
+from streamlearn._storage import State, of_tag
+
+RENAMED = {"spelling": "read_options", "protocol": "validation_options", "places": "positions"}
 
 
 def run(old: State) -> State:
@@ -11,15 +13,20 @@ def run(old: State) -> State:
     drift = validation["drift"] and _drift(validation["drift"])
     trained_keys = 1 << 31 if validation["epoch"] > 1 else 0  # In a later pass, all have learned.
     validation = validation | {"drift": drift, "warm_up": 0, "trained_keys": trained_keys}
+    validation["metrics"] = of_tag(validation.pop("scorecard"), "scorecard/1") | {
+        "tag": "metric-set/1"
+    }
+    renamed = {RENAMED.get(name, name): value for name, value in old.items()}
     flags = {"sorted_by_label": False, "from_fit": False}
-    return old | flags | {"outputs": outputs, "validation": validation}
+    return renamed | flags | {"outputs": outputs, "validation": validation}
 
 
 def _mark(name: str, old: State, run: State) -> State:
     """Marks that date from version 1 lack a digest, a format, and the rejects' last header."""
     mark = {"digest": None} | old
     if name == "predictions":
-        return {"form": {"predictions_format": "csv", "label_rows": False}} | mark
+        mark["format"] = mark.pop("form", {"predictions_format": "csv", "label_rows": False})
+        return mark
     if mark.get("header") is None:
         headers = [
             place["dialect"]["header"] for place in run["places"].values() if place["dialect"]
