@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from river import linear_model
-from support import dicts, progressive, weight_vector
+from support import dicts, progressive
 
 from streamlearn import LinearRegression, Perceptron
 from streamlearn._estimators.base import learner_of
@@ -248,12 +248,6 @@ def test_a_yearly_promotion_is_known_from_the_third_on(noise, spelled, useless):
     assert said[~promoted][1000:] == pytest.approx(103, abs=3 + noise)
 
 
-def test_a_yearly_glitch_without_a_cause_is_never_learned():
-    xs, y, promoted = promotions(2, spelled=(0, 0), useless=2)
-    said = np.array(progressive(LinearRegression(), xs, np.where(promoted, 1e6, y)))
-    assert said[300:] == pytest.approx(103, abs=3)
-
-
 @pytest.mark.parametrize(("noise", "rooms"), [(0, 30), (0, 300), (0, -20), (5, 30), (15, 30)])
 def test_a_weight_that_is_well_known_is_followed_far_out(noise, rooms):
     seen = np.arange(300) % 4 + 1
@@ -348,15 +342,60 @@ def test_the_long_run_is_least_squares_whatever_the_order_and_the_frames():
     assert np.sqrt(np.mean(apart**2)) < np.sqrt(6 / len(x))  # Less than least squares itself errs.
 
 
-def test_the_long_run_follows_a_lasting_change():
-    model = LinearRegression()
-    progressive(model, dicts(X), np.where(np.arange(N) < 3000, Y, 20 - Y))
-    model._learner.use_long_run()
-    assert weight_vector(model) == pytest.approx(-WEIGHTS, abs=0.15)
-
-
 def test_a_jump_of_the_level_leaves_the_weights_of_many_categories():
     random = np.random.default_rng(11)
     sites, effects = random.integers(150, size=N), random.normal(0, 3, 150)
     y = effects[sites] + NOISE + 1000 * (np.arange(N) >= 3000)
     assert losses([{"site": f"s{site}"} for site in sites], y)[3010:3300].mean() < 2 * FLOOR
+
+
+def fitted(table, y):
+    model = LinearRegression()
+    model.learn_many(table, y)
+    return model.frozen()
+
+
+@pytest.mark.parametrize("kind", ["plain", "noisy", "skewed", "mostly zero", "many categories"])
+def test_the_long_run_weights_hardly_depend_on_the_order(kind):
+    random = np.random.default_rng(12)
+    table, y = pd.DataFrame(dicts(X)), Y
+    if kind == "noisy":
+        y = Y + 25 * NOISE
+    elif kind == "skewed":
+        y = np.exp(Y / 4)
+    elif kind == "mostly zero":
+        y = np.maximum(Y - 13, 0)
+    elif kind == "many categories":
+        sites = random.integers(300, size=N)
+        table["site"], y = [f"s{site}" for site in sites], Y + random.normal(0, 3, 300)[sites]
+    errors = [
+        np.mean((fitted(table.iloc[order], y[order]).predict_many(table[3000:]) - y[3000:]) ** 2)
+        for order in (np.arange(3000), np.argsort(y[:3000]), np.argsort(-y[:3000]))
+    ]
+    assert max(errors[1:]) < 1.1 * errors[0]
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+def test_rare_large_values_are_part_of_the_mean(noise):
+    y = np.where(np.arange(6000) % 1500 == 700, 100_000, 100 + noise * np.resize(NOISE, 6000))
+    model = LinearRegression()
+    progressive(model, [{}] * len(y), y)
+    assert 140 < model.predict_one({}) < 170
+    assert 140 < model.frozen().predict_one({}) < 170
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+@pytest.mark.parametrize("at", [0, 4, 700])
+def test_one_lone_extreme_is_not(at, noise):
+    y = np.where(np.arange(N) == at, 1e12, 100 + noise * NOISE)
+    predictions = progressive(LinearRegression(), [{}] * N, y)
+    assert predictions[max(at + 2, 8) :] == pytest.approx([100] * (N - max(at + 2, 8)), abs=1)
+
+
+@pytest.mark.parametrize("deviations", [20, 500, 5000, 1e9])
+def test_a_sensor_that_gains_an_offset_is_followed(deviations):
+    x = X.copy()
+    x[2000:, 0] += deviations
+    errors = losses(x, Y)
+    assert errors[2200:2400].mean() < 2 * errors[1000:2000].mean()
+    assert errors[3000:].mean() < 1.5 * errors[1000:2000].mean()

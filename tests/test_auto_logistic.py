@@ -1,5 +1,6 @@
 """Logistic regression's `auto`, against the truth of made-up streams and scikit-learn."""
 
+import io
 import pickle
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit, softmax
 from sklearn import datasets, linear_model, naive_bayes, preprocessing
+from support import run
 
 from streamlearn import DataError, LateLabels, LogisticRegression
 
@@ -256,3 +258,18 @@ class TestLimit:
         with pytest.raises(DataError, match="10,000 features"):
             model.learn_one(dict.fromkeys(range(10_000), 1), 0)
         assert len(model.predict_proba_one({"a": 1})) == 1000
+
+
+def test_a_steady_rare_class_gets_a_steady_probability():
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=200_000), (random.random(200_000) < 0.03).astype(int)
+    text = pd.DataFrame({"x": x, "y": y}).to_csv(index=False)
+    result = run("--model", "logistic", "--predictions", "-", stdin=text)
+    probabilities = pd.read_csv(io.StringIO(result.out))["probability"][20_000:]
+    assert probabilities.between(0.025, 0.035).mean() > 0.98
+
+
+def test_a_sensor_that_gains_an_offset_is_followed():
+    x, y, truth = two_labels(4000)
+    x[2000:, 0] += 5000
+    assert surprises(rows(x), y)[2200:].mean() < 1.05 * least_surprise(y, truth)[2200:].mean()

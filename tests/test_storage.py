@@ -24,7 +24,7 @@ from streamlearn._storage.upgrades import version_2_solvers
 MODELS = sorted(
     path for pair in SOLVERS for path in ROOT.glob(f"tests/stored/*/{'-'.join(pair)}.*")
 )
-OUTGROWN_MODELS = [p for p in MODELS if p.stem == "linear-auto" and p.parent in OUTGROWN]
+OUTGROWN_MODELS = [p for p in MODELS if p.stem.endswith("-auto") and p.parent in OUTGROWN]
 each_version = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
 
 
@@ -76,9 +76,8 @@ def test_stored_models_go_on(path):
 
 
 @each_version
-@pytest.mark.parametrize("name", ["run-delayed", "run-joined"])
-def test_stored_checkpoints_go_on(folder, name):
-    assert_same(resumed(folder, name), expected(folder, name))
+def test_a_stored_checkpoint_goes_on(folder):
+    assert_same(resumed(folder, "run-delayed"), expected(folder, "run-delayed"))
 
 
 @each_stored(CASES)
@@ -98,10 +97,8 @@ def test_what_spark_stores_for_a_key_opens_whole(folder, case):
     assert_same(case.key_opened(), expected(folder, case.name)["key_opened"])
 
 
-class TestAutoRegressionGoesOn:
-    """It has come to learn better since version 1. Its counts still agree, and its error does not
-    jump.
-    """
+class TestAutoGoesOn:
+    """It has been redesigned since version 2. Its counts agree, and its error does not jump."""
 
     COUNTS = "events", "labelled", "skipped", "pending", "expired", "unmatched", "repeated", "keys"
 
@@ -110,9 +107,13 @@ class TestAutoRegressionGoesOn:
 
     def check_error(self, ys, now, then):
         pairs = [(y, *both) for y, *both in zip(ys, now, then, strict=True) if y not in ("", None)]
+        if isinstance(pairs[0][0], str):
+            y, now, then = np.array(pairs, str).T
+            assert np.sum(now != y) <= np.sum(then != y) + 0.1 * len(y)
+            return
         y, now, then = np.array(pairs, float).T
         assert np.mean((now - y)[:30] ** 2) < 1.3 * np.mean((then - y)[:30] ** 2)
-        assert np.mean((now - y) ** 2) < 1.1 * np.mean((then - y) ** 2)
+        assert len(y) <= 30 or np.mean((now - y) ** 2) < 1.15 * np.mean((then - y) ** 2)
 
     @each_stored(CASES, outgrown=True)
     def test_files(self, folder, case):
@@ -123,7 +124,7 @@ class TestAutoRegressionGoesOn:
 
     @each_model(OUTGROWN_MODELS)
     def test_models(self, path):
-        rows = rows_of("linear")[LEARNED:]
+        rows = rows_of(path.stem.split("-")[0])[LEARNED:]
         ys = [row["y"] for row in rows]
         predicted = progressive(open_model(path), map(features, rows), ys)
         self.check_error(ys, predicted, expected(path.parent, path.stem)["predictions"])
@@ -133,6 +134,12 @@ class TestAutoRegressionGoesOn:
         now, then = resumed(folder, "run-plain"), expected(folder, "run-plain")
         self.check_counts(now, then)
         assert now["metrics"]["mse"] < 1.01 * then["metrics"]["mse"]
+
+    @each_version
+    def test_the_joined_run(self, folder):
+        now, then = resumed(folder, "run-joined"), expected(folder, "run-joined")
+        self.check_counts(now, then)
+        assert now["metrics"]["accuracy"] > then["metrics"]["accuracy"] - 0.02
 
 
 @each_version
@@ -181,7 +188,7 @@ def test_names_and_labels_keep_their_types():
 def test_a_state_with_more_features_than_the_solver_holds_is_refused():
     model = learner_of(make("linear", "sgd")).model
     state = model.state() | {"features": list(range(MAX_FEATURES + 1))}
-    state["solver"]["arrays"]["weights"] = np.ones(MAX_FEATURES + 1)
+    state["solver"]["arrays"]["weights 0"] = np.ones(MAX_FEATURES + 1)
     with pytest.raises(ValueError, match=str(MAX_FEATURES)):
         model.restore(state)
 

@@ -82,10 +82,9 @@ class LateLabels:
 
     def __setstate__(self, stored: object) -> None:
         with interpreting(origin := "the pickled buffer"):
-            model, state = read_late_labels_pickle(stored, origin, _describe)
+            model, state = read_late_labels_pickle(stored, origin, _settings_of)
             self._restore(state | {"model": model})
 
 
-def _describe(model: Any) -> tuple[State, str]:
-    learner = learner_of(model)
-    return learner.config.state(), learner.solver_name
+def _settings_of(model: Any) -> State:
+    return learner_of(model).config.state()

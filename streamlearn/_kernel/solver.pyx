@@ -83,11 +83,11 @@ cdef class Solver(Stateful):
         """Return for each slot as many as are kept of: mean, imputed value, minimum, maximum."""
         return []
 
-    def missing_effects(self):
+    def missing_effects(self, class_index=0):
         """Return, by slot, what a missing value adds to the score beyond its imputed value."""
         return {}
 
-    def basis_terms(self):
+    def basis_terms(self, class_index=0):
         """Return the weight, the standard deviation and the factors of each nonlinear term."""
         return []
 

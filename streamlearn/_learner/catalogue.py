@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cache
 
 from streamlearn._errors import SettingsError
+from streamlearn._kernel import losses, sgd
+from streamlearn._kernel.auto import Auto, AutoPerceptron
 from streamlearn._kernel.exact import Exact
 from streamlearn._kernel.features import Transformer
-from streamlearn._kernel.heads import auto_linear, auto_logistic, auto_perceptron, sgd
 from streamlearn._kernel.solver import Solver
 from streamlearn._kernel.transformers import Cross, Hashing, Words
 from streamlearn._learner.config import ModelConfig
@@ -39,8 +40,8 @@ def _descent(config: ModelConfig) -> tuple[float, float]:
     return config.learning_rate or 0.01, config.l2 or 0.0
 
 
-def _mistakes(config: ModelConfig) -> tuple[float, float | None]:
-    return config.learning_rate or 1.0, config.margin
+def _mistakes(config: ModelConfig) -> tuple[losses.Loss, float]:
+    return losses.Perceptron(config.margin), config.learning_rate or 1.0
 
 
 _DESCENT, _MISTAKES = ("learning_rate", "l2"), ("learning_rate", "margin")
@@ -52,15 +53,17 @@ MODELS = {
         "auto",
         {
             "auto": SolverSpec(
-                lambda r: auto_linear.AutoLinear(r.nonlinear), ["nonlinear"], has_long_run=True
+                lambda r: Auto(losses.Squared(), r.nonlinear), ["nonlinear"], has_long_run=True
             ),
-            "sgd": SolverSpec(lambda r: sgd.Regression(*_descent(r)), _DESCENT),
+            "sgd": SolverSpec(lambda r: sgd.SGD(losses.Squared(), *_descent(r)), _DESCENT),
             "minibatch": SolverSpec(
-                lambda r: sgd.BatchRegression(*_descent(r), r.batch_size or 32),
+                lambda r: sgd.MiniBatch(losses.Squared(), *_descent(r), r.batch_size or 32),
                 (*_DESCENT, "batch_size"),
             ),
             "batch": SolverSpec(
-                lambda r: sgd.BatchRegression(*_descent(r), 0), _DESCENT, steps_each_pass=True
+                lambda r: sgd.MiniBatch(losses.Squared(), *_descent(r), 0),
+                _DESCENT,
+                steps_each_pass=True,
             ),
             "exact": SolverSpec(lambda r: Exact(r.l2 or 0.0), ["l2"]),
         },
@@ -71,8 +74,8 @@ MODELS = {
         lambda r: BinaryClassification(r.positive),
         "sgd",
         {
-            "auto": SolverSpec(lambda _: auto_perceptron.AutoPerceptron(), has_long_run=True),
-            "sgd": SolverSpec(lambda r: sgd.Perceptron(*_mistakes(r)), _MISTAKES),
+            "auto": SolverSpec(lambda _: AutoPerceptron(), has_long_run=True),
+            "sgd": SolverSpec(lambda r: sgd.PerceptronSGD(*_mistakes(r)), _MISTAKES),
             "averaged": SolverSpec(lambda r: sgd.AveragedPerceptron(*_mistakes(r)), _MISTAKES),
         },
         takes=["positive"],
@@ -83,9 +86,9 @@ MODELS = {
         "auto",
         {
             "auto": SolverSpec(
-                lambda r: auto_logistic.AutoLogistic(r.nonlinear), ["nonlinear"], has_long_run=True
+                lambda r: Auto(losses.Logistic(), r.nonlinear), ["nonlinear"], has_long_run=True
             ),
-            "sgd": SolverSpec(lambda r: sgd.Logistic(*_descent(r)), _DESCENT),
+            "sgd": SolverSpec(lambda r: sgd.SGD(losses.Logistic(), *_descent(r)), _DESCENT),
         },
         takes=["positive", "threshold"],
     ),

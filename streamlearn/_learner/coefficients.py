@@ -31,12 +31,12 @@ def coefficients_of(model: Model, labels: Labels | None) -> list[Coefficients]:
 def _for_class(model: Model, class_index: int, label: tuple[Hashable, str] | None) -> Coefficients:
     solver, names = model.solver, list(map(model.display_name, model.names))
     (weights, intercept), stds = solver.coefficients(class_index), solver.feature_stds()
-    missing_effects = solver.missing_effects()
+    missing_effects = solver.missing_effects(class_index)
     for slot, stats in enumerate(solver.feature_stats()):
         if imputed := stats[1] if len(stats) > 1 else 0:
             missing_effects[slot] = missing_effects.get(slot, 0.0) + weights[slot] * imputed
     basis_terms, derived = [], []
-    for weight, std, factors in solver.basis_terms():
+    for weight, std, factors in solver.basis_terms(class_index):
         basis_terms.append(BasisTerm(tuple(Factor(names[slot], *rest) for slot, *rest in factors)))
         derived.append((basis_terms[-1].name, weight, std))
     if model.timed:

@@ -23,13 +23,19 @@ def test_a_query_goes_on(spark, folder, case):
 
 
 @each_stored(QUERIES, outgrown=True)
-def test_auto_regression_goes_on_with_its_counts_and_no_jump_in_its_error(spark, folder, case):
+def test_auto_goes_on_with_its_counts_and_no_jump_in_its_error(spark, folder, case):
     case.lay_out(folder)
     now, then = (
         case.went_on(spark)["predictions"],
         expected(folder, case.name)["went_on"]["predictions"],
     )
-    assert_same(now, {name: then[name] for name in then.keys() - {"prediction", "mse"}})
+    assert_same(
+        now, {name: then[name] for name in then.keys() - {"prediction", "mse", "score", "accuracy"}}
+    )
+    if not case.auto_regression:
+        wrong = [np.not_equal(each["prediction"], each["y"]).mean() for each in (now, then)]
+        assert wrong[0] <= wrong[1] + 0.1
+        return
     errors = [
         np.subtract(predicted["prediction"], predicted["y"])[1:] ** 2 for predicted in (now, then)
     ]

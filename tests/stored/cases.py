@@ -60,6 +60,10 @@ class Case:
     def __post_init__(self):
         self.rows = list(map(self.event, range(self.stop + self.count_further())))
 
+    @property
+    def is_auto(self):
+        return "--solver" not in self.options
+
     def count_further(self):
         return FURTHER_FOR_AUTO if self.auto_regression else self.further
 
@@ -215,6 +219,10 @@ class Served(Run):
 
 class Pickle(Case):
     """A pickled model. Its options are its kind and its solver."""
+
+    @property
+    def is_auto(self):
+        return self.options.endswith("auto")
 
     @property
     def auto_regression(self):

@@ -7,8 +7,8 @@ from support import ROOT
 
 VERSIONS = sorted((ROOT / "tests/stored").glob("version-*"))
 
-# `auto` regression has come to learn better since these versions, and so goes on differently.
-OUTGROWN = VERSIONS[:1]
+# `auto` has been redesigned since these versions, and so it goes on differently.
+OUTGROWN = VERSIONS[:2]
 
 
 def each_stored(cases, outgrown=None):
@@ -17,7 +17,7 @@ def each_stored(cases, outgrown=None):
         pytest.param(folder, case, id=f"{folder.name}/{case.name}")
         for version, folder in enumerate(VERSIONS, 1)
         for case in cases
-        if case.since <= version and outgrown in (None, case.auto_regression and folder in OUTGROWN)
+        if case.since <= version and outgrown in (None, case.is_auto and folder in OUTGROWN)
     ]
     return pytest.mark.parametrize(("folder", "case"), pairs)
 

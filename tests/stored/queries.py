@@ -36,6 +36,10 @@ class Query(Case):
     """
 
     @property
+    def is_auto(self):
+        return "auto" in self.options
+
+    @property
     def auto_regression(self):
         return self.options.startswith("linear auto")
 

@@ -94,10 +94,10 @@ cdef class WithInterval(Solver):
     def feature_stats(self):
         return self.inner.feature_stats()
 
-    def missing_effects(self):
+    def missing_effects(self, class_index=0):
         return self.inner.missing_effects()
 
-    def basis_terms(self):
+    def basis_terms(self, class_index=0):
         return self.inner.basis_terms()
 
     def uses_recent_correction(self):

@@ -26,18 +26,15 @@ def read_model_pickle(stored: Any, origin: str) -> State:
 
 
 def read_late_labels_pickle(
-    stored: Any, origin: str, describe: Callable[[Any], tuple[State, str]]
+    stored: Any, origin: str, settings_of: Callable[[Any], State]
 ) -> tuple[Any, State]:
-    """Return the estimator and the state of a `LateLabels` from any release.
-
-    `describe(estimator)` gives its settings and the name of its solver.
-    """
+    """Return the estimator and the state of a `LateLabels` from any release."""
     estimator, own = stored if isinstance(stored, tuple) else (stored["model"], stored)
     state, version = _unpickled(own, origin)
     if version < 2:
         state = version_1.late_labels(state)
     if version < 3:
-        pending = version_2_model.pending_labels(state["pending"], *describe(estimator))
+        pending = version_2_model.pending_labels(state["pending"], settings_of(estimator))
         state = state | {"pending": pending}
     return estimator, state
 

@@ -8,9 +8,7 @@ import numpy as np
 from streamlearn._arrays import Floats
 from streamlearn._storage import State, of_tag
 from streamlearn._storage.upgrades import version_2_solvers
-from streamlearn._storage.upgrades.version_2_solvers import SolverKind
 
-N_LAG_TERMS = 50
 INTERVAL_WIDTH = 12  # The floats that an interval puts before the inner solver's scores.
 LESSON_WIDTH = 24  # A queued forecast: its time, 22 floats of payload, and its number of entries.
 SCORES_IN_LESSON = {"auto-linear/2": 9}
@@ -20,12 +18,11 @@ def learner(old: State) -> State:
     """Upgrade `model` and `keyed` in a file's content. The keys' models stay a lazy sequence."""
     own = of_tag(old["model"], "learner/1")
     settings = own["settings"]
-    kind = _kind(settings, own["solver"])
     shared = {"tag": "learner/2", "settings": settings, "schema": own["meaning"]}
     shared |= {"columns": own["columns"], "labels": own["labels"]}
-    new = old | {"model": shared | _model(own, settings, kind)}
+    new = old | {"model": shared | _model(own, settings)}
     if "keyed" in old:
-        new["keyed"] = ([key, _model(model, settings, kind)] for key, model in old["keyed"])
+        new["keyed"] = ([key, _model(model, settings)] for key, model in old["keyed"])
     return new
 
 
@@ -34,16 +31,18 @@ def validation(old: State, own: State) -> State:
     baselines, pending = old["baselines"], old["pending"]
     if baselines["tag"] == "known-to-head/1":
         baselines = baselines | {"tag": "series-baselines/1"}
-    pending = pending and pending_labels(pending, own["settings"], own["solver"])
+    pending = pending and pending_labels(pending, own["settings"])
     return old | {"baselines": baselines, "pending": pending}
 
 
-def pending_labels(old: State, settings: Mapping[str, Any], solver_name: str) -> State:
-    kind, start = _kind(settings, solver_name), INTERVAL_WIDTH if settings.get("interval") else 0
+def pending_labels(old: State, settings: Mapping[str, Any]) -> State:
+    start = INTERVAL_WIDTH if settings.get("interval") else 0
 
     def event(old: State) -> State:
         interval, scores = old["memo"][:start], old["memo"][start:]
-        scores = np.concatenate([interval, version_2_solvers.expert_scores(scores, kind)])
+        scores = np.concatenate(
+            [interval, version_2_solvers.expert_scores(scores, settings["model"])]
+        )
         kept = {name: old[name] for name in ("id", "time", "names", "values")}
         return kept | {"expert_scores": scores, "record": old["line"]}
 
@@ -56,21 +55,17 @@ def pending_labels(old: State, settings: Mapping[str, Any], solver_name: str) ->
     }
 
 
-def _kind(settings: Mapping[str, Any], solver_name: str) -> SolverKind:
-    return SolverKind(settings["model"], solver_name, settings.get("nonlinear", False))
-
-
-def _model(old: State, settings: State, kind: SolverKind) -> State:
-    head, codes, n_features = old["head"], old["met"], len(old["features"])
+def _model(old: State, settings: State) -> State:
+    head, codes = old["head"], old["met"]
     # A named positive label has class 1 reserved for it, whether or not it has been seen.
     n_classes = max(2, len(codes) + (settings.get("positive") is not None and 1 not in codes))
     if head["tag"] == "forecast/1":
-        solver = _forecast(head, kind, n_features)
+        solver = _forecast(head)
     elif head["tag"] == "banded/1":
-        inner = version_2_solvers.solver(head["inner"], kind, n_features, n_classes)
+        inner = version_2_solvers.solver(head["inner"], n_classes)
         solver = {"tag": "with-interval/1", "inner": inner, "interval": _interval(head["band"])}
     else:
-        solver = version_2_solvers.solver(head, kind, n_features, n_classes)
+        solver = version_2_solvers.solver(head, n_classes)
     return {"features": old["features"], "label_codes": codes, "solver": solver}
 
 
@@ -82,7 +77,7 @@ def _interval(old: State) -> State:
     return {"tag": "interval/1", "arrays": {"stats": stats}}
 
 
-def _forecast(old: State, kind: SolverKind, n_features: int) -> State:
+def _forecast(old: State) -> State:
     history, *leads = old["parts"] or [None]
     return {
         "tag": "forecast/2",
@@ -91,7 +86,7 @@ def _forecast(old: State, kind: SolverKind, n_features: int) -> State:
         "clock": _renamed(old["clock"], "clock/2", dial="now", opening="first_times"),
         "history": history
         and _renamed(history, "history/2", cells="entries", columns="lagged_features"),
-        "horizons": [_horizon_model(lead, kind, N_LAG_TERMS + n_features) for lead in leads],
+        "horizons": [_horizon_model(lead) for lead in leads],
     }
 
 
@@ -100,19 +95,19 @@ def _renamed(old: State, tag: str, **names: str) -> State:
     return {"tag": tag, "arrays": arrays}
 
 
-def _horizon_model(old: State, kind: SolverKind, n_features: int) -> State:
+def _horizon_model(old: State) -> State:
     books, waiting = old["arrays"]["books"], old["arrays"]["waiting"]
     lessons = waiting[int(books[1]) : int(books[2])]
     return {
         "tag": "horizon-model/1",
         "arrays": {"combination": np.delete(books, [1, 2])},
-        "solver": version_2_solvers.solver(old["head"], kind, n_features, 2),
+        "solver": version_2_solvers.solver(old["head"], 2),
         "interval": _interval(old["band"]),
-        "queue": _queue(lessons, SCORES_IN_LESSON.get(old["head"]["tag"], 0), kind),
+        "queue": _queue(lessons, SCORES_IN_LESSON.get(old["head"]["tag"], 0)),
     }
 
 
-def _queue(lessons: Floats, n_scores: int, kind: SolverKind) -> Floats:
+def _queue(lessons: Floats, n_scores: int) -> Floats:
     pieces: list[Any] = [np.empty(0)]
     while len(lessons):
         time, payload, n_entries = (
@@ -124,7 +119,7 @@ def _queue(lessons: Floats, n_scores: int, kind: SolverKind) -> Floats:
             raise ValueError("a queued forecast has a negative length")
         start = LESSON_WIDTH + n_scores
         end = start + 2 * int(n_entries)
-        scores = version_2_solvers.expert_scores(lessons[LESSON_WIDTH:start], kind)
+        scores = version_2_solvers.expert_scores(lessons[LESSON_WIDTH:start], "linear")
         pieces += [[time, len(scores), n_entries], payload, scores, lessons[start:end]]
         lessons = lessons[end:]
     return np.concatenate(pieces)

@@ -1,0 +1,19 @@
+from typing import final
+
+from streamlearn._kernel.losses import Loss
+from streamlearn._kernel.solver import Solver
+
+MAX_WEIGHTS: int
+
+class Standardized(Solver): ...
+class Expanded(Standardized): ...
+class FilterBank(Expanded): ...
+class Experts(FilterBank): ...
+
+@final
+class Auto(Experts):
+    def __init__(self, loss: Loss, nonlinear: bool = False) -> None: ...
+
+@final
+class AutoPerceptron(Standardized):
+    def __init__(self) -> None: ...

@@ -1,0 +1,317 @@
+# Scores a row with every expert, and teaches them all: the Kalman filters and the baselines.
+
+# A feature's weight also drifts for the events that lack it, and faster, since each of many rare
+# categories may go its own way. Without the limit, a very rare one would remember nothing.
+cdef double DRIFT_WHEN_ABSENT = 4, MAX_DRIFT_FACTOR = 400
+# A weight is well known when it is this many standard errors from 0. Predictions then follow it
+# beyond the values seen so far, up to a number of scales at which a value is surely a glitch.
+cdef double WELL_KNOWN = 20, MAX_EXTRAPOLATION = 1000
+
+
+cdef class Experts(FilterBank):
+    """`expert_scores` has N_EXPERTS for each score, and then 1 if they are a fair test.
+
+    They are not in the first events, or just after an outlier that was not learned.
+    """
+
+    cdef Targets* targets
+    cdef double* attenuation  # By filter: the factor on its score, from its last variance.
+    cdef double* skipped  # By score and filter: the residuals that it has not learned from yet.
+    # Working memory, about the last row.
+    cdef Row sparse_terms
+    cdef double* filter_scores  # INTERLEAVED for each score, before the attenuation.
+    cdef double* scores  # One for each score.
+    cdef double small_residual
+
+    def __init__(self, Loss loss not None, nonlinear):
+        self.sparse_terms = Row()
+        super().__init__(loss, nonlinear)
+        self.view("attenuation")[:] = 1
+
+    def __dealloc__(self):
+        free(self.expert_scores)
+
+    # Scoring
+
+    @cython.final
+    cdef void score_experts(self) noexcept nogil:
+        """Fill `filter_scores` and `expert_scores` from the terms."""
+        cdef SparseVector x = SparseVector(self.terms.entries, self.terms.count)
+        cdef double* filter_scores
+        cdef Py_ssize_t i, score
+        self.sparse_terms.count = 0
+        for i in range(self.n_linear_terms if self.loss.is_classification else 0):
+            if self.kinds[x.entries[i].slot] == SPARSE:
+                self.sparse_terms.push(x.entries[i].slot, x.entries[i].value)
+        cdef SparseVector sparse = SparseVector(self.sparse_terms.entries, self.sparse_terms.count)
+        for score in range(self.n_scores):
+            filter_scores = self.filter_scores + score * INTERLEAVED
+            interleaved_scores(self.filter(score, 0), x, filter_scores)
+            self.fill_experts(score, filter_scores, 1, sparse, self.expert_scores + score * N_EXPERTS)
+        self.expert_scores[self.n_scores * N_EXPERTS] = self.counts.events >= WINDOW and not self.targets.last_was_skipped
+
+    @cython.final
+    cdef void weigh_term(self, Py_ssize_t term, Py_ssize_t score, double* weights) noexcept nogil:
+        """Fill in each expert's weight for a term: its score if that were 1, and all others 0."""
+        cdef double[INTERLEAVED] filter_scores
+        cdef Entry alone = Entry(term, 1)
+        interleaved_scores(self.filter(score, 0), SparseVector(&alone, 1), filter_scores)
+        cdef SparseVector sparse = SparseVector(&alone, self.kinds[term] == SPARSE)
+        self.fill_experts(score, filter_scores, term == 0, sparse, weights)
+
+    @cython.final
+    cdef inline void fill_experts(
+        self, Py_ssize_t score, const double* filter_scores, double intercept, SparseVector sparse,
+        double* experts
+    ) noexcept nogil:
+        """Fill in every expert's score, for terms in which the intercept has the value `intercept`."""
+        cdef const Targets* targets = self.targets
+        cdef Py_ssize_t k
+        for k in range(INTERLEAVED):
+            experts[k] = self.attenuation[k] * filter_scores[k]
+        if not self.loss.is_classification:
+            experts[MEAN] = intercept * self.loss.link(targets.mean)
+            experts[LAST] = intercept * targets.last
+            experts[LAST_RESIDUAL] = experts[0] + intercept * targets.last_residual
+            experts[NAIVE_BAYES] = 0
+            return
+        cdef Py_ssize_t own = score if self.n_scores > 1 else 1
+        cdef double log_prior = self.class_counts[own].log_prior
+        cdef double evidence = log_likelihood(self.class_counts[own], sparse, self.dimensions.n_terms)
+        cdef double last = self.loss.link(targets.last == own) / 2
+        if self.n_scores == 1:  # The one score is class 1's minus class 0's.
+            log_prior -= self.class_counts[0].log_prior
+            evidence -= log_likelihood(self.class_counts[0], sparse, self.dimensions.n_terms)
+            last *= 2
+        experts[MEAN], experts[LAST] = intercept * log_prior, intercept * last
+        experts[LAST_RESIDUAL], experts[NAIVE_BAYES] = 0, experts[MEAN] + evidence
+
+    @cython.final
+    cdef double t_statistic(self, Py_ssize_t term) noexcept nogil:
+        """Return how many standard errors the first filter's weight is from 0, in any score."""
+        cdef const Filter* filter
+        cdef double largest = 0
+        cdef Py_ssize_t score
+        for score in range(self.n_scores):
+            filter = self.filter(score, 0)
+            largest = maximum(fabs(estimate_of(filter, term).mean) / sqrt(variance_of(filter, term)[0]), largest)
+        return largest if self.loss.is_classification else largest / self.targets.long_run_noise
+
+    cdef bint is_significant(self, Py_ssize_t term) noexcept nogil:
+        return self.t_statistic(term) > SURPRISING
+
+    cdef bint can_extrapolate(self, Py_ssize_t term, double value) noexcept nogil:
+        """Only a linear regression does. A far value would make a classifier certain, on no
+        evidence, and with hinges a weight alone is not the slope.
+        """
+        return is_settled(self.targets) and not self.nonlinear and fabs(value) < MAX_EXTRAPOLATION and self.t_statistic(term) > WELL_KNOWN
+
+    @cython.final
+    cdef void prefetch_row(self, Row row) noexcept nogil:
+        """Ask for all that a row will need at once, rather than wait for each in turn."""
+        cdef Py_ssize_t i, term
+        for i in range(row.count):
+            prefetch(self.features + row.entries[i].slot)
+            prefetch(&self.features[row.entries[i].slot].numeric)
+        for i in range(row.count):
+            term = <Py_ssize_t>self.features[row.entries[i].slot].term
+            prefetch(estimate_of(self.filters, term))
+            if self.loss.is_classification:
+                prefetch(self.kinds + term)
+                prefetch(log_counts(self.class_counts[0]) + term)
+                prefetch(log_counts(self.class_counts[1]) + term)
+
+    # Learning
+
+    @cython.final
+    cdef void update_experts(
+        self, Row row, double y, double sample_weight, bint is_idle, double tolerance
+    ) noexcept nogil:
+        cdef double z, factor
+        cdef Py_ssize_t k
+        if not (self.loss.is_classification or self.targets.first.count):
+            self.start_regression(y)
+        if self.is_stale:
+            self.transform(row, False)
+            self.score_experts()
+        self.targets.total_weight += sample_weight
+        self.small_residual = small_residual(self.counts.events, self.dimensions.n_terms, self.n_classes)
+        for k in range(self.n_filters):
+            if is_idle and self.drifts(k):
+                continue
+            if self.n_scores > 1:
+                self.update_one_vs_rest(row, k, <Py_ssize_t>y, sample_weight, tolerance)
+                continue
+            z, factor = self.filter_scores[k], 1
+            if self.loss.is_classification and not self.drifts(k):
+                factor = self.importance(0, k, self.loss.derivatives(y, z).residual)
+            if factor:
+                self.update_filter(row, 0, k, y, z, factor * sample_weight, tolerance)
+        if self.loss.is_classification:
+            self.update_class_counts(<Py_ssize_t>y, sample_weight)
+        else:
+            self.update_targets(y, sample_weight)
+
+    @cython.final
+    cdef inline void update_filter(
+        self, Row row, Py_ssize_t score, Py_ssize_t k, double y, double z, double sample_weight,
+        double tolerance
+    ) noexcept nogil:
+        """One step of the Kalman filter: the drift, and then the update that the loss asks for."""
+        cdef Filter* filter = self.filter(score, k)
+        cdef SparseVector x = self.terms_for(k)
+        cdef Gain gain
+        if self.drifts(k):
+            self.add_drift(row, filter, k, y, z, sample_weight)
+        cdef double v = score_variance(filter, x, &gain)
+        if not v >= 0:  # Rounding has spoiled P.
+            self.reset_covariance(filter, k)
+            v = score_variance(filter, x, &gain)
+        cdef KalmanStep step = self.loss.kalman_step(y, z, v, sample_weight)
+        update(filter, x, &gain, step.step, step.shrinkage, tolerance)
+        if self.drifts(k) and (self.n_scores == 1 or y):
+            self.attenuation[k] = self.loss.attenuation(v)
+        if k == 0 and not self.loss.is_classification:
+            add_innovation(self.targets, step, sample_weight)
+            update_last(self.targets, self.loss.link(y), z + step.step * v)
+
+    @cython.final
+    cdef void add_drift(
+        self, Row row, Filter* filter, Py_ssize_t k, double y, double z, double sample_weight
+    ) noexcept nogil:
+        """A regression's filter drifts faster when its residual is large against the noise.
+
+        For the weights that is bounded, so a great jump is put down to the intercept.
+        """
+        cdef const Feature* feature
+        cdef double speed = 1, drift, absences
+        cdef Py_ssize_t i
+        if self.targets.noise and not self.loss.is_classification:
+            speed = pearson_residual(self.loss.derivatives(y, z), sample_weight) / self.targets.noise
+            speed = maximum(speed * speed, 1)
+        variance_of(filter, 0)[0] += minimum(self.experts[k].intercept_drift * speed, MAX_VARIANCE)
+        drift = self.experts[k].drift * minimum(speed, MAX_SPEEDUP)
+        for i in range(row.count):
+            feature = self.features + row.entries[i].slot
+            absences = (self.counts.events + 1 - feature.first_event) / feature.count - 1
+            variance_of(filter, <Py_ssize_t>feature.term)[0] += drift * minimum(
+                1 + DRIFT_WHEN_ABSENT * absences, MAX_DRIFT_FACTOR
+            )
+
+    # Classification
+
+    @cython.final
+    cdef void update_one_vs_rest(
+        self, Row row, Py_ssize_t k, Py_ssize_t y, double sample_weight, double tolerance
+    ) noexcept nogil:
+        """Each class's filter learns whether it was the true class."""
+        cdef double* p = self.scores
+        cdef double factor
+        cdef Py_ssize_t score
+        for score in range(self.n_scores):
+            p[score] = self.filter_scores[score * INTERLEAVED + k]
+        softmax(p, self.n_scores)
+        for score in range(self.n_scores):
+            factor = self.importance(score, k, (score == y) - p[score])
+            if factor:
+                self.update_filter(
+                    row, score, k, score == y, log_odds(p, self.n_scores, score), factor * sample_weight, tolerance
+                )
+
+    @cython.final
+    cdef inline double importance(self, Py_ssize_t score, Py_ssize_t k, double residual) noexcept nogil:
+        cdef double small = minimum(self.small_residual, SMALL_RESIDUAL) if self.drifts(k) else self.small_residual
+        return importance(self.skipped + score * INTERLEAVED + k, fabs(residual), small)
+
+    @cython.final
+    cdef inline void update_class_counts(self, Py_ssize_t y, double sample_weight) noexcept nogil:
+        cdef SparseVector sparse = SparseVector(self.sparse_terms.entries, self.sparse_terms.count)
+        count_event(self.class_counts[y], sparse, sample_weight)
+        self.targets.last = y
+        # `outputs` still has the probabilities that were predicted. Only `is_calm` uses these.
+        cdef double residual = 1 - self.outputs[y], events = self.counts.events
+        self.targets.noise = updated_rms(self.targets.noise, residual, 1 / minimum(events, SHORT_MEMORY))
+        self.targets.long_run_noise = updated_rms(self.targets.long_run_noise, residual, 1 / minimum(events, LONG_MEMORY))
+
+    # Regression
+
+    @cython.final
+    cdef void start_regression(self, double y) noexcept nogil:
+        """The intercepts start at a target, so that the targets' offset does not matter."""
+        cdef Py_ssize_t k
+        for k in range(self.n_filters):
+            self.filter(0, k).weights.mean = self.loss.link(y)
+        self.targets.mean, self.targets.last, self.is_stale = y, self.loss.link(y), True
+
+    @cython.final
+    cdef bint is_new_outlier(self, double size) noexcept nogil:
+        """Apply the rule for outliers to the size of a target's residual."""
+        cdef Gain gain
+        cdef double bound = OUTLIER * self.targets.noise
+        if size <= SURPRISING * self.targets.noise or not is_settled(self.targets):
+            return False
+        # Lesser residuals set the record too, so a heavy tail is not mistaken for glitches.
+        cdef bint is_new = not is_repeat(&self.targets.record, size, self.counts.events, LONG_MEMORY)
+        if size <= bound:
+            return False
+        # It may show a prior to be far too narrow. Checking that takes a pass over the terms.
+        cdef double soon = self.counts.events + self.dimensions.n_terms // WINDOW
+        self.targets.next_estimate = minimum(self.targets.next_estimate, soon)
+        # Terms that are still uncertain, such as a new category, may explain a larger residual.
+        bound *= sqrt(1 + maximum(score_variance(self.filters, self.terms_for(0), &gain), 0))
+        return is_new and size > bound
+
+    @cython.final
+    cdef inline void update_targets(self, double y, double sample_weight) noexcept nogil:
+        cdef Targets* targets = self.targets
+        targets.mean += (y - targets.mean) * (sample_weight / targets.total_weight)
+        if not is_settled(targets):
+            add_to_extremes(&targets.first, y)
+            if is_settled(targets) and has_outlier(&targets.first):
+                self.start_again()
+        if is_settled(targets) and self.counts.events >= targets.next_estimate:
+            targets.next_estimate = self.counts.events * ESTIMATE_SPACING
+            if estimate_priors(self, targets):  # It is a fixed-point iteration.
+                estimate_priors(self, targets)
+
+    cdef void replace_prior(self, Py_ssize_t score, Py_ssize_t k, Py_ssize_t term, double old, double new) noexcept nogil:
+        """The prior is part of the objective that `long_run_noise` stands for."""
+        cdef Targets* targets = self.targets
+        cdef double weight = estimate_of(self.filter(score, k), term).mean / targets.long_run_noise
+        cdef double b = change_prior(self.filter(score, k), term, old, new)
+        if k == 0 and targets.long_run_noise and not self.loss.is_classification:
+            targets.long_run_noise *= sqrt(clip(1 + weight * weight * b / targets.total_weight, 1 / MAX_VARIANCE, MAX_VARIANCE))
+
+    @cython.final
+    cdef void start_again(self) noexcept nogil:
+        """Forget the first events, as one of their targets has turned out to be an outlier."""
+        cdef Extremes first = self.targets.first
+        memset(self.targets, 0, sizeof(Targets))
+        self.targets.first, self.targets.noise = first, first.second_highest - first.second_lowest
+        self.targets.record = Record(first.highest - first.lowest, self.counts.events)
+        self.reset_filters()
+        self.start_regression((first.second_lowest + first.second_highest) / 2)
+
+    # State
+
+    cdef dict array_sizes(self, Py_ssize_t n_features):
+        return FilterBank.array_sizes(self, n_features) | {
+            "targets": sizeof(Targets) // sizeof(double),
+            "attenuation": INTERLEAVED,
+            "skipped": n_scores_for(with_room(self.n_classes, 1)) * INTERLEAVED,
+        }
+
+    cdef int bind_arrays(self) except -1:
+        cdef Py_ssize_t room = with_room(self.n_classes, 1), floats = room * (N_EXPERTS + INTERLEAVED + 2) + 1
+        self.targets, self.attenuation = <Targets*>self.array("targets"), self.array("attenuation")
+        self.skipped = self.array("skipped")
+        self.expert_scores = <double*>checked_realloc(self.expert_scores, floats * sizeof(double))
+        self.filter_scores = self.expert_scores + room * N_EXPERTS + 1
+        self.scores = self.filter_scores + room * INTERLEAVED
+        self.outputs = self.scores + room
+        FilterBank.bind_arrays(self)
+        return self.sparse_terms.reserve(self.term_room(self.capacity) if self.loss.is_classification else 0)
+
+    cdef int bind_classes(self, Py_ssize_t first) except -1:
+        self.n_expert_scores = n_scores_for(self.n_classes) * N_EXPERTS + 1
+        return FilterBank.bind_classes(self, first)

@@ -1,1 +1,0 @@
-"""The solvers. Each scores a row, and learns from it."""

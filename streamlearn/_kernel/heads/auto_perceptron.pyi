@@ -1,3 +1,0 @@
-from streamlearn._kernel.solver import Solver
-
-class AutoPerceptron(Solver): ...

@@ -1,0 +1,29 @@
+cdef struct Derivatives:
+    double residual  # −∂loss/∂z, which for the classical losses is y − ŷ.
+    double curvature  # ∂²loss/∂z².
+
+
+cdef struct KalmanStep:
+    double step, shrinkage  # The a and b of `kalman.update`.
+
+
+cdef class Loss:
+    cdef readonly bint is_classification
+
+    cdef double predict(self, double z) noexcept nogil
+    cdef Derivatives derivatives(self, double y, double z) noexcept nogil
+    cdef double link(self, double y) noexcept nogil
+    cdef KalmanStep kalman_step(self, double y, double z, double v, double sample_weight) noexcept nogil
+    cdef double attenuation(self, double v) noexcept nogil
+
+    cdef double report(self, const double* scores, Py_ssize_t n_scores, double* outputs) noexcept nogil
+    cdef void residuals(
+        self, double y, const double* scores, Py_ssize_t n_scores, double* residuals
+    ) noexcept nogil
+    cdef Py_ssize_t n_outputs(self, Py_ssize_t n_classes) noexcept
+    cdef Loss for_many_classes(self)
+
+
+cdef inline Py_ssize_t n_scores_for(Py_ssize_t n_classes) noexcept nogil:
+    """Two classes share one score, as a regression has one. More classes have a score each."""
+    return n_classes if n_classes > 2 else 1
