@@ -292,6 +292,18 @@ class TestWhoMayAsk:
         assert "STREAMLEARN_TOKEN" in capsys.readouterr().err
 
 
+def test_read_only_uses_the_long_run_weights_unless_told_otherwise():
+    events = [{"a": i % 7, "y": i % 7 + 10 * (i // 50 % 2)} for i in range(600)]
+    run("--checkpoint", "model.json", stdin=as_lines(events))
+    answers = []
+    for flags in [], ["--recent"]:
+        (row,) = cli("predict", "model.json", *flags, stdin="a\n3\n").rows
+        with serving("--read-only", *flags) as server:
+            answers.append(server.ok("/predict", {"a": 3})["prediction"])
+        assert answers[-1] == float(row["prediction"])
+    assert answers == pytest.approx([8, 13], abs=1.5)
+
+
 def test_read_only_follows_the_checkpoint_and_writes_nothing():
     def learn(*events):
         run("--solver", "exact", "--checkpoint", "model.json", stdin=as_lines(events))
