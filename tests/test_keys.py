@@ -1,10 +1,13 @@
 """`--by`: a model for each key."""
 
+import json
+
 import numpy as np
 import pytest
 from support import (
     SOLVERS,
     as_csv,
+    cli,
     lines,
     make,
     mixed_rows,
@@ -57,3 +60,26 @@ def test_a_divergence_names_the_first_line_at_which_any_key_has_one():
 def test_the_limit_on_keys():
     text = "k,a,y\n" + "".join(f"{i},1,1\n" for i in range(100_001))
     assert "limit of 100,000 keys" in run("--by", "k", "--solver", "sgd", stdin=text).error()
+
+
+SEVERAL = [("p", "q", 2), ("p", "r", 3), ("a/b", "c", 4), ("a", "b/c", 5), ("a\\", "/c", 6)]
+JOINED = ["p/q", "p/r", "a\\/b/c", "a/b\\/c", "a\\\\/\\/c"]
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl", "nested"])
+def test_a_key_of_several_columns(form):
+    rows = [{"b": b, "x": 1, "a": a, "y": y} for a, b, y in SEVERAL]
+    extra = {"more": {"z": 1}} if form == "nested" else {}
+    text = as_csv(rows) if form == "csv" else "".join(json.dumps(extra | r) + "\n" for r in rows)
+    options = "--by", "a", "--by", "B", "-t", "y", "--solver", "exact", "--checkpoint", "m.json"
+    assert [row["key"] for row in run(*options, "--predictions", "-", stdin=text).rows] == JOINED
+    for key, (_, _, y) in zip(JOINED, SEVERAL, strict=True):
+        assert load("m.json", key).predict_one({"x": 1}) == pytest.approx(y, rel=1e-3)
+    swapped = cli("predict", "m.json", "--by", "b", "--by", "a", stdin=text)
+    assert [row["key"] for row in swapped.rows] == JOINED
+
+
+def test_every_column_of_a_key_is_needed():
+    run("--by", "a", "--by", "b", "--checkpoint", "m.json", stdin=lines("a,b,x,y / p,q,1,2"))
+    assert "no column 'b'" in cli("predict", "m.json", stdin=lines("a,x / p,1")).error(2)
+    assert "keys of 'a', 'b'" in cli("predict", "m.json", "--by", "a", stdin="a\np\n").error(2)

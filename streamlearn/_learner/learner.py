@@ -17,7 +17,7 @@ from streamlearn._learner.keys import Keys
 from streamlearn._learner.tasks import Task
 from streamlearn._settings import Overrides
 from streamlearn._sources.cells.absent_columns import AbsentColumnWarner
-from streamlearn._sources.cells.columns import ColumnResolver
+from streamlearn._sources.cells.columns import ColumnResolver, listing
 from streamlearn._sources.cells.dicts import DictReader, coded_columns
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._storage import State, as_text, of_tag
@@ -43,7 +43,7 @@ class Learner:
         self.model_spec = MODELS[config.model]
         self.solver_spec = self.model_spec.solvers[self.solver_name]
         self.task = task or self.model_spec.task(config)
-        self.keyed = schema.by is not None
+        self.keyed = bool(schema.by)
         self.is_consistent = True  # False if an error left some keys ahead of the others.
         self.schema = schema
         self._transformers = tuple(each for make in TRANSFORMERS for each in make(config))
@@ -71,8 +71,11 @@ class Learner:
 
     def set_schema(self, schema: Schema, columns: Sequence[str] | None = None) -> None:
         """Use a schema. `columns` has the feature columns' names as they were first spelled."""
-        if (schema.by is not None) != self.keyed:
-            raise SettingsError("--by contradicts the saved file, which holds a single model")
+        if len(schema.by) != len(by := self.schema.by):
+            holds = f"keys of {listing(by)}" if by else "a single model"
+            raise SettingsError(f"--by contradicts the saved file, which holds {holds}")
+        if {*map(str.casefold, schema.by)} == {*map(str.casefold, by)}:
+            schema = replace(schema, by=by)  # In another order, they would make other keys.
         columns = self.columns if columns is None else list(columns)
         schema = replace(schema, text=self.config.text, cross=self.config.cross)
         schema = self.task.adjust_schema(schema)
@@ -241,7 +244,7 @@ class Learner:
         """Return a learner with one key's model alone. None stands for the only model."""
         if key is None and not self.keyed:
             return self
-        if self.schema.by is None:
+        if not self.keyed:
             raise CheckpointError(f"{origin} holds a single model, not one for each key")
         if key not in self.keys.index:
             examples = ", ".join(map(repr, list(self.keys.index)[:5]))
@@ -253,5 +256,5 @@ class Learner:
         if self.task.labels:
             own = self.task.labels.subset(model.label_codes)
             state |= {"labels": own.state(), "label_codes": list(own.codes.values())}
-        schema = replace(self.schema, by=None, drop=(*self.schema.drop, self.schema.by))
+        schema = replace(self.schema, by=(), drop=(*self.schema.drop, *self.schema.by))
         return Learner(self.config, schema, self.columns)._restore({"model": state})

@@ -63,7 +63,8 @@ class SeriesPanel:
             own_band = None if learner.config.interval else band
             axes.plot(ahead, z, ".-", color="C1", markersize=4, label="forecast from now")
             axes.fill_between(ahead, lower, upper, color="C1", alpha=0.25, label=own_band)
-        key = printable(f" of {learner.schema.by} {learner.keys.names[0]}") if learner.keyed else ""
+        by = "/".join(learner.schema.by)
+        key = printable(f" of {by} {learner.keys.names[0]}") if learner.keyed else ""
         axes.set_title(f"The latest {'steps' if future else 'events'}{key}")
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, borderaxespad=0, fontsize=9)
         axes.ticklabel_format(axis="y", scilimits=(-5, 9), useOffset=False)

@@ -78,6 +78,8 @@ def inspect(path: Path, key: str | None, frozen: FrozenOptions, as_json: bool) -
 def _all_settings(learner: Learner, changed: dict[str, Any]) -> dict[str, Any]:
     unused = {"model", *foreign_settings(learner.config.model)}
     settings: dict[str, Any] = {"l2": learner.config.l2} | changed
+    if len(learner.schema.by) == 1:
+        settings["by"] = learner.schema.by[0]
     return {name: value for name, value in settings.items() if name not in unused}
 
 

@@ -14,6 +14,7 @@ from streamlearn._kernel.solver import MAX_VALUE
 from streamlearn._sources.block import Block, Label
 from streamlearn._sources.cells.column_warnings import ColumnWarner, looks_missing, why_no_number
 from streamlearn._sources.cells.columns import Role
+from streamlearn._sources.cells.keys import joined_keys
 from streamlearn._sources.cells.rule import (
     AmbiguousNumber,
     BadCell,
@@ -85,7 +86,7 @@ class BlockBuilder:
             target,
             weights[kept],
             converter.raw(Role.ID).map(text_of)[kept] if self._schema.id else None,
-            converter.raw(Role.KEY).map(text_of)[kept] if self._schema.by else None,
+            converter.keys(self._schema.by)[kept] if self._schema.by else None,
             table.locations[kept],
             sorted(converter.faults, key=lambda fault: fault.end),
             position,
@@ -175,6 +176,12 @@ class _TableConverter:
                 self.skip(row, column.name, str(numbers[row]), "is not finite")
                 numbers[row] = np.nan
         return Coded(raw.codes, values), numbers
+
+    def keys(self, by: tuple[str, ...]) -> Coded[str]:
+        texts = {
+            each.name: each.cells.map(text_of) for each in self._table.cells.keys if each.cells
+        }
+        return joined_keys(by, texts, self._count)
 
     def weights(self) -> Floats:
         if Role.WEIGHT not in self._table.cells.roles:

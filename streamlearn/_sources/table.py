@@ -78,15 +78,16 @@ class RawCells:
     starts: Indices
     codes: Codes
     roles: dict[Role, RawColumn]
+    keys: list[RawColumn]  # The columns of --by, which is the one role that several can share.
     features: Features | None = None  # Set instead by formats whose features need no cell rule.
     are_finite: bool = False  # Whether `numbers` is known to hold no infinity.
 
     @classmethod
     def from_columns(cls, columns: Iterable[tuple[Role, RawColumn]], rows: int) -> "RawCells":
-        names, numbers, coded, roles = [], [], [], {}
+        names, numbers, coded, others = [], [], [], []
         for role, column in columns:
             if role not in FEATURE_ROLES:
-                roles[role] = column
+                others.append((role, column))
                 continue
             if column.numbers is not None:
                 names.append(column.name)
@@ -94,7 +95,14 @@ class RawCells:
             if cells := column.cells:
                 coded.append(Coded(cells.codes, [(column.name, role, raw) for raw in cells.values]))
         matrix = np.array(numbers, float).reshape(len(numbers), rows).T
-        return cls(names, matrix, *row_major(coded, rows), roles)
+        return cls(names, matrix, *row_major(coded, rows), *by_role(others))
+
+
+def by_role(columns: list[tuple[Role, RawColumn]]) -> tuple[dict[Role, RawColumn], list[RawColumn]]:
+    """Return the `roles` and the `keys` of `RawCells`."""
+    roles = dict(columns)
+    roles.pop(Role.KEY, None)
+    return roles, [column for role, column in columns if role is Role.KEY]
 
 
 @dataclass(frozen=True)

@@ -89,9 +89,11 @@ class ColumnResolver:
                 )
         self.default_target(source, present)
         layout = [self.of_field(name, present) if name else ("", Role.DROP) for name in names]
-        filled = {role for _, role in layout}
+        filled = {(name.casefold(), role) for name, role in layout}
         lacking_role = [
-            pair for pair in self._requested.items() if pair[1] in {*self._needed} - filled
+            (name, role)
+            for name, role in self._requested.items()
+            if role in self._needed and (name.casefold(), role) not in filled
         ]
         if unmet := lacking_role or self.unmet():
             raise SettingsError(absent(source, *unmet[0], present))
@@ -161,7 +163,7 @@ def absent(source: str, name: str, role: Role, present: Collection[str]) -> str:
     hint = closest(name, [column + part for column in present for part in ("", *parts)])
     if len(present) == 1 and not hint:
         hint = " If those are several, give --delimiter."
-    elif "," in name and role in (Role.DROP, Role.CATEGORICAL, Role.TEXT):
+    elif "," in name and role in (Role.DROP, Role.CATEGORICAL, Role.TEXT, Role.KEY):
         hint = f" For several columns, give --{role.value} once for each."
     return f"{source} has no column {name!r} for --{role.value}; it has {listing(present)}.{hint}"
 

@@ -37,7 +37,7 @@ class Schema(Settings):
     )
     weight: str | None = fixed(None, "How much each event counts.", "COL")
     id: str | None = fixed(None, "Each event's id, copied to the predictions.", "COL")
-    by: str | None = fixed(None, "Keep a model for each value of this column.", "COL")
+    by: tuple[str, ...] = fixed((), "Keep a model for each value of these columns.", "COL")
     # The columns that the model's transformers use.
     text: tuple[str, ...] = fixed(())
     cross: tuple[str, ...] = fixed(())

@@ -17,7 +17,7 @@ from streamlearn._sources.formats.context import FormatContext
 from streamlearn._sources.formats.dialect import BOM, Dialect
 from streamlearn._sources.formats.records import Cursor, Records
 from streamlearn._sources.limits import MAX_COLUMNS, MAX_NESTED_NAME, MAX_NESTING
-from streamlearn._sources.table import Fault, RawCell, RawCells, RawColumn, RawTable
+from streamlearn._sources.table import Fault, RawCell, RawCells, RawColumn, RawTable, by_role
 
 MAX_ROWS = 8192
 MAX_KEYS = 1000  # The keys to remember, for the message about an option that names none of them.
@@ -149,16 +149,18 @@ def _ragged_cells(rows: list[list[RawCell]]) -> RawCells:
     """Each row may have keys of its own, so the features are kept by row and not by column."""
     cells: list[RawCell] = []
     starts = [0]
-    others: dict[Role, tuple[str, list[object]]] = {}
+    others: dict[tuple[Role, str], tuple[str, list[object]]] = {}
     for r, row in enumerate(rows):
         for name, role, raw in row:
             if role in FEATURE_ROLES:
                 cells.append((name, role, raw))
             elif role is not Role.DROP:
-                if role not in others:
-                    others[role] = name, [None] * len(rows)
-                others[role][1][r] = raw
+                column = role, name.casefold() if role is Role.KEY else ""
+                if column not in others:
+                    others[column] = name, [None] * len(rows)
+                others[column][1][r] = raw
         starts.append(len(cells))
-    roles = {role: RawColumn(name, Coded.of(raws)) for role, (name, raws) in others.items()}
+    named = [(role, RawColumn(name, Coded.of(raws))) for (role, _), (name, raws) in others.items()]
     codes = np.arange(len(cells), dtype=np.intc)
-    return RawCells([], np.empty((len(rows), 0)), cells, np.array(starts, np.intp), codes, roles)
+    numbers = np.empty((len(rows), 0))
+    return RawCells([], numbers, cells, np.array(starts, np.intp), codes, *by_role(named))

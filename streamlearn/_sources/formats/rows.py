@@ -11,7 +11,7 @@ from streamlearn._sources.cells.columns import FEATURE_ROLES, Layout, Role
 from streamlearn._sources.formats._parsers import FieldParser
 from streamlearn._sources.formats.dialect import Dialect
 from streamlearn._sources.formats.records import Records
-from streamlearn._sources.table import Fault, RawCell, RawCells, RawColumn, RawTable
+from streamlearn._sources.table import Fault, RawCell, RawCells, RawColumn, RawTable, by_role
 
 # Returns a record's cells, one for each column, or None if it holds no event.
 Repair = Callable[[Records, int, list[Fault]], list[str] | None]
@@ -68,12 +68,14 @@ class RowParser:
         numbers, starts, codes, other_codes, (texts, *other_texts) = self._parser.parse(
             data, row_starts
         )
-        roles = {}
+        others = []
         for group, column in enumerate(self._others):
             name, role = self._layout[column]
             parsed = numbers[:, self._slots[column]] if column in self._slots else None
             cells = [None, *(text for _, text in other_texts[group])]
-            roles[role] = RawColumn(name, Coded(other_codes[:, group], cells), parsed)
+            others.append((role, RawColumn(name, Coded(other_codes[:, group], cells), parsed)))
         feature_cells = [EMPTY, *((*self._layout[column], text) for column, text in texts)]
         numbers = numbers[:, : len(self._names)]
-        return RawCells(self._names, numbers, feature_cells, starts, codes, roles, are_finite=True)
+        return RawCells(
+            self._names, numbers, feature_cells, starts, codes, *by_role(others), are_finite=True
+        )
