@@ -11,7 +11,6 @@ from streamlearn._learner.catalogue import shared_settings
 from streamlearn._learner.config import ModelConfig
 from streamlearn._output.predictions import PredictionFormat
 from streamlearn._running import compare as comparing
-from streamlearn._running import fit as fitting
 from streamlearn._running import forecast as forecasting
 from streamlearn._running import inspect as inspecting
 from streamlearn._running import predict as predicting
@@ -19,6 +18,7 @@ from streamlearn._running import run as running
 from streamlearn._running.options import (
     CheckpointOptions,
     EpochOptions,
+    FitOptions,
     FrozenOptions,
     InputOptions,
     PredictionOptions,
@@ -57,7 +57,7 @@ def run(**_: object) -> None:
 
 @click.command(cls=Command, short_help="Learn a table, whose order means nothing.")
 @sources
-@options(ModelConfig, *READING, fitting.FitOptions, EpochOptions, without=["follow"])
+@options(ModelConfig, *READING, FitOptions, EpochOptions, without=["follow"])
 @options(ValidationOptions, only=["window"])
 @options(ReportOptions, PredictionOptions, PredictionFormat, without=["label_rows"])
 @click.option("--checkpoint", type=FILE, metavar="PATH", help="Save the model to this file.")
@@ -71,7 +71,9 @@ def fit(**_: object) -> None:
     Example:
       streamlearn fit streams/sensors.csv --target power --checkpoint table.json
     """
-    fitting.fit(parsed(fitting.FitOptions), parsed(RunOptions))
+    from streamlearn._running import fit as fitting  # Its imports would slow every start.
+
+    fitting.fit(parsed(FitOptions), parsed(RunOptions))
 
 
 @click.command(cls=Command, short_help="Run several models on the same events, in one pass.")

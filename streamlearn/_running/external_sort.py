@@ -8,6 +8,7 @@ an earlier one. Equal keys keep the input's order, so the result does not depend
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import IO, NamedTuple
 
@@ -52,6 +53,8 @@ class ExternalSort:
         self._pages: list[Page] = []
         self._runs = 0
         self._closing = ExitStack()
+        self._writer = ThreadPoolExecutor(1)  # It writes one buffer while the next is filled.
+        self._writing: Future[None] | None = None
 
     def add(self, table: EventTable) -> None:
         self.events += len(table)
@@ -61,18 +64,26 @@ class ExternalSort:
 
     def __iter__(self) -> Iterator[EventTable]:
         """Yield the events in order. Once all have been added, this may be done many times."""
-        if not self._pages:
+        if self._writing is None:
             return _paged(*_sorted(self._buffer.tables))
         if self._buffer.tables:
             self._spill()
+        self._writing.result()
         return self._merge(self._file, self._pages)
 
     def close(self) -> None:
+        self._writer.shutdown()
         self._closing.close()
 
     def _spill(self) -> None:
-        table, order = _sorted(self._buffer.tables)
+        if self._writing:
+            self._writing.result()
+        self._writing = self._writer.submit(self._write_buffer, self._buffer)
         self._buffer = Buffer()
+
+    def _write_buffer(self, buffer: Buffer) -> None:
+        table, order = _sorted(buffer.tables)
+        buffer.tables.clear()
         if not self._runs:
             self._file = self._closing.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self._write_run(_paged(table, order))

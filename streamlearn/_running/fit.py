@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Generator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +15,12 @@ from streamlearn._kernel.features import timestamps_of
 from streamlearn._output.console import Console
 from streamlearn._running.event_table import EventTable
 from streamlearn._running.external_sort import ExternalSort
-from streamlearn._running.options import CheckpointOptions, RunOptions
+from streamlearn._running.options import CheckpointOptions, FitOptions, RunOptions
 from streamlearn._running.pipeline import Pipeline
 from streamlearn._running.run import initial_state, lock_checkpoint
 from streamlearn._running.schedule import UNLIMITED
 from streamlearn._running.trainer import Trainer
 from streamlearn._running.usage import check_usage
-from streamlearn._settings import Settings, setting
 from streamlearn._sources.block import Block
 from streamlearn._sources.prefetch import cut, read_ahead
 from streamlearn._sources.reader import Reader
@@ -29,13 +28,6 @@ from streamlearn._storage import files
 from streamlearn._storage.log import check_nothing_is_logged
 
 HOLDOUT_PERCENT = 10  # With several passes, this share of the rows is kept out of them.
-
-
-@dataclass(frozen=True)
-class FitOptions(Settings):
-    SECTION = "Validation"
-
-    seed: int = setting(0, "Of the shuffle.  [default: 0]", "N", least=0)
 
 
 def fit(own: FitOptions, options: RunOptions) -> None:

@@ -41,6 +41,13 @@ class EpochOptions(Settings):
 
 
 @dataclass(frozen=True)
+class FitOptions(Settings):
+    SECTION = "Validation"
+
+    seed: int = setting(0, "Of the shuffle.  [default: 0]", "N", least=0)
+
+
+@dataclass(frozen=True)
 class ReportOptions(Settings):
     SECTION = "Reports"
 
