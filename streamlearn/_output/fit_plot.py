@@ -38,7 +38,7 @@ def draw_fit(
             chosen = y == side
             label = f"{target} = {printable(labels.texts[side])}"
             axes.scatter(points[chosen, 0], heights[chosen], 12, colour, marker=marker, label=label)
-        axes.legend(loc="best", fontsize=8, frameon=True)
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, fontsize=8)
     elif len(features) == 2:
         dots = axes.scatter(points[:, 0], heights, 12, y, cmap="cividis")
         axes.figure.colorbar(dots, ax=axes, label=target)
