@@ -1,14 +1,18 @@
 """Events that wait for their labels."""
 
 from collections.abc import Hashable
+from datetime import timedelta
 from typing import Any
 
 from streamlearn._arrays import Floats
 from streamlearn._errors import SettingsError
 from streamlearn._estimators.base import Event, learner_of
-from streamlearn._kernel.model import MAX_PENDING, PendingLabels
+from streamlearn._kernel.model import MAX_PENDING
+from streamlearn._learner.label_window import pending_labels
 from streamlearn._learner.prediction_batch import PredictionBatch
-from streamlearn._storage import State, interpreting, pickles
+from streamlearn._settings import as_hashable
+from streamlearn._spans import Span, span
+from streamlearn._storage import State, as_count, interpreting, pickles
 from streamlearn._storage.upgrades import read_late_labels_pickle
 
 
@@ -17,6 +21,10 @@ class LateLabels:
 
     Use it whenever labels lag: `auto` then judges its experts by what they predicted on arrival,
     which a late `learn_one` cannot know. At most `max_pending` events wait; the oldest expires.
+
+    A label that comes before its event waits for it. `label_window` is how long an event waits: a
+    number of events, or a span of the model's `time` column. It then takes `default_label`, if
+    there is one. In that case all events are learned in order, as their windows close.
 
     >>> from streamlearn import LinearRegression
     >>> late = LateLabels(LinearRegression())
@@ -31,10 +39,19 @@ class LateLabels:
 
     __module__ = "streamlearn"
 
-    def __init__(self, model: Any, max_pending: int = MAX_PENDING) -> None:
+    def __init__(
+        self,
+        model: Any,
+        max_pending: int = MAX_PENDING,
+        *,
+        label_window: Span | timedelta | None = None,
+        default_label: Hashable = None,
+    ) -> None:
         if learner_of(model).model.timed:
             raise SettingsError("a Forecaster holds labels back itself, so not in LateLabels")
-        self._model, self._pending = model, PendingLabels(max_pending)
+        self._model, self._events = model, 0
+        self._window = span(label_window or 0), default_label
+        self._pending = pending_labels(learner_of(model), max_pending, *self._window)
 
     @property
     def model(self) -> Any:
@@ -48,12 +65,13 @@ class LateLabels:
     def predict_one(self, id: Hashable, x: Event) -> Any:
         """Return the prediction, and keep the event. It replaces any pending event with this id."""
         learner = learner_of(self._model)
-        return self._prediction(
-            learner.adapter.predict_pending(self._pending, id, x, learner.task.outputs)
-        )
+        outputs = learner.task.outputs
+        record = learner.adapter.predict_pending(self._pending, id, x, outputs, self._events)
+        self._events += 1
+        return self._prediction(record)
 
     def learn_one(self, id: Hashable, y: Any, w: float = 1.0) -> Any:
-        """Learn the event with this id. Return its earlier prediction, or None if unknown."""
+        """Label the event with this id. Return its earlier prediction, or None if none waits."""
         record = learner_of(self._model).adapter.learn_pending(self._pending, id, y, w)
         return None if record is None else self._prediction(record)
 
@@ -62,7 +80,10 @@ class LateLabels:
 
     @property
     def counts(self) -> dict[str, int]:
-        """The events `pending`, and how many ids have `expired`, been `unmatched` or `repeated`."""
+        """The events `pending`, and how many ids have `expired`, been `unmatched` or `repeated`.
+
+        With a default label there is also `defaulted`, and `early` once a label has come first.
+        """
         return self._pending.counts()
 
     def _state(self) -> State:
@@ -70,11 +91,16 @@ class LateLabels:
         with learner.adapter:
             pending = self._pending.state([learner.model])
             pending["events"] = list(pending["events"])
-        return {"max_pending": self._pending.max_pending, "pending": pending}
+        window, default_label = self._window
+        own = {"label_window": window, "default_label": default_label, "events": self._events}
+        return own | {"max_pending": self._pending.max_pending, "pending": pending}
 
     def _restore(self, state: State) -> None:
-        restored = PendingLabels(state["max_pending"])
-        restored.restore(state["pending"], [learner_of(state["model"]).model], lambda _: False)
+        learner = learner_of(state["model"])
+        window = span(state["label_window"]), as_hashable(state["default_label"])
+        restored = pending_labels(learner, state["max_pending"], *window)
+        restored.restore(state["pending"], [learner.model], learner.task.is_target)
+        self._window, self._events = window, as_count(state["events"])
         self._model, self._pending = state["model"], restored
 
     def __getstate__(self) -> tuple[Any, bytes]:

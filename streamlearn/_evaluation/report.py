@@ -87,6 +87,8 @@ class Report(ModelReport, total=False):
     expired: int
     unmatched: int
     repeated: int
+    defaulted: int
+    early: int
     clock: ClockReport | None
     keys: int
     worst_keys: list[WorstKey]

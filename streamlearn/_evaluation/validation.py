@@ -17,6 +17,7 @@ from streamlearn._evaluation.report import Report
 from streamlearn._evaluation.series import clock_report
 from streamlearn._kernel.model import PendingLabels
 from streamlearn._learner.blocks import StreamState, process_block
+from streamlearn._learner.label_window import pending_labels
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._sources.block import Block
@@ -38,6 +39,7 @@ class StepResult:
     answers: PredictionBatch  # The events whose labels came in the block. Warm-up has weight 0.
     alarms: list[int]
     error: StreamlearnError | None
+    held: PredictionBatch | None = None  # The events whose labels came, and are learned later.
 
 
 class Validation:
@@ -67,7 +69,12 @@ class Validation:
     def _begin_pass(self) -> None:
         options, task = self.options, self.learner.task
         baselines = task.baselines()
-        pending = PendingLabels(options.max_pending) if options.is_late else None
+        pending = None
+        if options.is_late:
+            window = options.max_pending, options.label_window, options.default_label
+            pending = pending_labels(self.learner, *window)
+        if pending and options.join_labels and self.learner.events:
+            pending.add_columns(self.learner.feature_columns())
         self._stream = StreamState(
             baselines,
             self._learning,
@@ -85,6 +92,10 @@ class Validation:
     @property
     def events(self) -> int:
         return self._stream.events
+
+    @property
+    def pending(self) -> PendingLabels | None:
+        return self._stream.pending
 
     @property
     def max_events(self) -> int:
@@ -112,7 +123,7 @@ class Validation:
         for fault in () if done is None else done.faults:
             self.skipped += fault.row is not None
             self.bad_cells += fault.row is None
-        return StepResult(done, result.arrivals, answers, alarms, result.error)
+        return StepResult(done, result.arrivals, answers, alarms, result.error, result.held)
 
     def _is_warm_up(self, answers: PredictionBatch) -> NDArray[np.bool_]:
         """Return which events a regression predicted before it had learned any label."""
@@ -251,7 +262,7 @@ class Validation:
         self.alarms = list(map(as_count, state["alarms"]))
         self.metrics.restore(state["metrics"])
         self._stream.baselines.restore(state["baselines"])
-        if pending := self._stream.pending:
+        if (pending := self._stream.pending) and state["pending"]:
             pending.restore(state["pending"], self.learner.keys.models, self.learner.task.is_target)
         if self.epoch > 1:
             self._drift = None

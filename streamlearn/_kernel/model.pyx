@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.object cimport PyObject
-from libc.math cimport NAN, isnan
+from libc.math cimport INFINITY, NAN, isnan
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
@@ -31,3 +31,4 @@ include "model/pending_labels.pxi"
 include "model/dict_adapter.pxi"
 include "model/batch_loop.pxi"
 include "model/late_loops.pxi"
+include "model/join_loop.pxi"

@@ -21,6 +21,7 @@ from streamlearn._learner.keys import MAX_KEYS
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import EVENT, LABELLED_AT, PredictionBatch, Y
 from streamlearn._sources.block import Block
+from streamlearn._sources.cells.columns import TIME_PARTS
 from streamlearn._spans import Span, seconds_in
 
 MIN_EVENTS_TO_GROUP = 256  # Fewer gain nothing from being grouped by key.
@@ -47,6 +48,7 @@ class BlockResult:
     answers: PredictionBatch  # For each label in the block, the prediction for its event.
     refusals: list[tuple[int, str | None, str]]  # The row, the column if known, and the reason.
     error: StreamlearnError | None  # Its message names the line.
+    held: PredictionBatch | None  # The same as `answers`, for labels that are learned later.
 
 
 def process_block(learner: Learner, block: Block, stream: StreamState) -> BlockResult:
@@ -67,9 +69,10 @@ def process_block(learner: Learner, block: Block, stream: StreamState) -> BlockR
     n_baselines = len(stream.baselines.names)
     arrivals = PredictionBatch(loop.records[:used], n_baselines).having(EVENT)
     if isinstance(loop, JoinLoop):
-        answers = PredictionBatch(loop.labelled_records, n_baselines)
+        answers = PredictionBatch(loop.learned.records, n_baselines, loop.learned.ids)
+        held = PredictionBatch(loop.held.records, n_baselines, loop.held.ids)
     else:
-        answers = arrivals.having(Y)
+        answers, held = arrivals.having(Y), None
     stream.events += len(arrivals)
     learner.keys.features += stream.stats.features - features_before
 
@@ -84,7 +87,8 @@ def process_block(learner: Learner, block: Block, stream: StreamState) -> BlockR
             _, column, reason = located(used, reason)
         where = block.where(used) + ("" if column is None else f", column {column!r}")
         failure = type(failure)(f"{where}: {reason}")
-    return BlockResult(used, arrivals, answers, [located(*each) for each in loop.skipped], failure)
+    refusals = [located(*each) for each in loop.skipped]
+    return BlockResult(used, arrivals, answers, refusals, failure, held)
 
 
 def _loop_for(
@@ -99,7 +103,8 @@ def _loop_for(
     if learner.model.timed:
         loop.read_timestamps()
     if pending and isinstance(loop, JoinLoop):
-        loop.join_by(pending, block.ids.at if block.ids else lambda _: None)
+        times = [name + part for name in learner.schema.time for part in ("", *TIME_PARTS)]
+        loop.join_by(pending, block.ids.at if block.ids else lambda _: "", learner.columns, times)
     elif pending and isinstance(loop, DelayLoop):
         if isinstance(stream.delay, str):
             loop.delay_by_time(pending, seconds_in(stream.delay))

@@ -18,7 +18,7 @@ _feature = partial(fixed, section="Features", keyword=True)
 _forecast = partial(fixed, section="Forecasts and bands")
 
 
-def _label(text: str) -> object:
+def parse_label(text: str) -> object:
     try:
         return label_of(CellRule(Schema(), thousands="").value(text, is_label=True))
     except BadCell as problem:
@@ -39,7 +39,7 @@ class ModelConfig(Settings):
     margin: float | None = fixed(
         None, "Also update when right by at most M.", "M", least=0, most=MAX_VALUE
     )
-    positive: object = fixed(None, "The label of class 1.", "LABEL", parse=_label)
+    positive: object = fixed(None, "The label of class 1.", "LABEL", parse=parse_label)
     # For the estimators alone. A run always stops, so that its checkpoint stays valid.
     on_divergence: str = setting("raise", keyword=True)
     threshold: float | None = setting(

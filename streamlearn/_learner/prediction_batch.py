@@ -16,6 +16,7 @@ ROW, EVENT, LABELLED_AT, KEY, WEIGHT, Y, CLASS_INDEX, Z, REST = range(9)
 class PredictionBatch:
     records: Floats
     n_baselines: int = 0
+    ids: list[str] | None = None  # Of joined events, whose own rows may be in earlier blocks.
 
     def __len__(self) -> int:
         return len(self.records)
@@ -31,7 +32,7 @@ class PredictionBatch:
             return self
         records = self.records.copy()
         records[events, WEIGHT] = 0
-        return PredictionBatch(records, self.n_baselines)
+        return PredictionBatch(records, self.n_baselines, self.ids)
 
     def renumbered(self, events: Floats) -> "PredictionBatch":
         records = self.records.copy()

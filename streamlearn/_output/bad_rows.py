@@ -17,6 +17,10 @@ class BadRowLog:
         self._header = mark["header"] if mark and rejects and rejects.continued else ""
 
     def record(self, block: Block) -> None:
+        for part in block.parts:
+            self._record_part(part)
+
+    def _record_part(self, block: Block) -> None:
         for fault in block.faults[: max(0, SHOWN_FAULTS - self._count)]:
             result = "the cell counts as missing" if fault.row is None else "the row is skipped"
             self._console.warn(f"{fault.describe(block.source)} ({result})")

@@ -9,24 +9,28 @@ import numpy as np
 from streamlearn._arrays import Coded
 from streamlearn._evaluation.validation import StepResult
 from streamlearn._learner.learner import Learner
-from streamlearn._learner.prediction_batch import PredictionBatch
+from streamlearn._learner.prediction_batch import ROW, PredictionBatch, Y
 from streamlearn._learner.tasks import Column
 from streamlearn._sources.block import Block
 
 
 def with_labels(result: StepResult) -> PredictionBatch:
-    """Return the events and, where each label came, its event once more."""
+    """Return the events and, where each label was learned, its event once more."""
     arrivals, answers = result.arrivals, result.answers
-    late = answers.records[~np.isin(answers.rows, arrivals.rows)]
-    both = PredictionBatch(np.concatenate([arrivals.records, late]), arrivals.n_baselines)
-    return PredictionBatch(both.records[np.argsort(both.rows)], both.n_baselines)
+    if not (result.block and result.block.ids and answers.ids):
+        return arrivals
+    late = np.flatnonzero(~np.isin(answers.events, arrivals.having(Y).events))
+    records = np.concatenate([arrivals.records, answers.records[late]])
+    ids = [*map(result.block.ids.at, arrivals.rows.tolist()), *(answers.ids[i] for i in late)]
+    order = np.argsort(records[:, ROW], kind="stable")
+    return PredictionBatch(records[order], arrivals.n_baselines, [ids[i] for i in order])
 
 
 def columns_of(learner: Learner, block: Block, batch: PredictionBatch) -> dict[str, Column]:
     """Return every field but `event` that CSV has room for."""
     columns = learner.task.columns(batch)
     if block.ids:
-        columns["id"] = block.ids[batch.rows]
+        columns["id"] = block.ids[batch.rows] if batch.ids is None else Coded.of(batch.ids)
     if block.keys and learner.schema.id and (batch.keys < len(learner.keys.names)).all():
         columns["key"] = Coded(batch.keys, learner.keys.names)  # A joined label's row has no key.
     elif block.keys:

@@ -54,7 +54,7 @@ def counts_line(report: Report) -> str:
     parts.append(f"{counted(report['skipped'], 'row')} skipped")
     if report["bad_cells"]:
         parts.append(counted(report["bad_cells"], "bad cell"))
-    others = "pending", "expired", "unmatched", "repeated", "clipped", "not_learned"
+    others = "defaulted", "pending", "expired", "unmatched", "repeated", "clipped", "not_learned"
     parts += [
         f"{count:,} {name.replace('_', ' ')}" for name in others if (count := report.get(name))
     ]

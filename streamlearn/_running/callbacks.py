@@ -179,8 +179,8 @@ class CheckpointSaver(Callback):
         return self._schedule.max_events()
 
     def after_step(self, result: StepResult) -> None:
-        if result.block is not None:
-            self._checkpoint.positions.record(result.block.position)
+        for part in () if result.block is None else result.block.parts:
+            self._checkpoint.positions.record(part.position)
 
     def is_due(self) -> bool:
         return self._schedule.is_due()

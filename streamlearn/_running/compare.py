@@ -64,6 +64,7 @@ def compare(own: CandidateOptions, options: RunOptions) -> None:
         target = target if comparisons[0].labels else TargetType.NUMBER
         read_options = overrides.read.apply(ReadOptions())
         reader = Reader(read_options, schema, target, console.warn, options.input.strict)
+        reader.merging = overrides.validation.apply(ValidationOptions()).merging
         pipeline = Pipeline(options.input, reader, console, stack, epochs)
         for epoch in range(epochs or 1):
             if pipeline.interrupted:

@@ -20,7 +20,7 @@ class InputOptions(Settings):
     SECTION = "Input"
 
     sources: tuple[str, ...] = setting((STDIN,))
-    follow: bool = setting(False, "Wait for more rows at the end of the last file or topic.")
+    follow: bool = setting(False, "Wait for more rows at the end of each file or topic.")
     strict: bool = setting(False, "Stop at the first bad row or cell.")
     rejects: str | None = setting(None, "Keep the skipped rows in this file.", "PATH")
     kafka_config: Path | None = setting(None, "librdkafka's properties, for kafka://.", "PATH")

@@ -31,6 +31,7 @@ def run(options: RunOptions) -> None:
         known = learner.columns if resumed and validation.events else None
         target = learner.task.target
         reader = Reader(state.read_options, learner.schema, target, console.warn, strict, known)
+        reader.merging = validation.options.merging
         rejects = state.outputs.get("rejects")
         pipeline = Pipeline(options.input, reader, console, stack, epochs, rejects)
         trainer = Trainer(state, options, console, pipeline.bad_rows, stack, pipeline.is_live)

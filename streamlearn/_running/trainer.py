@@ -19,6 +19,7 @@ from streamlearn._running.callbacks import (
     Tracer,
     open_plot,
 )
+from streamlearn._running.label_bias import LabelBiasWarner
 from streamlearn._running.options import RunOptions
 from streamlearn._running.outliers import OutlierWarner
 from streamlearn._running.schedule import Schedule
@@ -60,6 +61,8 @@ class Trainer:
             OutlierWarner(validation, console),
             ClockWarner(validation, console),
         ]
+        if validation.options.join_labels:  # A server, which saves for itself, must go on.
+            self._callbacks.append(LabelBiasWarner(validation, console, stops=autosave))
         if saving.checkpoint:  # It comes before the reporter, so what is reported has been saved.
             outputs = {"predictions": predictions, "rejects": bad_rows}
             self.saver = CheckpointSaver(state, saving.checkpoint, saving.checkpoint_every, outputs)

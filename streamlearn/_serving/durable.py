@@ -123,6 +123,7 @@ class DurableModel:
     def _apply(self, block: Block, with_targets: bool) -> list[PredictionRow]:
         learner, validation = self.scorer.learner, self.scorer.validation
         joins = validation.options.join_labels
+        holds_labels = validation.options.default_label is not None
         if learner.schema.target is None:
             learner.set_schema(replace(learner.schema, target=block.target))
             self.scorer = Scorer(self.scorer.state, self._console)
@@ -136,6 +137,8 @@ class DurableModel:
         for piece in cut(kept, self._trainer.max_events) if unseen else ():
             result = self._trainer.step(piece)
             batch = result.answers if joins and with_targets else result.arrivals
+            if with_targets and result.held is not None and holds_labels:
+                batch = result.held
             indices = (piece.locations.lines[batch.rows] - 1).tolist()
             rows.update(zip(indices, rows_of(learner, piece, batch), strict=True))
             self._trainer.tick()

@@ -5,6 +5,9 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from streamlearn._arrays import Coded, Floats, Indices
 from streamlearn._kernel.features import Features
 from streamlearn._sources.table import Fault, Locations
@@ -33,6 +36,17 @@ class Block:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def parts(self) -> Sequence["Block"]:
+        """Its rows as a block for each source, with that source's faults and position."""
+        return (self,)
+
+    @property
+    def is_labelled(self) -> NDArray[np.bool_]:
+        if self.labels is None:
+            return ~np.isnan(self.y)
+        return np.array([label is not None for label in self.labels.values])[self.labels.codes]
+
     def event(self, i: int) -> dict[str, Any]:
         return self.features.event(self.rows[i])
 
@@ -55,7 +69,7 @@ class Block:
         head = self._part(slice(count), self.faults[:cut], position)
         return head, self._part(slice(count, None), self.faults[cut:], self.position)
 
-    def only(self, events: Indices) -> "Block":
+    def only(self, events: slice | Indices) -> "Block":
         return self._part(events, self.faults, self.position)
 
     def _part(

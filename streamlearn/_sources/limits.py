@@ -2,6 +2,7 @@
 
 from streamlearn._errors import DataError
 
+MAX_MERGED = 32  # The sources that are read at once. Any before them are read first, in turn.
 MAX_RECORD_BYTES = 4 << 20
 MAX_HEAD_BYTES = 4 * MAX_RECORD_BYTES  # The size of everything above the first row.
 MAX_JSON_BYTES = 128 << 20  # A JSON document is read whole.

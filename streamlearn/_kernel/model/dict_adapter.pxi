@@ -134,35 +134,68 @@ cdef class DictAdapter:
 
     # Late labels
 
-    def predict_pending(self, PendingLabels pending, id, x, n_outputs):
-        """Return the record of a prediction, and queue the event under its id."""
+    def predict_pending(self, PendingLabels pending, id, x, n_outputs, n_events):
+        """Return the record of a prediction, and queue the event, which follows `n_events` others."""
         cdef double[::1] floats
+        cdef QueuedEvent* queued
         hash(id)
         with self:
+            if pending.window_seconds:
+                pending.advance_clock(self.time_of(x), True)
+            while (queued := pending.next_due(n_events)):
+                self.learn_queued(pending, queued)
             unseen = self.model.unseen_features(self.terms) if self.build_row(x) else None
             floats = record = self.score_into_record(n_outputs)
+            (<Record*>&floats[0]).event = n_events + 1
             queued = pending.add(self.model.solver, self.row, <Record*>&floats[0], floats.shape[0])
+            queued.time = pending.latest_time
             pending.set_details(queued, (id,), unseen)
+            pending.take_early_label(queued, self.model, (id,))
+            if not (pending.holds_labels or isnan(record_of(queued).y)):
+                self.learn_queued(pending, queued)
             pending.expire()
             self.report_columns()
             return record
 
     def learn_pending(self, PendingLabels pending, id, y, sample_weight):
-        """Learn the pending event with this id, and return its record, or None if there is none."""
+        """Give a label to the event with this id. Return its record, or None if none waits."""
         cdef EventInfo label
         cdef QueuedEvent* queued
         with self:
-            queued = pending.find((id,))
-            if not queued:
-                pending.count_stray_label((id,), False)
-                return None
-            label = self.checked_event(y, sample_weight)
+            queued, label = pending.find((id,)), self.checked_event(y, sample_weight)
             if self.labels is not None:
                 self.labels.add(y)
-            pending.learn(queued, self.model, &label)
+            if not queued:
+                pending.add_stray_label((id,), label.y, label.sample_weight)
+                return None
+            if pending.is_repeat(queued):
+                return None
             record = np.array(<double[: queued.n_payload]>payload_of(queued))
-            pending.remove(queued, True)
+            pending.set_label(queued, self.model, label.y, label.sample_weight)
+            if not pending.holds_labels:
+                self.learn_queued(pending, queued)
             return record
+
+    cdef int learn_queued(self, PendingLabels pending, QueuedEvent* queued) except -1:
+        cdef EventInfo label = EventInfo(pending.label_of(queued), record_of(queued).sample_weight, 0)
+        self.check_not_frozen()
+        try:
+            pending.learn(queued, self.model, &label)
+        except StreamlearnError:  # It would otherwise stay in the way of every later event.
+            if pending.holds_labels:
+                pending.remove(queued, False)
+                pending.expired += 1
+            else:
+                record_of(queued).y = NAN
+            raise
+        return pending.remove_learned(queued)
+
+    cdef double time_of(self, x) except? -1:
+        cdef TimeParts when = no_time_parts()
+        for column, value in x.items() if hasattr(x, "items") else ():
+            if isinstance(cell := self.reader.pairs(column, value, x), TimeCell):
+                (<TimeCell>cell).add_to(&when)
+        return combine_time_parts(when).time
 
     # From a dict to a row
 

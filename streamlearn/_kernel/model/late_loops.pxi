@@ -1,4 +1,4 @@
-# The loops for labels that come late: after a fixed delay, or on rows of their own with an id.
+# The base of the loops for labels that come late, and the loop that delays each label alike.
 
 cdef class LateLoop(BatchLoop):
     cdef PendingLabels pending
@@ -13,7 +13,7 @@ cdef class LateLoop(BatchLoop):
         self.pending.learn(queued, <Model>model, &label)
         self.count_update((<Model>model).solver, n_features, updates)
         self.update_baselines(&label)
-        return self.pending.remove(queued, True)
+        return self.pending.remove_learned(queued)
 
     cdef int set_details(self, QueuedEvent* queued, Model model, object id) except -1:
         unseen = model.unseen_features(self.terms) if self.n_unseen else None
@@ -83,60 +83,3 @@ cdef class DelayLoop(LateLoop):
                     model.add_label(<Py_ssize_t>event.y)
             record.class_index = class_or_code(model, event.y)
         return 0
-
-
-@cython.final
-cdef class JoinLoop(LateLoop):
-    """Matches each label to the pending event that has its id."""
-
-    cdef object id_at
-    cdef double[:, :] joined
-    cdef Py_ssize_t n_joined
-
-    def join_by(self, PendingLabels pending not None, id_at):
-        """Call this after `keep_records`. `id_at(i)` gives a row's id."""
-        self.pending, self.id_at, self.joined = pending, id_at, np.empty_like(self.records)
-
-    @property
-    def labelled_records(self):
-        """For each label that was learned, the record from when its event came."""
-        return np.asarray(self.joined)[: self.n_joined]
-
-    cdef int process(self, Py_ssize_t i) except -1 nogil:
-        self.record_at(i).event = NAN
-        if not isnan(self.y[i]):
-            with gil:
-                if self.join_label(i):
-                    return 0
-        cdef EventInfo event = EventInfo(self.y[i], self.sample_weights[i], self.key_at(i))
-        self.predict_and_learn(i, <Model>self.model_of(event.key), &event)
-        with gil:
-            self.queue_unless_labelled(i, <Model>self.model_of(event.key))
-        self.n_events += 1
-        return 0
-
-    cdef bint join_label(self, Py_ssize_t i) except -1:
-        """Deal with a row that has a target. Return False if it is a labelled event of its own."""
-        id = (self.id_at(i),)
-        cdef QueuedEvent* queued = self.pending.find(id)
-        if not queued:
-            self.features.gather(self.rows[i], self.terms)
-            return self.pending.count_stray_label(id, self.terms.count)
-        cdef Record* record = <Record*>&self.joined[self.n_joined, 0]
-        self.joined[self.n_joined, :] = NAN  # The outputs of labels that have been added since.
-        memcpy(record, record_of(queued), min(queued.n_payload, self.width) * sizeof(double))
-        record.row, record.y, record.labelled_at = i, self.y[i], self.n_events
-        self.learn_late(queued, record.y)
-        record.class_index = (<Model>self.model_of(<Py_ssize_t>record.key)).solver_target(record.y)
-        self.n_joined += 1
-        return True
-
-    cdef int queue_unless_labelled(self, Py_ssize_t i, Model model) except -1:
-        cdef QueuedEvent* queued
-        if not isnan(self.y[i]):
-            self.joined[self.n_joined, :] = self.table[i, :]
-            self.n_joined += 1
-        elif id := self.id_at(i):
-            queued = self.pending.add(model.solver, self.row, self.record_at(i), self.width)
-            self.set_details(queued, model, (id,))
-        return self.pending.expire()

@@ -1,5 +1,7 @@
 # PendingLabels: the events that wait for a late label, with their ids and their counts.
 
+from streamlearn._kernel.features cimport id_of_column
+
 from collections import OrderedDict
 
 from streamlearn._errors import SettingsError
@@ -17,18 +19,31 @@ cdef class PendingLabels:
     and get their slots only if the label comes. Beyond `max_pending` events, the oldest expires.
 
     Each id is wrapped in a tuple of one, so that None can stand for no id.
+
+    With a label window, an event also leaves when its window closes. If there is a default label,
+    every event is learned only then, since the labels that come would otherwise be learned sooner
+    than the defaults, and bias the model. Until then its record holds its label.
     """
 
     tag = "pending-labels/1"
 
     cdef readonly Py_ssize_t max_pending
-    cdef readonly long long expired, unmatched
+    cdef readonly long long expired, unmatched, defaulted
+    cdef readonly long long early  # The labels that came before their events, and were joined.
+    cdef readonly long long overdue  # The labels that came after their events had left.
+    cdef readonly double only_label  # NaN before the first label, and infinite once two differ.
+    cdef readonly bint holds_labels
     cdef public long long repeated
     cdef EventQueue queue
     cdef dict details  # The id and the unseen features, by the event's address.
     cdef dict addresses  # By id.
     cdef object departed  # The latest ids to leave the queue, and whether each got its label.
-    cdef double latest_time  # Used only if labels are delayed by a span of time.
+    cdef object early_labels  # By id, the label and its weight, which is NaN if it has none.
+    cdef set columns  # The ids of the columns that events have had.
+    cdef double latest_time  # Used only if a delay or a window is a span of time.
+    cdef bint has_clock  # Whether a row has set `latest_time` for a window.
+    cdef double window_events, window_seconds  # At most one of them is above 0.
+    cdef double default_label
     cdef Row row
 
     def __init__(self, max_pending):
@@ -36,6 +51,16 @@ cdef class PendingLabels:
             raise SettingsError(f"max_pending must be at least 1, not {max_pending}")
         self.max_pending, self.queue, self.row = min(max_pending, 2**62), EventQueue(), Row()
         self.details, self.addresses, self.departed = {}, {}, OrderedDict()
+        self.early_labels, self.columns, self.only_label = OrderedDict(), set(), NAN
+
+    def add_columns(self, names):
+        """Note columns that events have, such as those of a model that has learned already."""
+        self.columns.update([id_of_column(name) for name in names])
+
+    def set_window(self, n_events, seconds, default_label):
+        """Wait for so many more events, or for so long. `default_label` is NaN if there is none."""
+        self.window_events, self.window_seconds = n_events, seconds
+        self.default_label, self.holds_labels = default_label, not isnan(default_label)
 
     cdef QueuedEvent* add(self, Solver solver, Row row, Record* record, Py_ssize_t width) except NULL nogil:
         """Queue an event that the solver has just scored."""
@@ -47,6 +72,7 @@ cdef class PendingLabels:
         """Keep the newest event's id and unseen features. It replaces an event with the same id."""
         if id is not None:
             if id in self.addresses:
+                record_of(event).y = record_of(self.find(id)).y
                 self.remove(self.find(id), False)
                 self.repeated += 1
             self.departed.pop(id, None)
@@ -55,23 +81,104 @@ cdef class PendingLabels:
         return 0
 
     cdef int expire(self) except -1 nogil:
+        """If labels are held, the newest events are dropped, whatever their labels would be. To
+        close the oldest one's window early would miss the slow labels.
+        """
         while self.queue.length > self.max_pending:
-            self.remove(self.queue.oldest, False)
+            self.remove(self.queue.newest if self.holds_labels else self.queue.oldest, False)
             self.expired += 1
         return 0
 
     cdef QueuedEvent* find(self, object id) except? NULL:
         return <QueuedEvent*><size_t>self.addresses.get(id, 0)
 
-    cdef bint count_stray_label(self, object id, bint could_be_event) except -1:
-        """Count a label that no event waits for. Return False if it is a labelled event instead."""
-        if self.departed.get(id):
+    # Labels
+
+    cdef int set_label(self, QueuedEvent* event, Model model, double y, double weight) except -1:
+        """Put a label in its event's record, with its weight unless that is NaN."""
+        cdef Record* record = record_of(event)
+        cdef EventInfo label = EventInfo(y, record.sample_weight if isnan(weight) else weight, 0)
+        model.check(&label)
+        record.y, record.sample_weight = y, label.sample_weight
+        self.note_label(y)
+        return 0
+
+    cdef void note_label(self, double y) noexcept:
+        self.only_label = y if isnan(self.only_label) or self.only_label == y else INFINITY
+
+    cdef bint is_repeat(self, QueuedEvent* event) noexcept:
+        """Count a second label for an event that holds one, and return whether this is such."""
+        cdef bint holds_one = self.holds_labels and not isnan(record_of(event).y)
+        self.repeated += holds_one
+        return holds_one
+
+    cdef int add_stray_label(self, object id, double y, double weight) except -1:
+        """Count a label that no event waits for. If its id is new, it waits for the event."""
+        if self.departed.get(id) or id in self.early_labels:
             self.repeated += 1
-        elif id in self.departed or not could_be_event:
-            self.unmatched += 1
-        else:
-            return False
-        return True
+            return 0
+        self.unmatched += 1
+        if id in self.departed:
+            self.overdue += 1
+        elif id != ("",):
+            self.early_labels[id] = y, weight
+            while len(self.early_labels) > self.max_pending:
+                self.early_labels.popitem(last=False)
+        return 0
+
+    cdef int take_early_label(self, QueuedEvent* event, Model model, object id) except -1:
+        if id in self.early_labels:
+            y, weight = self.early_labels.pop(id)
+            self.set_label(event, model, y, weight)
+            self.unmatched, self.early = self.unmatched - 1, self.early + 1
+        return 0
+
+    # The window
+
+    cdef void advance_clock(self, double time, bint is_event) noexcept:
+        """Times may be a little out of order, so the clock keeps the latest. But an event from more
+        than a window before sets it back, or one wrong time would keep all windows open for good.
+        """
+        cdef QueuedEvent* event = self.queue.newest
+        if isnan(time):
+            return
+        if not self.has_clock:  # The events so far had no time.
+            while event:
+                event.time, event = time, event.older
+            self.latest_time, self.has_clock = time, True
+        elif time > self.latest_time:
+            self.latest_time = time
+        elif is_event and time < self.latest_time - self.window_seconds:
+            while event and event.time > time:
+                event.time, event = time, event.older
+            self.latest_time = time
+
+    cdef QueuedEvent* next_due(self, double n_events) except? NULL:
+        """Return the oldest event if its window has closed, with the label that it is to learn.
+
+        Without a default label, such events expire. `n_events` is the number before the next one.
+        """
+        cdef QueuedEvent* event = self.queue.oldest
+        while event and (
+            0 < self.window_events <= n_events - record_of(event).event
+            or 0 < self.window_seconds < self.latest_time - event.time
+        ):
+            if self.holds_labels or not isnan(record_of(event).y):
+                return event
+            self.remove(event, False)
+            self.expired += 1
+            event = self.queue.oldest
+        return NULL
+
+    cdef double label_of(self, QueuedEvent* event) noexcept:
+        return self.default_label if isnan(record_of(event).y) else record_of(event).y
+
+    cdef int remove_learned(self, QueuedEvent* event) except -1 nogil:
+        cdef bint got_label = not isnan(record_of(event).y)
+        self.defaulted += not got_label
+        return self.remove(event, got_label)
+
+    # Learning
 
     cdef int learn(self, QueuedEvent* event, Model model, const EventInfo* label) except -1 nogil:
         """Let the model learn an event with its checked label. The caller then removes the event."""
@@ -108,12 +215,15 @@ cdef class PendingLabels:
         return 0
 
     def counts(self):
-        return {
+        counts = {
             "pending": self.queue.length,
             "expired": self.expired,
             "unmatched": self.unmatched,
             "repeated": self.repeated,
         }
+        if self.holds_labels or self.defaulted:
+            counts["defaulted"] = self.defaulted
+        return counts | {"early": self.early} if self.early else counts
 
     # State
 
@@ -123,6 +233,12 @@ cdef class PendingLabels:
             "tag": self.tag,
             "counts": self.counts(),
             "time": self.latest_time,
+            "has_clock": self.has_clock,
+            "overdue": self.overdue,
+            "only_label": np.array([self.only_label]),
+            "columns": sorted(self.columns),
+            "early_ids": [id for (id,) in self.early_labels],
+            "early_labels": np.array([*self.early_labels.values()], float).ravel(),
             "departed": [[id, got_label] for (id,), got_label in self.departed.items()],
             "events": self._event_states(models),
         }
@@ -151,12 +267,20 @@ cdef class PendingLabels:
             event = event.newer
 
     def restore(self, state, list models, is_target):
-        """Load a state into a new object. `is_target(y)` checks a label that is being delayed."""
+        """Load a state into a new object. `is_target(y)` checks a label that is being held."""
         if state["tag"] != self.tag:
             raise ValueError(f"{state['tag']!r} is not {self.tag!r}")
         counts = state["counts"]
         self.expired, self.unmatched = counts["expired"], counts["unmatched"]
         self.repeated, self.latest_time = counts["repeated"], state["time"]
+        self.defaulted, self.early = counts.get("defaulted", 0), counts.get("early", 0)
+        self.overdue, (self.only_label,) = state["overdue"], state["only_label"].tolist()
+        self.columns, self.has_clock = set(map(int, state["columns"])), state["has_clock"]
+        labels = state["early_labels"].reshape(-1, 2).tolist()
+        for id, (y, weight) in zip(state["early_ids"], labels, strict=True):
+            if not is_target(y) or weight < 0 or weight > MAX_SAMPLE_WEIGHT:
+                raise ValueError("a label that waits for its event is invalid")
+            self.early_labels[as_hashable(id),] = y, weight
         self.departed.update({(as_hashable(id),): bool(got) for id, got in state["departed"]})
         for event in state["events"]:
             self.restore_event(event, models, is_target)
@@ -169,11 +293,13 @@ cdef class PendingLabels:
             raise ValueError("a pending event has no model")
         cdef Model model = models[<Py_ssize_t>record.key]
         id = as_hashable(state["id"])
-        if not (is_target(record.y) if id is None else isinstance(id, tuple) and len(id) == 1):
-            raise ValueError("a pending event has neither a label nor an id")
+        if not (id is None or isinstance(id, tuple) and len(id) == 1):
+            raise ValueError("a pending event has an invalid id")
+        if not (isnan(record.y) or is_target(record.y)):
+            raise ValueError("a pending event has an invalid label")
         if not (np.abs(state["values"]) <= model.solver.max_value).all() or np.isnan(scores).any():
             raise ValueError("a pending event holds invalid numbers")
-        cdef EventInfo label = EventInfo(0 if id else record.y, record.sample_weight, 0)
+        cdef EventInfo label = EventInfo(0 if isnan(record.y) else record.y, record.sample_weight, 0)
         model.check(&label)
         features = list(zip(as_hashable(state["names"]), state["values"].tolist(), strict=True))
         hash(tuple(features))  # An invalid name must fail now, and not when its label comes.

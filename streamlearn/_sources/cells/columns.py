@@ -51,6 +51,10 @@ class ColumnResolver:
         self.sparse = False  # Set by a format that has no columns.
         self.nominal = set(schema.nominal)  # In lower case.
         self.declared: set[str] = set()  # The nominal values that a header lists, casefolded.
+        # With these two, the sources have columns of their own. A name in the options is misspelt
+        # only if none has it, so that is checked when the last of the `awaited` has been seen.
+        self.awaited: set[str] = set()
+        self.joins_labels = False
         self._needed, self._note = needed, note
         self._first_use = known is None
         self._spellings = {name.casefold(): name for name in self.known}
@@ -90,15 +94,19 @@ class ColumnResolver:
         self.default_target(source, present)
         layout = [self.of_field(name, present) if name else ("", Role.DROP) for name in names]
         filled = {(name.casefold(), role) for name, role in layout}
+        needed = {Role.ID} if self.joins_labels else {*self._needed}
+        self.awaited.discard(source)
         lacking_role = [
             (name, role)
             for name, role in self._requested.items()
-            if role in self._needed and (name.casefold(), role) not in filled
+            if role in needed and (name.casefold(), role) not in filled
         ]
         if unmet := lacking_role or self.unmet():
             raise SettingsError(absent(source, *unmet[0], present))
 
         features = [name for name, role in layout if role in FEATURE_ROLES]
+        if self.joins_labels and any(role is Role.TARGET for _, role in layout):
+            return layout  # These may be labels, which need no features.
         if lacking := sorted(set(self.known) - {name for name, _ in layout}):
             self._note(f"{source} lacks {listing(lacking)}, which will count as missing")
         if not self.known:
@@ -139,7 +147,8 @@ class ColumnResolver:
     def unmet(self) -> list[tuple[str, Role]]:
         """Return the names in the options that matched no column, and so may be misspelt."""
         crossed = [(name, Role.CROSS) for names in self._crossed.values() for name in sorted(names)]
-        requested = [*self._requested.items(), *crossed] if self._first_use else ()
+        is_due = self._first_use and not self.awaited
+        requested = [*self._requested.items(), *crossed] if is_due else ()
         return [(name, role) for name, role in requested if name not in self._matched]
 
 

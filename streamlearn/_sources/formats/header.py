@@ -38,7 +38,10 @@ def detect(cursor: Cursor, context: FormatContext) -> Header | None:
     lines = cursor.batches("", newline, [], 1)
     while cursor.line < (read_options.header_line or 1) and next(lines, None):
         pass
-    preview = Preview(cursor, newline, delimiter, context.columns.schema.target)
+    schema = context.columns.schema
+    # The header is known by a name that it must have. A source of events has no target.
+    name = schema.id if context.columns.joins_labels else schema.target
+    preview = Preview(cursor, newline, delimiter, name)
     if read_options.header_line and not (
         preview.has(0) and preview.lines[0].number == read_options.header_line
     ):

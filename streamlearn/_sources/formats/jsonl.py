@@ -44,6 +44,7 @@ def read_lines(
     for records in cursor.batches("", dialect.newline if dialect else "\n", [], MAX_ROWS):
         yield replace(table_of(cursor.name, records, context, keys), dialect=dialect)
     # There is no header, so a misspelt name can be reported only at the end.
+    context.columns.awaited.discard(cursor.name)
     if keys and (unmet := context.columns.unmet()):
         raise SettingsError(absent(cursor.name, *unmet[0], keys))
 

@@ -1,7 +1,8 @@
 """Files, which may grow, move and be rotated, while they are read or between runs."""
 
 import os
-from collections.abc import Callable, Generator, Iterator
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from streamlearn._errors import DataError
 from streamlearn._file_digest import END_BYTES, ends_of, read_at
+from streamlearn._sources.formats.registry import FORMATS
 from streamlearn._sources.transports import fingerprints
 from streamlearn._sources.transports.fingerprints import (
     FileMatcher,
@@ -28,6 +30,12 @@ from streamlearn._sources.transports.source import (
 )
 from streamlearn._storage import State
 
+# Files of these kinds are written whole.
+FINISHED = (
+    ".gz",
+    *(suffix for each in FORMATS.values() if each.magic for suffix in each.extensions),
+)
+
 
 class File(Transport):
     def __init__(self, name: str, follow: bool) -> None:
@@ -46,6 +54,17 @@ class File(Transport):
     @classmethod
     def accepts(cls, name: str) -> bool:
         return True
+
+    def may_grow_beside(self, later: Sequence[str]) -> bool:
+        """To follow log.csv.1 beside log.csv would read each rotated file twice."""
+        own = Path(self.name)
+        is_rotated = any(
+            fingerprints.are_related(own.name, other.name)
+            and (own.name.startswith(other.name) or _has_digits(own) > _has_digits(other))
+            for other in map(Path, later)
+            if other.parent == own.parent
+        )
+        return not (is_rotated or own.suffix.lower() in FINISHED)
 
     def check(self) -> None:
         if Path(self.name).is_dir():
@@ -156,6 +175,7 @@ class File(Transport):
 
     def _wait(self, find: Callable[[], Path | None], control: ReadControl) -> Path:
         while not (path := find()) and self.follow:
+            control.caught_up_at = time.monotonic()
             if control.stop.wait(POLL_SECONDS):
                 raise Stopped
         return path or self._path
@@ -211,7 +231,8 @@ class _FileSource(Source):
         while not self.control.stop.is_set():
             # This is checked first, so that what was written before the rotation is still read.
             successor = self.successor() if self.follow else None
-            chunk = read_at(self._file, self.bytes_read, self.control.chunk_bytes)
+            now, wanted = time.monotonic(), self.control.chunk_bytes
+            chunk = read_at(self._file, self.bytes_read, wanted)
             if self._is_changed():
                 if not self._move_to(
                     fingerprints.find_rotated(self._named_path, self.fingerprint())
@@ -224,10 +245,13 @@ class _FileSource(Source):
                 self._ends = head, (tail + chunk[-END_BYTES:])[-END_BYTES:]
                 self.bytes_read += len(chunk)
                 yield chunk
+                if len(chunk) < wanted and self.follow and not successor:
+                    self.control.caught_up_at = now
             elif not self.follow:
                 return
             elif not successor:
                 yield b""
+                self.control.caught_up_at = now
                 self.control.stop.wait(POLL_SECONDS)
             elif not self._move_to(successor):
                 raise CutOff
@@ -263,6 +287,10 @@ def _state_at(path: Path, fingerprint: Fingerprint, offset: int) -> State:
         with suppress(OSError), path.open("rb", buffering=0) as file:
             fingerprint = fingerprint.narrowed(file, offset)
     return vars(fingerprint)
+
+
+def _has_digits(path: Path) -> bool:
+    return any(map(str.isdigit, path.name))
 
 
 def _has_bytes(path: Path) -> bool:

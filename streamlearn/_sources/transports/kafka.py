@@ -116,7 +116,9 @@ class _Subscription:
                 raise Stopped
             if not self._is_assigned or time.monotonic() > self._refreshed_at + REFRESH_SECONDS:
                 self._refresh()
+            now = time.monotonic()
             messages = self._consumer.consume(MAX_MESSAGES, POLL_SECONDS)
+            is_all = len(messages) < MAX_MESSAGES
             if messages:
                 self._active_at = time.monotonic()
             if any(message.error() for message in messages):
@@ -126,6 +128,8 @@ class _Subscription:
             yield messages
             if self._unread:
                 self._unread = {p: end for p, end in self._unread.items() if self.offsets[p] < end}
+            if self.follow and is_all and (self._unread == {} or self._is_down):
+                self._reading.caught_up_at = now
             if not self.follow and time.monotonic() > self._active_at + PATIENCE_SECONDS:
                 raise DataError(str(self._brokers.failure()))
 

@@ -3,7 +3,7 @@
 import errno
 import os
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
 from streamlearn import _system
@@ -33,6 +33,9 @@ class Pipe(Transport):
         path = Path(name)
         return name == STDIN or (path.exists() and not path.is_file() and not path.is_dir())
 
+    def may_grow_beside(self, later: Sequence[str]) -> bool:
+        return False
+
     def check(self) -> None:
         if self.follow:
             raise SettingsError("--follow needs a file; a pipe is read for as long as it is open")
@@ -60,8 +63,10 @@ class _PipeSource(Source):
         while not self.control.stop.is_set():
             if self._ended:
                 return
+            now = time.monotonic()
             if not self._ready(0):
                 yield b""
+                self.control.caught_up_at = now
             if self._ready(POLL_SECONDS) and (chunk := self._gather()):
                 yield chunk
         yield from self._drain()

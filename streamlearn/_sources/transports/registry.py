@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from streamlearn._sources.limits import MAX_MERGED
 from streamlearn._sources.transports.file import File
 from streamlearn._sources.transports.kafka import Kafka
 from streamlearn._sources.transports.pipe import STDIN, Pipe
@@ -14,10 +15,14 @@ TRANSPORTS: list[type[Transport]] = [Kafka, Pipe, File]  # The first that accept
 def transports_for(
     names: Sequence[str], follow: bool = False, config: Path | None = None
 ) -> list[Transport]:
-    """No name means stdin. With `follow`, the last source never ends."""
+    """No name means stdin. With `follow`, no source ends that may still grow."""
     names = names or [STDIN]
-    kinds = [next(kind for kind in TRANSPORTS if kind.accepts(name)) for name in names]
-    transports = [kind(names[i], follow and i == len(names) - 1) for i, kind in enumerate(kinds)]
-    for transport in transports:
+    transports = []
+    for i, name in enumerate(names):
+        transport = next(kind for kind in TRANSPORTS if kind.accepts(name))(name, follow)
+        if follow and i < len(names) - 1:
+            is_merged = len(names) - i <= MAX_MERGED
+            transport.follow = is_merged and transport.may_grow_beside(names[i + 1 :])
         transport.config = config
+        transports.append(transport)
     return transports

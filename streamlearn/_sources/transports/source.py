@@ -1,10 +1,11 @@
 """The interfaces of transports and sources, and the decoding of their bytes."""
 
 import codecs
+import math
 import threading
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -37,6 +38,10 @@ class ReadControl:
     warn: Callable[[str], None]
     chunk_bytes: int = CHUNK_BYTES
     stop: threading.Event = field(default_factory=threading.Event)
+    replayable: bool = True  # The same as the transport's.
+    # The transport sets this to a moment, on the monotonic clock, at which it had nothing more than
+    # the chunks that have been taken from it since.
+    caught_up_at: float = -math.inf
 
 
 class Source(ABC):
@@ -86,6 +91,10 @@ class Transport(ABC):
     @classmethod
     @abstractmethod
     def accepts(cls, name: str) -> bool: ...
+
+    def may_grow_beside(self, later: Sequence[str]) -> bool:
+        """Whether --follow applies to it, when these other sources are named after it."""
+        return True
 
     def check(self) -> None:  # noqa: B027
         """Raise an error that names the cause, if there is no such source."""

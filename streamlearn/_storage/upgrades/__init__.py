@@ -35,7 +35,7 @@ def read_late_labels_pickle(
         state = version_1.late_labels(state)
     if version < 3:
         pending = version_2_model.pending_labels(state["pending"], settings_of(estimator))
-        state = state | {"pending": pending}
+        state = state | {"pending": pending, "label_window": 0, "default_label": None, "events": 0}
     return estimator, state
 
 

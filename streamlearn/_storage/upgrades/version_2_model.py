@@ -51,6 +51,12 @@ def pending_labels(old: State, settings: Mapping[str, Any]) -> State:
         "counts": of_tag(old, "waiting/1")["counts"],
         "time": old["time"],
         "departed": old["gone"],
+        "has_clock": False,
+        "overdue": 0,
+        "only_label": np.array([np.inf]),
+        "columns": [],
+        "early_ids": [],
+        "early_labels": np.empty(0),
         "events": map(event, old["events"]),
     }
 

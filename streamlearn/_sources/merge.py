@@ -1,0 +1,180 @@
+"""Reads several sources at once, each in a thread, and merges their blocks into one stream.
+
+With times, the next row is always the earliest of the sources' next rows. That rule has no state,
+so a resumed run goes on as an unbroken one would. Without times, a block waits until the sources
+before its own have been read up to the moment when it was read.
+"""
+
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamlearn._arrays import Floats
+from streamlearn._kernel.features import timestamps_of
+from streamlearn._sources.block import Block
+from streamlearn._sources.interleaved import interleaved
+from streamlearn._sources.prefetch import BLOCKS_AHEAD
+from streamlearn._sources.transports.source import POLL_SECONDS, ReadControl, Stopped
+
+IDLE_SECONDS = 1  # A source that has had no row for so long no longer holds the others back.
+
+
+@dataclass
+class _Head:
+    """What is left of a block that has been read."""
+
+    block: Block
+    times: Floats  # A row that is out of order, or has no time, has that of the row before it.
+    read_at: float
+    caught_up_at: float  # The source's, before this block.
+
+
+class SourceThread:
+    """Reads one source a few blocks ahead. All threads share the condition `changed`."""
+
+    def __init__(
+        self,
+        blocks: Generator[Block, None, None],
+        control: ReadControl,
+        changed: threading.Condition,
+    ) -> None:
+        self.control, self._changed = control, changed
+        self.heads: deque[_Head] = deque()
+        self.ending: BaseException | None = None
+        self.is_closed = self.has_rows = self.has_times = self.has_only_labels = False
+        self.last_read_at = -math.inf
+        self.thread = threading.Thread(target=self._fill, args=[blocks], daemon=True)
+        self.thread.start()
+
+    def _fill(self, blocks: Generator[Block, None, None]) -> None:
+        try:
+            with closing(blocks):
+                for block in blocks:
+                    self._put(block)
+            raise StopIteration
+        except BaseException as ending:
+            with self._changed:
+                self.ending = ending
+                self._changed.notify_all()
+
+    def _put(self, block: Block) -> None:
+        times = np.fmax.accumulate(
+            np.fmax(timestamps_of(block.features, block.rows)[:, 0], -np.inf)
+        )
+        with self._changed:
+            self.last_read_at = time.monotonic()
+            if len(block) and not self.has_rows:
+                self.has_rows, self.has_only_labels = True, bool(block.is_labelled.all())
+            self.has_times |= bool(len(block) and times[-1] > -np.inf)
+            self.heads.append(_Head(block, times, self.last_read_at, self.control.caught_up_at))
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: len(self.heads) <= BLOCKS_AHEAD or self.is_closed)
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self.heads or self.ending or self.control.caught_up_at > -math.inf)
+
+    def is_past(self, moment: float) -> bool:
+        """Whether all that it held at that moment has been taken."""
+        if self.heads:
+            return self.heads[0].caught_up_at > moment
+        return self.ending is not None or self.control.caught_up_at > moment
+
+    def is_idle_since(self, moment: float) -> bool:
+        is_quiet = self.control.caught_up_at > self.last_read_at + IDLE_SECONDS
+        return self.ending is not None or (is_quiet and self.is_past(moment))
+
+    def take(self, count: int) -> Block:
+        head = self.heads[0]
+        if count == len(head.block):
+            return self.heads.popleft().block
+        taken, head.block = head.block.split(count)
+        head.times = head.times[count:]
+        return taken
+
+
+def merged(
+    sources: Sequence[tuple[Generator[Block, None, None], ReadControl]],
+    by_time: bool,
+    labels_first: bool,
+) -> Iterator[Block]:
+    """With `labels_first`, sources of labels go before the others where no times decide."""
+    changed = threading.Condition()
+    threads: list[SourceThread] = []
+    try:
+        # They begin in turn, so that their headers are met in the same order in every run.
+        for blocks, control in sources:
+            threads.append(SourceThread(blocks, control, changed))
+            with changed:
+                while not threads[-1].has_begun:
+                    changed.wait(POLL_SECONDS)
+        while True:
+            with changed:
+                while (block := _next_block(threads, by_time, labels_first)) is None:
+                    if all(each.ending and not each.heads for each in threads):
+                        _raise_stop(threads)
+                        return
+                    changed.wait(POLL_SECONDS)
+                changed.notify_all()
+            yield block
+    finally:
+        _close(threads, changed)
+
+
+def _next_block(threads: list[SourceThread], by_time: bool, labels_first: bool) -> Block | None:
+    for each in threads:
+        if each.heads and not len(each.heads[0].block):  # It has only bad rows.
+            return each.take(0)
+        # After a stop the others' rows would be out of order. Only a pipe's must still be taken.
+        goes_on = isinstance(each.ending, Stopped) and not all(
+            t.control.replayable for t in threads
+        )
+        if each.ending and not (each.heads or goes_on or isinstance(each.ending, StopIteration)):
+            raise each.ending
+    if by_time and all(each.has_times for each in threads if each.has_rows):
+        return _earliest(threads)
+    if labels_first:
+        threads = sorted(threads, key=lambda each: not each.has_only_labels)
+    for i, each in reversed([*enumerate(threads)]):
+        if each.heads and all(before.is_past(each.heads[0].read_at) for before in threads[:i]):
+            return each.take(len(each.heads[0].block))
+    return None
+
+
+def _earliest(threads: list[SourceThread]) -> Block | None:
+    """Return the rows in order of time, up to the end of the first block to run out."""
+    ready = [each for each in threads if each.heads]
+    heads = [each.heads[0] for each in ready]
+    moment = max((head.read_at for head in heads), default=None)
+    if moment is None or not all(each.heads or each.is_idle_since(moment) for each in threads):
+        return None
+    end, first = min((head.times[-1], k) for k, head in enumerate(heads))
+    counts = [  # Among equal times, the source that was named first goes first.
+        int(np.searchsorted(head.times, end, "right" if k <= first else "left"))
+        for k, head in enumerate(heads)
+    ]
+    times = np.concatenate([head.times[:n] for head, n in zip(heads, counts, strict=True)])
+    parts = [each.take(n) for each, n in zip(ready, counts, strict=True) if n]
+    return interleaved(parts, np.argsort(times, kind="stable"))
+
+
+def _raise_stop(threads: list[SourceThread]) -> None:
+    if any(isinstance(each.ending, Stopped) for each in threads):
+        raise Stopped
+
+
+def _close(threads: list[SourceThread], changed: threading.Condition) -> None:
+    with changed:
+        for each in threads:
+            each.is_closed = True
+            if not each.ending:
+                each.control.stop.set()
+        changed.notify_all()
+    for each in threads:
+        each.thread.join()
