@@ -29,7 +29,7 @@ def test_a_wrong_example_is_caught(example):
 
 
 @pytest.mark.parametrize(
-    "command", ["", "run", "fit", "compare", "predict", "forecast", "inspect", "generate"]
+    "command", ["", "run", "fit", "compare", "predict", "forecast", "inspect", "export", "generate"]
 )
 def test_each_help_has_an_example_that_works(command):
     examples = re.findall(r"^ +(streamlearn .*)", cli(*command.split(), "--help").out, re.M)

@@ -221,9 +221,9 @@ def test_debug_one_adds_up():
     "estimator", [LinearRegression, LogisticRegression, Perceptron, Forecaster]
 )
 def test_every_keyword_setting_is_a_parameter_and_an_attribute(estimator):
-    keywords = {name for name, option in OPTIONS.items() if option.how.keyword}
+    keywords = {name for name, option in OPTIONS.items() if option.spec.keyword}
     parameters, model = inspect.signature(estimator).parameters, estimator()
-    assert keywords - foreign_settings(estimator._MODEL) <= parameters.keys() <= OPTIONS.keys()
+    assert keywords - foreign_settings(estimator._MODEL) <= parameters.keys() <= {*OPTIONS, "init"}
     assert {name: getattr(model, name) for name in parameters} == {
         name: parameter.default for name, parameter in parameters.items()
     }

@@ -11,6 +11,7 @@ from streamlearn._learner.catalogue import shared_settings
 from streamlearn._learner.config import ModelConfig
 from streamlearn._output.predictions import PredictionFormat
 from streamlearn._running import compare as comparing
+from streamlearn._running import export as exporting
 from streamlearn._running import forecast as forecasting
 from streamlearn._running import inspect as inspecting
 from streamlearn._running import predict as predicting
@@ -20,6 +21,7 @@ from streamlearn._running.options import (
     EpochOptions,
     FitOptions,
     FrozenOptions,
+    InitOptions,
     InputOptions,
     PredictionOptions,
     ReportOptions,
@@ -36,6 +38,7 @@ READING = Schema, ReadOptions, InputOptions
 @sources
 @options(
     ModelConfig,
+    InitOptions,
     *READING,
     EpochOptions,
     ValidationOptions,
@@ -57,7 +60,7 @@ def run(**_: object) -> None:
 
 @click.command(cls=Command, short_help="Learn a table, whose order means nothing.")
 @sources
-@options(ModelConfig, *READING, FitOptions, EpochOptions, without=["follow"])
+@options(ModelConfig, InitOptions, *READING, FitOptions, EpochOptions, without=["follow"])
 @options(ValidationOptions, only=["window"])
 @options(ReportOptions, PredictionOptions, PredictionFormat, without=["label_rows"])
 @click.option("--checkpoint", type=FILE, metavar="PATH", help="Save the model to this file.")
@@ -135,7 +138,7 @@ def forecast(model_file: Path, sources: tuple[str, ...], **_: object) -> None:
 
 
 @click.command(cls=Command, short_help="Predict and learn over HTTP.")
-@options(ServerOptions, CheckpointOptions, ModelConfig, FrozenOptions, Schema)
+@options(ServerOptions, CheckpointOptions, ModelConfig, InitOptions, FrozenOptions, Schema)
 @options(ReadOptions, only=["decimal"])
 @options(ValidationOptions, ReportOptions, PredictionOptions, PredictionFormat)
 @options(InputOptions, only=["kafka_config"])
@@ -166,3 +169,16 @@ def inspect(path: Path, key: str | None, json: bool, **_: object) -> None:
       streamlearn inspect model.json
     """
     inspecting.inspect(path, key, parsed(FrozenOptions), json)
+
+
+@click.command(cls=Command, short_help="Write all that is needed to score elsewhere.")
+@click.argument("path", type=FILE, metavar="MODEL")
+@options(exporting.ExportOptions, FrozenOptions)
+def export(path: Path, **_: object) -> None:
+    """Write a saved model as JSON that any program can score from, or as SQL.
+
+    \b
+    Example:
+      streamlearn export model.json --format sql
+    """
+    exporting.export(path, parsed(exporting.ExportOptions), parsed(FrozenOptions))

@@ -9,7 +9,7 @@ from typing import TextIO
 
 import click
 
-from streamlearn._cli.commands import compare, fit, forecast, inspect, predict, run, serve
+from streamlearn._cli.commands import compare, export, fit, forecast, inspect, predict, run, serve
 from streamlearn._cli.generate import generate
 from streamlearn._errors import SettingsError, StreamlearnError
 from streamlearn._output.console import printable
@@ -20,7 +20,7 @@ STDOUT_CLOSED = "stdout is closed; to do without it, send it to /dev/null"
 
 
 @click.group(
-    commands=[run, fit, compare, predict, forecast, serve, inspect, generate],
+    commands=[run, fit, compare, predict, forecast, serve, inspect, export, generate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="streamlearn")

@@ -13,9 +13,10 @@ from streamlearn._errors import SettingsError
 from streamlearn._estimators.inspection import ReadOnlyDict, contribution_table
 from streamlearn._estimators.parameters import OPTIONS, Parameter, shown
 from streamlearn._learner.catalogue import choose_solver
-from streamlearn._learner.coefficients import Coefficients
+from streamlearn._learner.coefficients import Coefficients, StandardErrors, standard_errors_of
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.explain import Explanation, FeatureGroups
+from streamlearn._learner.initial_weights import InitialWeights
 from streamlearn._learner.learner import Learner
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._storage import State, files, interpreting, pickles
@@ -37,6 +38,7 @@ MUTABLE = {"learning_rate", "l2", "margin", "threshold"}
 class Estimator(base.Estimator):
     _MODEL: ClassVar[str]
     _learner: Learner
+    init: str | os.PathLike[str] | None = None  # It is not saved, as its weights are.
 
     learning_rate = Parameter[float | None]()
     solver = Parameter[str | None]()
@@ -59,6 +61,9 @@ class Estimator(base.Estimator):
             if name in OPTIONS
         }
         self._learner = Learner(ModelConfig.of(values | {"model": self._MODEL}), Schema.of(values))
+        if (path := arguments.get("init")) is not None:
+            self.init = path
+            InitialWeights(Path(path), self._learner).apply()
 
     def end_epoch(self) -> None:
         """Mark the end of a pass: `batch` takes its step, and `minibatch` uses up a short batch."""
@@ -80,6 +85,24 @@ class Estimator(base.Estimator):
     def intercept(self) -> Any:
         """The `b` in `z = w·x + b`."""
         return self._by_label(lambda each: each.intercept)
+
+    @property
+    def standard_errors(self) -> dict[Any, Any] | None:
+        """That of each weight of `exact`, or of `frozen().weights` with `auto`. Otherwise None."""
+        return self._standard_errors(lambda each: ReadOnlyDict(each.weights))  # type: ignore[no-any-return]
+
+    @property
+    def intercept_standard_error(self) -> Any:
+        """As `standard_errors`, for the intercept."""
+        return self._standard_errors(lambda each: each.intercept)
+
+    def _standard_errors(self, get: Callable[[StandardErrors], Any]) -> Any:
+        def of_score(score: Coefficients) -> Any:
+            with self._learner.adapter:
+                errors = standard_errors_of(self._learner.model, score)
+            return errors and get(errors)
+
+        return self._by_label(of_score)
 
     def _by_label(self, get: Callable[[Coefficients], Any]) -> Any:
         scores = self._learner.coefficients()
@@ -173,6 +196,7 @@ class Estimator(base.Estimator):
             for name, option in OPTIONS.items()
             if option.spec.keyword and getattr(self, name, None) == shown(name, option.default)
         ]
+        unset += ["init"] * (self.init is None)
         lines = super().__repr__().split("\n")
         return "\n".join(line for line in lines if line.strip().partition("=")[0] not in unset)
 

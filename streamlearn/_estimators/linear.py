@@ -1,5 +1,6 @@
 """Online linear regression."""
 
+from os import PathLike
 from typing import Any
 
 from river import base
@@ -70,6 +71,7 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
         time_format: OneOrMore = None,
         sparse: bool = False,
         parse_strings: bool = False,
+        init: str | PathLike[str] | None = None,
     ) -> None:
         self._configure(locals())
 

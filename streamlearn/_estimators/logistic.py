@@ -1,6 +1,7 @@
 """Logistic regression."""
 
 from collections.abc import Hashable
+from os import PathLike
 from typing import Any, cast
 
 import numpy as np
@@ -72,6 +73,7 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
         time_format: OneOrMore = None,
         sparse: bool = False,
         parse_strings: bool = False,
+        init: str | PathLike[str] | None = None,
     ) -> None:
         self._configure(locals())
 

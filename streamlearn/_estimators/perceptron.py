@@ -1,6 +1,7 @@
 """The perceptron."""
 
 from collections.abc import Hashable
+from os import PathLike
 from typing import Any
 
 from river import base
@@ -60,6 +61,7 @@ class Perceptron(Estimator, base.MiniBatchClassifier):
         time_format: OneOrMore = None,
         sparse: bool = False,
         parse_strings: bool = False,
+        init: str | PathLike[str] | None = None,
     ) -> None:
         self._configure(locals())
 

@@ -36,6 +36,8 @@ include "auto/one_vs_rest.pxi"
 include "auto/targets.pxi"
 include "auto/experts.pxi"
 include "auto/perceptron.pxi"
+include "auto/standard_errors.pxi"
+include "auto/initial_weights.pxi"
 
 cdef double BY_CHANCE = 2  # The gain from the recent correction that chance explains.
 cdef double MAX_DECLINE = 0.02  # In its share, for each event. One bad event must not switch it off.
@@ -192,6 +194,12 @@ cdef class Auto(Experts):
         mixtures.share = share = clip(maximum(gain / BY_CHANCE - 1, mixtures.share - MAX_DECLINE), 0, 1)
         for k in range(N_EXPERTS):
             mixtures.weights[k] = (1 - share) * mixtures.long_run.weights[k] + share * mixtures.recent.weights[k]
+
+    def standard_errors(self, Py_ssize_t class_index=0):
+        return long_run_standard_errors(self, self.mixtures.long_run.weights, class_index % self.n_scores)
+
+    def start_from(self, weights, intercepts, intercept_events):
+        start_experts(self, weights, intercepts, intercept_events)
 
     # State
 

@@ -147,6 +147,34 @@ cdef class Exact(LinearSolver):
     def feature_stats(self):
         return [(self.means[slot + 1],) for slot in range(self.n_features)]
 
+    def clip_bounds(self):
+        """These say what `score` does with a column that has varied only by rounding noise."""
+        return {
+            slot: ((self.means[slot + 1],) * 2, (-std / ROUNDING, std / ROUNDING))
+            for slot, std in enumerate(self.feature_stds())
+            if 0 < std < ROUNDING
+        }
+
+    def standard_errors(self, class_index=0):
+        """The factor gives XᵀX = Lᵀ·D·L, so the weights' covariance is σ²·L⁻¹·D⁻¹·L⁻ᵀ.
+
+        A feature that the others determine has a pivot and a weight of 0, and no standard error.
+        """
+        size = self.n_features + 1
+        factor = np.zeros((size, size))
+        factor[np.tril_indices(size)] = self.view("factor")[: triangle(size)]
+        used = np.flatnonzero(factor.diagonal()[1:]) + 1
+        pivots, freedom = factor.diagonal()[used], self.counts.events - len(used) - 1
+        if freedom < 1:
+            return None
+        variance = max(self.squares[0] - pivots @ factor[used, 0] ** 2, 0) / freedom
+        lower = np.tril(factor[np.ix_(used, used)], -1) + np.eye(len(used))
+        root = np.linalg.inv(lower) / np.sqrt(pivots)
+        errors = np.full(self.n_features, np.nan)
+        errors[used - 1] = np.sqrt(variance * (root**2).sum(axis=1))
+        leverage = 1 / self.total_weight[0] + ((self.view("means")[used] @ root) ** 2).sum()
+        return errors.tolist(), sqrt(variance * leverage)
+
     def merge(self, Exact other, slots):
         """Become the fit to the events of both. `slots` maps the other's slots to ours."""
         cdef double* row

@@ -109,6 +109,11 @@ cdef class SGD(Solver):
     cdef double bias(self, Py_ssize_t class_index) noexcept nogil:
         return self.intercepts[class_index % self.n_scores]
 
+    def start_from(self, weights, intercepts, intercept_events):
+        for k, intercept in enumerate(intercepts):
+            self.intercepts[k] = intercept
+            self.view(f"weights {k}")[: len(weights)] = [each.weights[k] for each in weights]
+
     # State
 
     cdef dict array_sizes(self, Py_ssize_t n_features):

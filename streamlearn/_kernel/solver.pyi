@@ -1,6 +1,7 @@
 from collections.abc import Callable
 from typing import ClassVar, final
 
+from streamlearn._kernel.initial_weight import InitialWeight
 from streamlearn._storage import State
 
 MAX_FEATURES: int
@@ -41,4 +42,9 @@ class Solver(Stateful):
     def basis_terms(
         self, class_index: int = 0
     ) -> list[tuple[float, float, list[tuple[int, float, float, float, float, float]]]]: ...
+    def clip_bounds(self) -> dict[int, tuple[tuple[float, float], tuple[float, float] | None]]: ...
+    def standard_errors(self, class_index: int = 0) -> tuple[list[float], float] | None: ...
+    def start_from(
+        self, weights: list[InitialWeight], intercepts: list[float], intercept_events: float
+    ) -> None: ...
     def uses_recent_correction(self) -> bool: ...

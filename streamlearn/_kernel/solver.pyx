@@ -91,6 +91,21 @@ cdef class Solver(Stateful):
         """Return the weight, the standard deviation and the factors of each nonlinear term."""
         return []
 
+    def clip_bounds(self):
+        """Return, by slot, the bounds that a value is clipped to, and an open interval or None.
+
+        A value within that interval is used as it is.
+        """
+        return {}
+
+    def standard_errors(self, class_index=0):
+        """Return each slot's standard error and the intercept's, or None. NaN means unknown."""
+        return None
+
+    def start_from(self, weights, intercepts, intercept_events):
+        """Give a new solver an `InitialWeight` for each slot, and an intercept for each score."""
+        raise NotImplementedError
+
     def uses_recent_correction(self):
         """Return whether `long_run` would change the predictions much."""
         return False

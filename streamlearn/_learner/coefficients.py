@@ -1,9 +1,12 @@
 """What a model has learned, by feature name and in the input's units."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from streamlearn._kernel.model import Model
+from streamlearn._kernel.solver import Solver
 from streamlearn._learner.basis_terms import BasisTerm, Factor
 from streamlearn._learner.labels import Labels
 
@@ -18,6 +21,7 @@ class Coefficients:
     label: tuple[Hashable, str] | None  # The label and its text, if each label has its own score.
     basis_terms: list[BasisTerm]  # `weights` and `stds` have these too, by their names.
     missing_effects: dict[Hashable, float]  # What a missing value adds to the score.
+    class_index: int
 
 
 def coefficients_of(model: Model, labels: Labels | None) -> list[Coefficients]:
@@ -31,10 +35,7 @@ def coefficients_of(model: Model, labels: Labels | None) -> list[Coefficients]:
 def _for_class(model: Model, class_index: int, label: tuple[Hashable, str] | None) -> Coefficients:
     solver, names = model.solver, list(map(model.display_name, model.names))
     (weights, intercept), stds = solver.coefficients(class_index), solver.feature_stds()
-    missing_effects = solver.missing_effects(class_index)
-    for slot, stats in enumerate(solver.feature_stats()):
-        if imputed := stats[1] if len(stats) > 1 else 0:
-            missing_effects[slot] = missing_effects.get(slot, 0.0) + weights[slot] * imputed
+    missing_effects = missing_effects_of(solver, weights, class_index)
     basis_terms, derived = [], []
     for weight, std, factors in solver.basis_terms(class_index):
         basis_terms.append(BasisTerm(tuple(Factor(names[slot], *rest) for slot, *rest in factors)))
@@ -53,5 +54,31 @@ def _for_class(model: Model, class_index: int, label: tuple[Hashable, str] | Non
         dict(zip(names, stds, strict=True)) if stds else None,
         label,
         basis_terms,
-        {names[slot]: effect for slot, effect in missing_effects.items() if effect},
+        {names[slot]: effect for slot, effect in missing_effects.items()},
+        class_index,
     )
+
+
+def missing_effects_of(solver: Solver, weights: list[float], class_index: int) -> dict[int, float]:
+    """Return, by slot, what a missing value adds to the score, where that is not 0."""
+    effects = solver.missing_effects(class_index)
+    for slot, stats in enumerate(solver.feature_stats()):
+        if imputed := stats[1] if len(stats) > 1 else 0:
+            effects[slot] = effects.get(slot, 0.0) + weights[slot] * imputed
+    return {slot: effect for slot, effect in effects.items() if effect}
+
+
+class StandardErrors(NamedTuple):
+    """Those of one score's long-run weights. None stands for one that is not known."""
+
+    weights: dict[Hashable, float | None]
+    intercept: float | None
+
+
+def standard_errors_of(model: Model, score: Coefficients) -> StandardErrors | None:
+    """Return None if the solver gives none. They may cost the cube of the number of features."""
+    if not (found := model.solver.standard_errors(score.class_index)):
+        return None
+    *errors, intercept = (each if math.isfinite(each) else None for each in (*found[0], found[1]))
+    known = dict(zip(map(model.display_name, model.names), errors, strict=True))
+    return StandardErrors(dict.fromkeys(score.weights) | known, intercept)

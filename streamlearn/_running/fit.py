@@ -40,6 +40,7 @@ def fit(own: FitOptions, options: RunOptions) -> None:
         state = initial_state(None, options.overrides, options.reports.trace)
         validation, learner = state.validation, state.validation.learner
         check_usage(options, validation, spools_input=True)
+        initial = options.start.weights_for(learner)
 
         console = stack.enter_context(Console(options.output.predictions == "-"))
         target, strict = learner.task.target, options.input.strict
@@ -49,6 +50,8 @@ def fit(own: FitOptions, options: RunOptions) -> None:
         trainer = Trainer(state, unsaved, console, pipeline.bad_rows, stack)
         table = ReorderedTable(pipeline, trainer, stack)
         table.read(state, own.seed)
+        if initial:
+            console.note(initial.apply(learner.columns))
 
         if options.passes.several:
             training = table.events - max(1, table.events * HOLDOUT_PERCENT // 100)

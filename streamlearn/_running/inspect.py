@@ -1,11 +1,13 @@
 """What a saved file holds."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamlearn._evaluation.checkpoint import Checkpoint
 from streamlearn._evaluation.report import Report
 from streamlearn._learner.catalogue import foreign_settings
+from streamlearn._learner.coefficients import standard_errors_of
 from streamlearn._learner.learner import Learner
 from streamlearn._output.console import Console
 from streamlearn._output.formatting import counted, format_number, format_table
@@ -27,6 +29,8 @@ class LinearScore(NamedTuple):
     intercept: float
     importance: dict[str, float] | None  # The change in z for one standard deviation.
     if_missing: dict[str, float]  # What a gap adds to z, for the features where that is not 0.
+    standard_errors: dict[str, float | None] | None
+    intercept_standard_error: float | None
 
 
 def inspect(path: Path, key: str | None, frozen: FrozenOptions, as_json: bool) -> None:
@@ -84,8 +88,10 @@ def _all_settings(learner: Learner, changed: dict[str, Any]) -> dict[str, Any]:
 
 
 def _scores(learner: Learner, key: str = "") -> list[LinearScore]:
-    scores = []
+    scores, model = [], learner.model_of(key)
+    is_recent = learner.solver_spec.has_long_run and not model.solver.long_run
     for own in learner.coefficients(key):
+        errors = None if is_recent else standard_errors_of(model, own)
         weights, stds = own.weights, own.stds
         importance = {name: abs(w) * (stds[name] if stds else 1) for name, w in weights.items()}
         order = sorted(weights, key=lambda name: -importance[name])
@@ -96,6 +102,8 @@ def _scores(learner: Learner, key: str = "") -> list[LinearScore]:
                 own.intercept,
                 {str(name): importance[name] for name in order} if stds else None,
                 {str(name): effect for name, effect in own.missing_effects.items()},
+                {str(name): errors.weights[name] for name in order} if errors else None,
+                errors.intercept if errors else None,
             )
         )
     return scores
@@ -111,13 +119,19 @@ def _as_json(scores: list[LinearScore]) -> dict[str, Any]:
 
 def _weight_table(score: LinearScore, most: int) -> list[str]:
     first = "feature" if score.label is None else f"for {score.label!r:.40}"
-    importance, gaps = score.importance or {}, score.if_missing
-    rows = [[first, "weight", "importance" * bool(importance), "a gap adds" * bool(gaps)]]
-    for name, weight in list(score.weights.items())[:most]:
-        effect = format_number(importance[name]) if importance else ""
-        rows.append(
-            [name[:50], f"{weight:.6g}", effect, f"{gaps[name]:.6g}" if name in gaps else ""]
-        )
-    rows.append(["(intercept)", f"{score.intercept:.6g}", "", ""])
+    names = list(score.weights)[:most]
+    columns: list[tuple[str, Mapping[str, float | None] | None, float | None]] = [
+        ("weight", score.weights, score.intercept),
+        ("std. error", score.standard_errors, score.intercept_standard_error),
+        ("importance", score.importance, None),
+        ("a gap adds", score.if_missing or None, None),
+    ]
+    rows = [[first], *([name[:50]] for name in names), ["(intercept)"]]
+    for title, values, for_intercept in columns:
+        if values is not None:
+            show = format_number if title in ("std. error", "importance") else "{:.6g}".format
+            numbers = [*map(values.get, names), for_intercept]
+            cells = [title, *("" if number is None else show(number) for number in numbers)]
+            rows = [[*row, cell] for row, cell in zip(rows, cells, strict=True)]
     more = len(score.weights) - most
     return format_table(rows) + ([f"--json lists {more:,} more."] if more > 0 else [])

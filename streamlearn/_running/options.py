@@ -5,6 +5,7 @@ from pathlib import Path
 
 from streamlearn._errors import SettingsError
 from streamlearn._evaluation.checkpoint import NO_OVERRIDES, CheckpointOverrides
+from streamlearn._learner.initial_weights import InitialWeights
 from streamlearn._learner.learner import Learner
 from streamlearn._output.predictions import PredictionFormat
 from streamlearn._settings import Overrides, Settings, setting
@@ -84,6 +85,18 @@ class CheckpointOptions(Settings):
 
 
 @dataclass(frozen=True)
+class InitOptions(Settings):
+    SECTION = "Model"
+
+    init: Path | None = setting(
+        None, "Start from the weights of a checkpoint, a saved model or an export.", "PATH"
+    )
+
+    def weights_for(self, learner: Learner) -> InitialWeights | None:
+        return InitialWeights(self.init, learner) if self.init else None
+
+
+@dataclass(frozen=True)
 class FrozenOptions(Settings):
     """For the commands that use a saved model without learning."""
 
@@ -108,6 +121,7 @@ class RunOptions:
     """The settings of `run`. The other commands offer some of them, and leave the rest as is."""
 
     overrides: CheckpointOverrides = NO_OVERRIDES
+    start: InitOptions = field(default_factory=InitOptions)
     input: InputOptions = field(default_factory=InputOptions)
     passes: EpochOptions = field(default_factory=EpochOptions)
     reports: ReportOptions = field(default_factory=ReportOptions)

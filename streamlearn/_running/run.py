@@ -24,6 +24,7 @@ def run(options: RunOptions) -> None:
         state = initial_state(resumed, options.overrides, options.reports.trace)
         validation, learner = state.validation, state.validation.learner
         check_usage(options, validation)
+        initial = None if resumed else options.start.weights_for(learner)
         if not strict:
             validation.skip_refused_events(options.input.follow)
 
@@ -39,12 +40,17 @@ def run(options: RunOptions) -> None:
             starts = "; ".join(pipeline.resume(state.positions) if path else [])
         if resumed:
             console.note(f"resuming {resumed} after {validation.events:,} events, {starts}")
+        if resumed and options.start.init:
+            console.note("--init is not used, as there is a checkpoint to resume")
 
         try:
             while True:
                 for block in pipeline.blocks(trainer.max_events, validation.events):
                     if block is not None:
                         learner.adopt_columns(reader.columns)
+                        if initial:  # Only now are the input's columns known.
+                            console.note(initial.apply(learner.columns))
+                            initial = None
                         trainer.step(block)
                     trainer.tick()
                 pipeline.check_events(validation.report(final=False))

@@ -53,6 +53,7 @@ def check_files(options: RunOptions, model_file: Path | None = None) -> None:
     read = [
         *((transport.path, "a source") for transport in transports),
         (model_file, "the model"),
+        (options.start.init, "the file of --init"),
         (options.input.kafka_config, "the file of --kafka-config"),
         (checkpoint and log_beside(checkpoint), "the checkpoint's log"),
     ]

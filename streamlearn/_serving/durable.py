@@ -66,6 +66,8 @@ class DurableModel:
             self._path if exists else None, overrides, self._options.reports.trace
         )
         _check_usage(self._options, state.validation)
+        if not exists and (initial := self._options.start.weights_for(state.validation.learner)):
+            self._console.note(initial.apply())
         with interpreting(self._path):
             new = {"tag": TAG, "log": secrets.token_hex(8), "records": 0, "ids": ""}
             served = of_tag(state.served or new, TAG)

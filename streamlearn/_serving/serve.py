@@ -49,7 +49,7 @@ def serve(own: ServerOptions, frozen: FrozenOptions, options: RunOptions) -> Non
 
 
 def _check_read_only(options: RunOptions) -> None:
-    groups = options.reports, options.output, options.saving
+    groups = options.reports, options.output, options.saving, options.start
     given = [name for group in groups for name, _ in group.changed()]
     for name in {*given, *options.output_format.values} - {"checkpoint", "json"}:
         raise SettingsError(f"{flag(name)} is for a server that learns, so not --read-only")

@@ -126,6 +126,21 @@ cdef class FilterBank(Expanded):
             for k in range(self.n_filters):
                 variance_of(self.filter(score, k), term)[0] += self.experts[k].intercept_prior
 
+    cdef void on_new_units(self, Py_ssize_t term, Py_ssize_t onto, double amount, double factor) noexcept nogil:
+        cdef Estimate* estimate
+        cdef Py_ssize_t score, k
+        for score in range(self.n_scores):
+            for k in range(self.n_filters):
+                estimate = estimate_of(self.filter(score, k), term)
+                estimate_of(self.filter(score, k), onto).mean += amount * estimate.mean
+                estimate.mean *= factor
+
+    cdef void set_term(self, Py_ssize_t term, Py_ssize_t score, double weight, double events) noexcept:
+        cdef Py_ssize_t k
+        for k in range(self.n_filters):
+            reset(self.filter(score, k), term, 1 / (1 / self.prior(k, term) + events))
+            estimate_of(self.filter(score, k), term).mean = weight
+
     cdef void on_drop(self, Py_ssize_t term) noexcept nogil:
         cdef Py_ssize_t score, k
         for score in range(self.n_scores):

@@ -153,6 +153,21 @@ cdef class AutoPerceptron(Standardized):
     cdef void on_reset(self, Py_ssize_t term) noexcept nogil:
         memset(self.table + term, 0, sizeof(PerceptronWeights))
 
+    cdef void on_new_units(self, Py_ssize_t term, Py_ssize_t onto, double amount, double factor) noexcept nogil:
+        cdef Py_ssize_t k
+        for k in range(N_PERCEPTRONS):
+            self.table[onto].weights[k] += amount * self.table[term].weights[k]
+            self.table[onto].offsets[k] += amount * self.table[term].offsets[k]
+            self.table[term].weights[k] *= factor
+            self.table[term].offsets[k] *= factor
+
+    cdef void set_term(self, Py_ssize_t term, Py_ssize_t score, double weight, double events) noexcept:
+        cdef Py_ssize_t k
+        for k in range(N_PERCEPTRONS):
+            self.table[term].weights[k] = weight
+        for k in range(N_ADAGRAD):
+            self.table[term].squares[k] = events
+
     # State
 
     cdef dict array_sizes(self, Py_ssize_t n_features):

@@ -21,6 +21,7 @@ cdef double MAX_RANGE = 10  # In scales. It keeps a rare flag from looking enorm
 cdef double NEW_SCALE = 100  # A weight says nothing about a scale this many times as large or small.
 # Predictions clip a value to the range seen so far, or to this many scales if that is wider.
 cdef double EXTRAPOLATION = 4
+cdef double AWAITS_SCALE = -1
 
 
 cdef enum:  # The kinds of term.
@@ -36,7 +37,7 @@ cdef struct Feature:
     double term  # Or 0, until the feature has been learned from.
     double inverse_scale
     double mean, variance  # Of its values while it is sparse. The variance is in scales.
-    double count, first_event
+    double count, first_event  # The second is AWAITS_SCALE for an initial weight without one.
     double numeric  # One more than the index of its running statistics, or 0 while it is sparse.
 
 
@@ -119,6 +120,12 @@ cdef class Standardized(Solver):
     cdef void on_new_level(self, Py_ssize_t term) noexcept nogil:
         """The weight of the intercept, or of an indicator, may have jumped by any amount."""
 
+    cdef void on_new_units(self, Py_ssize_t term, Py_ssize_t onto, double amount, double factor) noexcept nogil:
+        """A shift and then a scaling of an initial weight, which stays as certain as it was."""
+
+    cdef void set_term(self, Py_ssize_t term, Py_ssize_t score, double weight, double events) noexcept:
+        """Start a weight as if it had been learned from this many events."""
+
     cdef bint is_significant(self, Py_ssize_t term) noexcept nogil:
         """Return whether a term's weight is clearly not 0."""
         return False
@@ -143,7 +150,7 @@ cdef class Standardized(Solver):
         for i in range(row.count):
             feature, value = features + entries[i].slot, entries[i].value
             index, numeric = <Py_ssize_t>feature.term, <Py_ssize_t>feature.numeric
-            if not index:
+            if not index or (self.long_run and not has_scale(feature)):
                 continue
             term += 1
             if not numeric:
@@ -278,6 +285,9 @@ cdef class Standardized(Solver):
         cdef Extremes* window = &stats.window
         cdef double distance = fabs(value - stats.centre)
         cdef bint is_new, may_have_moved
+        if feature.first_event == AWAITS_SCALE:
+            find_scale(self, feature, stats, value)
+            return True
         if stats.is_settled and distance * feature.inverse_scale > OUTLIER and not stats.low <= value <= stats.high:
             # A run of outliers may mean that the feature has moved, as when a sensor gains an offset.
             # Learning them would destroy a good weight, so they wait until the run fills the window.
@@ -444,6 +454,26 @@ cdef class Standardized(Solver):
                 if stats.indicator:
                     effects[slot] -= self.term_weight(<Py_ssize_t>stats.indicator, class_index)
         return effects
+
+    def clip_bounds(self):
+        cdef const Feature* feature
+        cdef const RunningStats* stats
+        cdef Py_ssize_t slot
+        bounds = {}
+        for slot in range(self.n_features):
+            feature, unclipped = self.features + slot, None
+            if feature.numeric:
+                stats, reach = self.stats_of(feature), MAX_EXTRAPOLATION / feature.inverse_scale
+                if self.can_extrapolate(<Py_ssize_t>feature.term, 0):
+                    unclipped = stats.centre - reach, stats.centre + reach
+                bounds[slot] = (stats.clip_low, stats.clip_high), unclipped
+            elif feature.term and has_scale(feature):
+                reach = EXTRAPOLATION / feature.inverse_scale
+                bounds[slot] = (-reach, reach), None
+        return bounds
+
+    def start_from(self, weights, intercepts, intercept_events):
+        start_terms(self, weights, intercepts, intercept_events)
 
     # State
 

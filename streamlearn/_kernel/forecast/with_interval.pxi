@@ -79,9 +79,11 @@ cdef class WithInterval(Solver):
         self.inner.diverged = self.inner.clipped = self.inner.not_learned = False
 
     cdef double weight(self, Py_ssize_t slot, Py_ssize_t class_index) noexcept nogil:
+        self.inner.long_run = self.long_run
         return self.inner.weight(slot, class_index)
 
     cdef double bias(self, Py_ssize_t class_index) noexcept nogil:
+        self.inner.long_run = self.long_run
         return self.inner.bias(class_index)
 
     def end_epoch(self):
@@ -99,6 +101,15 @@ cdef class WithInterval(Solver):
 
     def basis_terms(self, class_index=0):
         return self.inner.basis_terms()
+
+    def clip_bounds(self):
+        return self.inner.clip_bounds()
+
+    def standard_errors(self, class_index=0):
+        return self.inner.standard_errors()
+
+    def start_from(self, weights, intercepts, intercept_events):
+        self.inner.start_from(weights, intercepts, intercept_events)
 
     def uses_recent_correction(self):
         return self.inner.uses_recent_correction()

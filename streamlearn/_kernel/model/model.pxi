@@ -156,6 +156,12 @@ cdef class Model:
         self.label_codes.append(code)
         return 0
 
+    def add_labels(self, codes):
+        for code in codes:
+            if not (code >= 0 and self.is_new_label(code)):
+                raise ValueError(f"the model cannot have seen label {code}")
+            self.add_label(code)
+
     cdef void write_outputs(self, double z, double* outputs, Py_ssize_t count) noexcept nogil:
         """Copy the solver's last outputs, with NaN for those that it does not have.
 
@@ -177,10 +183,7 @@ cdef class Model:
 
     def restore(self, state):
         """Load a state into a new model, and return the model."""
-        for code in state["label_codes"]:
-            if not (code >= 0 and self.is_new_label(code)):
-                raise ValueError(f"the model cannot have seen label {code}")
-            self.add_label(code)
+        self.add_labels(state["label_codes"])
         self.solver.resize(len(state["features"]))
         self.vocabulary.extend([as_hashable(name) for name in state["features"]])
         self.solver.restore(state["solver"])

@@ -1,0 +1,146 @@
+"""Describes a learner as plain data, from which any program can score. See docs/export.md."""
+
+import math
+import re
+import sys
+from collections.abc import Collection, Hashable
+from typing import Any
+
+from streamlearn._errors import SettingsError
+from streamlearn._kernel.model import Model
+from streamlearn._learner.coefficients import missing_effects_of
+from streamlearn._learner.learner import Learner
+from streamlearn._sources.cells.columns import FEATURE_ROLES, ColumnResolver, Role
+from streamlearn._sources.cells.crosses import crosses_in
+from streamlearn._sources.cells.missing import MISSING
+
+FORMAT, VERSION = "streamlearn-export", 1
+LARGEST = sys.float_info.max  # JSON has no infinity.
+TIME_PART = re.compile(r"(.+)\.(hour|weekday|month)=(\d\d|[A-Z][a-z]{2})", re.S)
+
+Json = dict[str, Any]
+
+
+def describe(learner: Learner) -> Json:
+    """The solvers must have been told already whether to give their long-run weights."""
+    config, schema, labels = learner.config, learner.schema, learner.task.labels
+    if config.horizon:
+        raise SettingsError(
+            "the weights of a model with --horizon apply only to the history that it keeps; "
+            "use `streamlearn forecast`"
+        )
+    keys = zip(learner.keys.names, learner.keys.models, strict=True) if learner.keyed else ()
+    has_positive = labels and (len(labels.codes) <= 2 or labels.positive is not None)
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "link": link_of(learner),
+        "target": schema.target,
+        "columns": _column_types(learner),
+        "missing": sorted(MISSING),
+        "extra_missing": sorted({mark.strip().casefold() for mark in schema.missing}),
+        "time_format": list(schema.time_format),
+        "crosses": crosses_in(config.cross),
+        "hash": config.hash,
+        "labels": {text: label for label, text in labels.state()} if labels else None,
+        "positive": labels.texts[1] or None if labels and has_positive else None,
+        "threshold": config.threshold,
+        "by": list(schema.by),
+        "model": _describe_model(learner, learner.model),
+        "keys": {key: _describe_model(learner, model) for key, model in keys},
+    }
+
+
+def link_of(learner: Learner) -> str:
+    if labels := learner.task.labels:
+        if learner.config.model == "perceptron":
+            return "step"
+        return "logit" if len(labels.codes) <= 2 else "softmax"
+    return "identity"
+
+
+def parse_name(name: str, columns: Collection[str]) -> tuple[str, str | None, str | None]:
+    """Return a term's column, its part of a time and its category. A number has neither.
+
+    >>> parse_name("at.hour=08", ["at"]), parse_name("a=b=c", ["a=b"]), parse_name("a=b", ["a=b"])
+    (('at', 'hour', '08'), ('a=b', None, 'c'), ('a=b', None, None))
+    """
+    if name in columns or "=" not in name:
+        return name, None, None
+    splits = [(name[:i], name[i + 1 :]) for i, letter in enumerate(name) if letter == "="]
+    known = [split for split in splits if split[0] in columns]
+    if (time := TIME_PART.fullmatch(name)) and (time[1] in columns or not known):
+        return time[1], time[2], time[3]
+    column, category = known[-1] if known else splits[0]
+    return column, None, category
+
+
+def _column_types(learner: Learner) -> dict[str, str]:
+    schema = learner.schema
+    resolver = ColumnResolver(schema, learner.columns, (), lambda _: None)
+    columns = {name.casefold(): name for name in learner.feature_columns()}
+    named = [getattr(schema, role.value, None) or () for role in Role if role is not Role.CROSS]
+    for names in [*named, schema.nominal]:
+        for name in [names] if isinstance(names, str) else names:
+            columns.setdefault(name.strip().casefold(), name.strip())
+    roles = {name: resolver.of_field(name, ())[1] for name in [*learner.columns, *columns.values()]}
+    return {
+        name: (role.value or "auto") if role in FEATURE_ROLES else "unused"
+        for name, role in roles.items()
+    }
+
+
+def _describe_model(learner: Learner, model: Model) -> Json:
+    link, labels = link_of(learner), learner.task.labels
+    described: Json = {"events": model.solver.events}
+    if not labels:
+        return described | {"scores": [_score(model, 0)]}
+    own = labels.subset(model.label_codes)
+    seen = [text if code in own.codes.values() else None for code, text in enumerate(own.texts)]
+    if link == "step":
+        seen, scores = [text or None for text in own.texts], [_score(model, 0)]
+    elif link == "logit":  # A key may have met the two labels in the other order.
+        is_reversed = labels.texts[1] == seen[0] or labels.texts[0] == seen[1]
+        seen = seen[::-1] if is_reversed else seen
+        scores = [_score(model, 0, -1 if is_reversed else 1)]
+    elif model.solver.n_classes == 2:  # σ(z) is the softmax of 0 and z.
+        scores = [{"intercept": 0.0, "terms": [], "basis": []}, _score(model, 0)]
+    else:
+        scores = [_score(model, k) for k in range(model.solver.n_classes)]
+    return described | {"labels": seen, "scores": scores}
+
+
+def _score(model: Model, class_index: int, sign: int = 1) -> Json:
+    solver = model.solver
+    weights, intercept = solver.coefficients(class_index)
+    terms: list[Json] = [
+        {"name": _name(name), "weight": sign * weight}
+        for name, weight in zip(model.names, weights, strict=True)
+    ]
+    for slot, effect in missing_effects_of(solver, weights, class_index).items():
+        terms[slot]["if_missing"] = sign * effect
+    for slot, (clip, unclipped) in solver.clip_bounds().items():
+        terms[slot] |= {"clip": clip} | ({"unclipped": unclipped} if unclipped else {})
+    for term, stats, std in zip(
+        terms, solver.feature_stats(), solver.feature_stds() or (), strict=False
+    ):
+        term |= {"mean": stats[0], "std": std}
+    basis = [
+        {
+            "weight": sign * weight,
+            "factors": [
+                {"term": slot, "at": at, "sign": side, "clip": (low, min(high, LARGEST))}
+                for slot, at, side, low, high, _ in factors
+            ],
+        }
+        for weight, _, factors in solver.basis_terms(class_index)
+    ]
+    return {"intercept": sign * intercept, "terms": terms, "basis": basis}
+
+
+def _name(name: Hashable) -> object:
+    if isinstance(name, tuple):
+        return [_name(part) for part in name]
+    if isinstance(name, str | int) or (isinstance(name, float) and math.isfinite(name)):
+        return name
+    raise SettingsError(f"the feature {name!r:.60} has a name that JSON cannot hold")

@@ -1,0 +1,71 @@
+"""Standard errors, against statsmodels and against simulated streams."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from support import cli
+
+from streamlearn import LinearRegression, LogisticRegression
+
+TRUTH = {"a": 1.0, "b": -0.02, "c": 0.0}
+
+
+def features(random, count):
+    a, b, c = random.normal(size=(3, count))
+    frame = pd.DataFrame({"a": a, "b": 100 + 30 * (a + b), "c": c / 50})
+    return frame, 2 + frame @ pd.Series(TRUTH)
+
+
+def test_exact_equals_weighted_least_squares():
+    random = np.random.default_rng(0)
+    frame, mean = features(random, 80)
+    frame["town"] = random.choice(["p", "q", "r"], 80)
+    y, weights = mean + random.normal(size=80), random.uniform(0.5, 3, 80)
+    model = LinearRegression(solver="exact")
+    model.learn_many(frame, y, weights)
+    (reference,) = [name for name, error in model.standard_errors.items() if error is None]
+    design = pd.get_dummies(frame, prefix_sep="=", dtype=float).drop(columns=reference)
+    expected = dict(sm.WLS(y, sm.add_constant(design), weights).fit().bse)
+    assert model.intercept_standard_error == pytest.approx(expected.pop("const"), rel=1e-9)
+    found = dict(model.standard_errors)
+    del found[reference]
+    assert found == pytest.approx(expected, rel=1e-9)
+
+    model.save("m.json")
+    (shown,) = cli("inspect", "m.json", "--json").reports
+    assert shown["standard_errors"] == model.standard_errors
+    assert f"{expected['a']:.4g}" in cli("inspect", "m.json").out
+
+
+@pytest.mark.parametrize("count", [100, 3000])
+@pytest.mark.parametrize("estimator", [LinearRegression, LogisticRegression])
+def test_the_intervals_of_auto_hold_the_true_weights(estimator, count):
+    random, held = np.random.default_rng(1), []
+    for _ in range(200):
+        frame, z = features(random, count)
+        noisy = z + 3 * random.normal(size=count)
+        model = estimator()
+        model.learn_many(
+            frame, noisy if estimator is LinearRegression else z > random.logistic(size=count)
+        )
+        model = model.frozen()
+        found = model.weights | {"": model.intercept}
+        errors = model.standard_errors | {"": model.intercept_standard_error}
+        held += [
+            abs(found[name] - w) < 1.96 * errors[name] for name, w in (TRUTH | {"": 2}).items()
+        ]
+    assert 0.9 <= np.mean(held) <= 0.99
+
+
+def test_none_is_given_where_none_is_known():
+    models = LinearRegression(0.1), LinearRegression(solver="exact"), LinearRegression()
+    for model in models:
+        model.learn_one({"a": 1}, 2)
+        assert model.standard_errors is model.intercept_standard_error is None
+    for i in range(600):
+        model.learn_one({"a": i % 7, "id": f"n{i}"}, i % 7 + i % 3)
+    assert model.standard_errors["a"] > 0
+    assert model.standard_errors["id=n599"] is None
+    model.save("m.json")
+    assert cli("inspect", "m.json", "--json", "--recent").reports[0]["standard_errors"] is None
