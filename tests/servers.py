@@ -137,25 +137,31 @@ class Cluster:
         self.mock("topic_create", name.encode(), partitions, 1)
         return f"kafka://{self.address}/{name}"
 
-    def send(self, topic, messages, partitions=(0,)):
+    def send(self, topic, messages, partitions=(0,), timestamps=None):
         """Deal the messages out to the partitions in turn. A dict goes as JSON."""
         from confluent_kafka import Producer
 
         producer = Producer({"bootstrap.servers": self.address, "log_level": 0})
         for i, message in enumerate(messages):
             value = json.dumps(message) if isinstance(message, dict) else message
-            producer.produce(topic, value, partition=partitions[i % len(partitions)])
+            partition, timestamp = (
+                partitions[i % len(partitions)],
+                timestamps[i] if timestamps else 0,
+            )
+            producer.produce(topic, value, partition=partition, timestamp=timestamp)
         assert producer.flush(PATIENCE) == 0
 
     def received(self, topic):
         """Return the JSON messages of a topic with one partition."""
+        return [json.loads(message.value()) for message in self.messages(topic)]
+
+    def messages(self, topic):
         from confluent_kafka import Consumer, TopicPartition
 
         with closing(Consumer({"bootstrap.servers": self.address, "group.id": "test"})) as consumer:
             first, end = consumer.get_watermark_offsets(TopicPartition(topic, 0), PATIENCE)
             consumer.assign([TopicPartition(topic, 0, first)])
-            messages = consumer.consume(end - first, PATIENCE) if end > first else []
-        return [json.loads(message.value()) for message in messages]
+            return consumer.consume(end - first, PATIENCE) if end > first else []
 
     def close(self):
         self._call("destroy", self._owner)

@@ -17,7 +17,7 @@ from support import ROOT, cli, mixed_rows, read_rows, run, wait_until
 
 from streamlearn._cli import main
 from streamlearn._output import topic as topics
-from streamlearn._sources.transports import brokers, kafka
+from streamlearn._sources.transports import brokers, subscription
 
 KEEPING = "-t", "y", "--id", "id", "--checkpoint", "model.json", "--predictions", "said.csv"
 
@@ -32,7 +32,7 @@ def cluster():
 def impatient_run(monkeypatch, capsys):
     """Runs in this process, and gives up on a broker sooner. Returns the status and stderr."""
     monkeypatch.setattr(brokers, "CONNECT_SECONDS", 2)
-    monkeypatch.setattr(kafka, "PATIENCE_SECONDS", 2)
+    monkeypatch.setattr(subscription, "PATIENCE_SECONDS", 2)
     monkeypatch.setitem(topics.DEFAULTS, "message.timeout.ms", 1000)
 
     def impatient_run(*arguments):
@@ -173,6 +173,93 @@ def test_offsets_belong_to_their_cluster(cluster):
     assert said() == list(range(5))
 
 
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_a_new_topic_that_has_passed_the_old_offset_is_read_whole(cluster, has_ids):
+    if has_ids:
+        cluster.mock("set_controller_id", 1)
+    name, sent = cluster.topic("t"), events(12)
+    cluster.send("t", sent[:4])
+    run(name, *KEEPING)
+    cluster.mock("topic_delete", b"t")
+    cluster.topic("t")
+    # With an id, even messages that are older than those before are found.
+    cluster.send("t", sent[4:], timestamps=range(1, 9) if has_ids else None)
+    assert "made anew" in run(name, *KEEPING).err
+    assert "warning" not in run(name, *KEEPING).err
+    assert said() == list(range(12))
+
+
+@pytest.mark.parametrize("written_since", [0, 1, 5])
+def test_a_truncated_log_is_not_learned_again(cluster, written_since):
+    name, sent = cluster.topic("t"), events(6 + written_since)
+    cluster.send("t", sent[:6], timestamps=range(1, 7))
+    run(name, *KEEPING)
+    cluster.mock("topic_delete", b"t")  # The mock cannot cut a log's end, so its start is resent.
+    cluster.topic("t")
+    cluster.send("t", [*sent[:3], *sent[6:]], timestamps=[1, 2, 3, *range(7, 12)])
+    assert "truncated" in run(name, *KEEPING).err
+    assert said() == list(range(len(sent)))
+
+
+FETCH, FIND_COORDINATOR = 1, 10
+
+
+def fail(cluster, request, *errors):
+    codes = (ctypes.c_int * len(errors))(*errors)
+    cluster.mock("push_request_errors_array", request, len(errors), codes)
+
+
+def test_a_followed_run_outlasts_fetch_errors_and_a_lost_leader(cluster):
+    name, sent = cluster.topic("t"), events(6)
+    cluster.send("t", sent[:2])
+    cluster.mock("partition_set_leader", b"t", 0, -1)
+    with started("run", name, "--follow", *KEEPING) as program:
+        program.wait_for("waiting")
+        cluster.mock("partition_set_leader", b"t", 0, 1)
+        wait_until(lambda: count_said() == 2)
+        fail(cluster, FETCH, KafkaError.NETWORK_EXCEPTION, KafkaError.REQUEST_TIMED_OUT)
+        cluster.send("t", sent[2:])
+        wait_until(lambda: count_said() == 6)
+        assert program.stop().status == 0
+    assert said() == list(range(6))
+
+
+def test_no_rights_on_a_group_are_needed(cluster):
+    name = cluster.topic("t")
+    cluster.send("t", events(3))
+    fail(cluster, FIND_COORDINATOR, *[KafkaError.GROUP_AUTHORIZATION_FAILED] * 50)
+    assert run(name, *KEEPING).final["events"] == 3
+
+
+def test_an_open_quote_spoils_one_message(cluster):
+    name = cluster.topic("t")
+    cluster.send("t", ["0,a,1", '1,"b,2', "2,c,3", '3,d",4', '4,"e",5'])
+    assert run(name, "--columns", "id,a,y", *KEEPING).final["skipped"] == 1
+    assert said() == [0, 2, 3, 4]
+
+
+def test_json_is_read_behind_schema_registry_s_prefix(cluster):
+    name, prefix = cluster.topic("t"), b"\0\0\0\0\n"
+    cluster.send(
+        "t", [*(prefix + json.dumps(each).encode() for each in events(2)), prefix + b"\2a"]
+    )
+    done = run(name, *KEEPING)
+    assert (said(), done.final["skipped"], "Avro" in done.err) == ([0, 1], 1, True)
+
+
+def test_events_and_labels_are_followed_on_two_topics(cluster):
+    names = cluster.topic("events"), cluster.topic("labels")
+    with started(
+        "run", *names, "--follow", "--json", "--join-labels", "--label-rows", *KEEPING
+    ) as program:
+        for i in range(3):
+            cluster.send("events", [{"id": i, "x": i}])
+            cluster.send("labels", [{"id": i, "y": i, "source": "app"}])
+            wait_until(lambda i=i: count_said() == 2 * i + 2)
+        final = program.stop().final
+    assert (final["events"], final["labelled"], final["unmatched"]) == (3, 3, 0)
+
+
 def test_a_followed_run_waits_for_its_broker(cluster):
     name, sent = cluster.topic("t"), events(6)
     cluster.send("t", sent[:3])
@@ -245,6 +332,46 @@ class TestPredictionsToATopic:
         run(source, "--id", "id", "--predictions", sink)
         rows = run(source, "--id", "id", "--predictions", "-", "--predictions-format", "jsonl").out
         assert as_lines(cluster.received("out")) == rows
+
+    def test_have_the_id_or_else_the_key_as_their_key(self, cluster):
+        rows = [{"id": "e1", "shop": "p", "y": 1}, {"shop": "q", "y": 2}]
+        run(
+            "--id",
+            "id",
+            "--by",
+            "shop",
+            "--predictions",
+            cluster.topic("out"),
+            stdin=as_lines(rows),
+        )
+        assert [message.key() for message in cluster.messages("out")] == [b"e1", b"q"]
+
+    def test_wait_for_their_broker(self, cluster):
+        log, sent = Path("log.jsonl"), events(4)
+        log.write_text(as_lines(sent[:2]))
+        options = "--checkpoint", "model.json", "--checkpoint-every", 2, "--follow", "-t", "y"
+        with started("run", log, *options, "--predictions", cluster.topic("out")) as program:
+            wait_until(Path("model.json").exists)
+            cluster.mock("broker_set_down", 1)
+            with log.open("a") as file:
+                file.write(as_lines(sent[2:]))
+            program.wait_for("takes no predictions; waiting")
+            cluster.mock("broker_set_up", 1)
+            program.wait_for("is back")
+            assert program.stop().status == 0
+        assert [row["event"] for row in cluster.received("out")] == [1, 2, 3, 4]
+
+    def test_do_not_hold_up_a_server_in_an_outage(self, cluster):
+        options = "-t", "y", "--checkpoint-every", 1, "--predictions", cluster.topic("out")
+        with serving(*options) as server:
+            cluster.mock("broker_set_down", 1)
+            for a in range(3):
+                server.ok("/learn", {"a": a, "y": 1})
+            server.wait_for("the log still holds every event")
+            cluster.mock("broker_set_up", 1)
+            server.wait_for("is back")
+            assert server.stop().status == 0
+        assert [row["event"] for row in cluster.received("out")] == [1, 2, 3]
 
     def test_are_not_lost_by_a_killed_server(self, cluster):
         options = "--id", "id", "--predictions", cluster.topic("out")

@@ -17,7 +17,7 @@ from streamlearn._output.console import printable
 from streamlearn._output.explanations import ExplanationColumns
 from streamlearn._output.fields import columns_of, objects_of, with_labels
 from streamlearn._output.resumable_file import ResumableFile
-from streamlearn._output.topic import TopicWriter
+from streamlearn._output.topic import OutagePolicy, TopicWriter
 from streamlearn._reporting import csv_rows
 from streamlearn._settings import Overrides, Settings, fixed
 from streamlearn._sources.block import Block
@@ -58,6 +58,7 @@ class PredictionWriter:
         many_passes: bool = False,
         explain: bool = False,
         every_row: bool = False,
+        outage_policy: OutagePolicy | None = None,
     ) -> None:
         """With `every_row`, a skipped row gets a number and an empty prediction too, so that the
         output lines up with the input.
@@ -74,7 +75,7 @@ class PredictionWriter:
             self._format = format.apply(PredictionFormat("jsonl"))
             if self._format.predictions_format == "csv":
                 raise SettingsError("a topic takes predictions as JSON, since it has no header")
-            self._output = TopicWriter(path, kafka_config)
+            self._output = TopicWriter(path, kafka_config, outage_policy)
             return
         self._output = ResumableFile(path, mark, self._is_unsaved)
         self._columns = columns if self._output.continued else []
@@ -123,6 +124,10 @@ class PredictionWriter:
         columns = {name: columns.get(name, gap) for name in self._columns[1:]}
         if self._format.predictions_format == "csv":
             self._output.write(csv_rows(batch.events, list(map(self._fields, columns.values()))))
+        elif isinstance(self._output, TopicWriter):
+            names = [each for name in ("id", "key") if isinstance(each := columns.get(name), Coded)]
+            keys = [next(filter(None, (n.at(i) for n in names)), "") for i in range(len(batch))]
+            self._output.write(self._json_lines(batch, columns), keys)
         else:
             self._output.write(self._json_lines(batch, columns))
 

@@ -12,6 +12,7 @@ from streamlearn._learner.learner import Learner
 from streamlearn._output.console import Console
 from streamlearn._output.predictions import PredictionWriter
 from streamlearn._output.summary import summary
+from streamlearn._output.topic import OutagePolicy
 from streamlearn._running.callbacks import RowWriter
 from streamlearn._running.options import FrozenOptions, RunOptions
 from streamlearn._running.outliers import OutlierWarner
@@ -79,6 +80,7 @@ def predict(
             options.input.kafka_config,
             explain=own.explain,
             every_row=True,
+            outage_policy=OutagePolicy(console.warn) if pipeline.is_live else None,
         )
         stack.callback(predictions.close)
         callbacks = (

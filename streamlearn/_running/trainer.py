@@ -8,6 +8,7 @@ from streamlearn._output.bad_rows import BadRowLog
 from streamlearn._output.console import Console
 from streamlearn._output.predictions import PredictionWriter
 from streamlearn._output.reports import JsonReports, TextReports
+from streamlearn._output.topic import OutagePolicy
 from streamlearn._output.trace import UpdateTrace
 from streamlearn._running.callbacks import (
     Callback,
@@ -52,6 +53,7 @@ class Trainer:
                 options.input.kafka_config,
                 state.outputs.get("predictions"),
                 options.passes.several,
+                outage_policy=OutagePolicy(console.warn, autosave) if is_live else None,
             )
             stack.callback(predictions.close)
 

@@ -59,9 +59,10 @@ class Records:
 
 
 class _Splitter:
-    def __init__(self, delimiters: str, newline: str, names: list[str]) -> None:
+    def __init__(self, delimiters: str, newline: str, names: list[str], source: Source) -> None:
         self.newline, self._width = newline.encode(), len(names)
-        limits = MAX_RECORD_BYTES, MAX_QUOTED_LINES
+        # A message is one line, so a quote that it leaves open cannot close in the next.
+        limits = MAX_RECORD_BYTES, 1 if source.holds_messages else MAX_QUOTED_LINES
         self.scan = Scanner(delimiters.encode(), self.newline, names, *limits).scan
 
     def give_up_quote(self, data: bytes, start: int) -> Indices:
@@ -120,7 +121,8 @@ class Cursor:
 
     def preview(self, delimiters: str, newline: str) -> Iterator[Records]:
         """Yield the records ahead, one at a time and not the blank ones, without moving."""
-        splitter, offset, line = _Splitter(delimiters, newline, []), self.offset, self.line
+        splitter = _Splitter(delimiters, newline, [], self.source)
+        offset, line = self.offset, self.line
         tolerant = False  # The first record may be the header, and nothing can be read without it.
         while records := self._next(splitter, offset, line, 1):
             offset, line = records.locations.after(-1)
@@ -137,7 +139,7 @@ class Cursor:
     def batches(
         self, delimiter: str, newline: str, names: list[str], most: int
     ) -> Iterator[Records]:
-        splitter = _Splitter(delimiter, newline, names)
+        splitter = _Splitter(delimiter, newline, names, self.source)
         while self._start < len(self._data) or not self._ended:
             if records := self._next(splitter, self.offset, self.line, most):
                 self.move(*records.locations.after(-1))

@@ -10,8 +10,9 @@ from streamlearn._errors import SettingsError, needing_extra
 
 if TYPE_CHECKING:
     from confluent_kafka import Consumer, KafkaError, Producer
+    from confluent_kafka.admin import AdminClient
 
-Client = TypeVar("Client", "Consumer", "Producer")
+Client = TypeVar("Client", "Consumer", "Producer", "AdminClient")
 
 SCHEME = "kafka://"
 CONNECT_SECONDS = 10
@@ -56,7 +57,13 @@ class Brokers:
             text = re.sub(rf"(?<![\w.]){re.escape(value)}(?!\w)", "…", text)
         return text
 
-    def describe(self, client: Client, poll: Callable[[], object], waits: bool = True) -> Any:
+    def describe(
+        self,
+        client: Client,
+        poll: Callable[[], object],
+        waits: bool = True,
+        needs_leader: bool = True,
+    ) -> Any:
         """Wait for the topic's metadata. `poll` runs the client's callbacks, and may raise."""
         from confluent_kafka import KafkaException
 
@@ -67,7 +74,10 @@ class Brokers:
             except KafkaException:
                 problem = None
             else:
-                if (problem := cluster.topics[self.topic].error) is None:
+                problem = cluster.topics[self.topic].error
+                if problem is None or (
+                    problem == problem.LEADER_NOT_AVAILABLE and not needs_leader
+                ):
                     self.last_error = ""
                     return cluster
                 time.sleep(0.2)  # A topic that is being created appears a moment later.

@@ -1,35 +1,28 @@
 """Reads a Kafka topic as a line for each message. Offsets are kept only in the checkpoint."""
 
-import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from streamlearn._arrays import Indices
 from streamlearn._errors import DataError
-from streamlearn._sources.transports.brokers import PATIENCE_SECONDS, SCHEME, Brokers
+from streamlearn._sources.transports.brokers import SCHEME, Brokers
 from streamlearn._sources.transports.positions import Locator, Position, Positions
-from streamlearn._sources.transports.source import (
-    POLL_SECONDS,
-    ReadControl,
-    Source,
-    Stopped,
-    Transport,
+from streamlearn._sources.transports.source import ReadControl, Source, Stopped, Transport
+from streamlearn._sources.transports.subscription import (
+    Bookmark,
+    Subscription,
+    TopicState,
+    bookmarks_after,
 )
 from streamlearn._storage import State, as_count
 
-if TYPE_CHECKING:
-    from confluent_kafka import Consumer
-
-Offsets = dict[int, int]  # The offset of each partition's next message.
-
-MAX_MESSAGES = 8192
-REFRESH_SECONDS = 3  # The interval between metadata requests, which also detect an outage.
 DEFAULTS = {"group.id": "streamlearn", "fetch.wait.max.ms": 100, "fetch.queue.backoff.ms": 10}
 FIXED = {"enable.auto.commit": False, "enable.partition.eof": True, "auto.offset.reset": "error"}
+PREFIX_BYTES = 5  # Schema Registry's serializers begin with a zero byte and the schema's id.
 _ON_ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
 
 
@@ -38,7 +31,8 @@ class Kafka(Transport):
 
     def __init__(self, name: str, follow: bool) -> None:
         super().__init__(name, follow)
-        self._saved: dict[str | None, tuple[Position, Offsets]] = {}
+        self._saved: dict[str | None, tuple[Position, TopicState]] = {}
+        self._subscription: Subscription | None = None
 
     @classmethod
     def accepts(cls, name: str) -> bool:
@@ -51,18 +45,22 @@ class Kafka(Transport):
     def path(self) -> str:
         return self.name
 
+    @property
+    def lag(self) -> int | None:
+        return self._subscription.lag if self._subscription else None
+
     def resume(self, positions: Positions) -> str:
         """A topic is identified by its name and its cluster's id, and not by an address."""
         for old in positions.all():
             if old.key and old.key.startswith(SCHEME) and _topic(old.key) == _topic(self.name):
-                saved = old.transport_state["offsets"]
-                offsets = {as_count(partition): as_count(at) for partition, at in saved}
-                self._saved[old.key] = Position(old.key, 0, old.line, old.dialect), offsets
+                state = _restored(old.transport_state)
+                self._saved[old.key] = Position(old.key, 0, old.line, old.dialect), state
                 positions.claimed.add(old.key)
         return f"going on with {self.name}" if self._saved else super().resume(positions)
 
     def sources(self, control: ReadControl) -> Generator[Source, None, None]:
         from confluent_kafka import Consumer
+        from confluent_kafka.admin import AdminClient
 
         brokers = Brokers(self.name, self.config)
         with closing(brokers.client(Consumer, DEFAULTS, FIXED)) as consumer:
@@ -73,146 +71,54 @@ class Kafka(Transport):
                     raise Stopped
 
             try:
-                cluster = brokers.describe(consumer, poll)
+                cluster = brokers.describe(consumer, poll, needs_leader=False)
                 key = f"{SCHEME}{cluster.cluster_id}/{brokers.topic}"
                 if self._saved and key not in self._saved:
                     control.warn(f"{self.name} is on another cluster, so it is read from its start")
-                start, offsets = self._saved.get(key, (Position(key), {}))
-                partitions = list(cluster.topics[brokers.topic].partitions)
-                subscription = _Subscription(
-                    brokers, consumer, control, offsets, partitions, self.follow
-                )
+                start, state = self._saved.get(key, (Position(key), TopicState(None, {})))
             except ConnectionError as error:
                 raise DataError(str(error)) from None
-            yield _TopicSource(self.name, control, start, subscription)
+            clients = consumer, brokers.client(AdminClient, {}, {})
+            self._subscription = Subscription(brokers, clients, control, state, self.follow)
+            yield _TopicSource(self.name, control, start, self._subscription)
 
 
 def _topic(name: str) -> str:
     return name.rpartition("/")[2]
 
 
-class _Subscription:
-    """Keeps the consumer assigned to every partition, at an offset that exists."""
-
-    def __init__(
-        self,
-        brokers: Brokers,
-        consumer: "Consumer",
-        control: ReadControl,
-        offsets: Offsets,
-        partitions: list[int],
-        follow: bool,
-    ) -> None:
-        self._brokers, self._consumer, self._reading = brokers, consumer, control
-        self.offsets, self.follow = dict(offsets), follow
-        self._partitions, self._is_assigned, self._is_down = partitions, False, False
-        self._unread: Offsets | None = None  # Where the partitions ended, until they are read.
-        self._active_at = self._refreshed_at = time.monotonic()
-
-    def batches(self) -> Iterator[list[Any]]:
-        """Yield the messages that have arrived, even if none. The caller advances `offsets`."""
-        while self.follow or self._unread != {}:
-            if self._reading.stop.is_set():
-                raise Stopped
-            if not self._is_assigned or time.monotonic() > self._refreshed_at + REFRESH_SECONDS:
-                self._refresh()
-            now = time.monotonic()
-            messages = self._consumer.consume(MAX_MESSAGES, POLL_SECONDS)
-            is_all = len(messages) < MAX_MESSAGES
-            if messages:
-                self._active_at = time.monotonic()
-            if any(message.error() for message in messages):
-                messages = [
-                    each for each in messages if not (each.error() and self._handle_error(each))
-                ]
-            yield messages
-            if self._unread:
-                self._unread = {p: end for p, end in self._unread.items() if self.offsets[p] < end}
-            if self.follow and is_all and (self._unread == {} or self._is_down):
-                self._reading.caught_up_at = now
-            if not self.follow and time.monotonic() > self._active_at + PATIENCE_SECONDS:
-                raise DataError(str(self._brokers.failure()))
-
-    def _handle_error(self, notice: Any) -> bool:
-        error = notice.error()
-        if error.code() == error._PARTITION_EOF:  # A transaction's last offset holds no message.
-            (self._unread or {}).pop(notice.partition(), None)
-        elif error.code() in (error._AUTO_OFFSET_RESET, error._UNKNOWN_PARTITION):
-            self._is_assigned = False
-        else:
-            raise DataError(str(self._brokers.failure(self._brokers.scrubbed(error))))
-        return True
-
-    def _refresh(self) -> None:
-        from confluent_kafka import KafkaException
-
-        brokers = self._brokers
-        try:
-            if self.follow:
-                cluster = brokers.describe(self._consumer, lambda: None, waits=False)
-                topic = cluster.topics[brokers.topic]
-                self._is_assigned &= topic.partitions.keys() == set(self._partitions)
-                self._partitions = list(topic.partitions)
-            if not self._is_assigned:
-                self._assign()
-        except (ConnectionError, KafkaException) as error:
-            if not self._is_down:
-                known = error if isinstance(error, ConnectionError) else brokers.failure()
-                self._reading.warn(f"{known}; waiting")
-            self._is_down = True
-        else:
-            if self._is_down:
-                self._reading.warn(f"{brokers.name} is back")
-            self._is_down = False
-        self._refreshed_at = time.monotonic()
-
-    def _assign(self) -> None:
-        from confluent_kafka import TopicPartition
-
-        topic, is_new = self._brokers.topic, not self.offsets
-        watermarks = self._consumer.get_watermark_offsets
-        held = {p: watermarks(TopicPartition(topic, p), timeout=5) for p in self._partitions}
-        for partition, (first, end) in held.items():
-            if (at := self.offsets.get(partition)) is None or not first <= at <= end:
-                self.offsets[partition] = first
-                if not is_new:
-                    reason = _reset_reason(at, first)
-                    self._reading.warn(f"{self._brokers.name}, partition {partition}: {reason}")
-        self._consumer.assign([TopicPartition(topic, p, self.offsets[p]) for p in held])
-        if self._unread is None:
-            self._unread = {partition: end for partition, (_, end) in held.items()}
-        self._is_assigned, self._active_at = True, time.monotonic()
-
-
-def _reset_reason(offset: int | None, first: int) -> str:
-    if offset is None:
-        return f"this one is new, and is read from offset {first:,}"
-    if offset < first:
-        return f"offsets {offset:,} to {first - 1:,} expired before they were read, and are lost"
-    return f"it ends before offset {offset:,}, so it was made anew, and is read from its start"
+def _restored(state: State) -> TopicState:
+    bookmarks = {
+        as_count(partition): Bookmark(as_count(offset), *last)
+        for partition, offset, *last in state["offsets"]
+    }
+    if not all(isinstance(mark.timestamp, int) for mark in bookmarks.values()):
+        raise ValueError("a message's time is not a number")
+    return TopicState(state.get("topic_id"), bookmarks)
 
 
 @dataclass(frozen=True)
 class _Batch:
-    before: Offsets
+    before: TopicState
     ends: Indices  # Where it begins in the text, and where each of its lines ends.
-    partitions: list[int]
-    offsets: list[int]
+    messages: list[Any]
 
-    def after(self, count: int) -> Offsets:
-        last = dict(zip(self.partitions[:count], self.offsets, strict=False))
-        return self.before | {partition: offset + 1 for partition, offset in last.items()}
+    def state_after(self, count: int) -> State:
+        bookmarks = self.before.bookmarks | bookmarks_after(self.messages[:count])
+        offsets = [[partition, *mark] for partition, mark in sorted(bookmarks.items())]
+        return {"transport": "kafka", "topic_id": self.before.id, "offsets": offsets}
 
 
 class _TopicSource(Source):
     holds_messages = True
 
     def __init__(
-        self, name: str, control: ReadControl, start: Position, subscription: _Subscription
+        self, name: str, control: ReadControl, start: Position, subscription: Subscription
     ) -> None:
         super().__init__(name, control, start, subscription.follow)
         self._subscription = subscription
         self._batches: list[_Batch] = []
+        self._has_warned = False
 
     def chunks(self) -> Iterator[bytes]:
         for messages in self._subscription.batches():
@@ -220,20 +126,29 @@ class _TopicSource(Source):
 
     def _lines(self, messages: list[Any]) -> bytes:
         values = [message.value() or b"" for message in messages]
-        if b"\n" in (text := b"".join(values)) or b"\r" in text:
+        if b"\0" in (text := b"".join(values)):
+            values = list(map(self._without_prefix, values))
+        if b"\n" in text or b"\r" in text:
             values = [value.rstrip(b"\r\n").translate(_ON_ONE_LINE) for value in values]
         text = b"\n".join([*values, b""])
         sizes = np.fromiter(map(len, values), np.intp, len(values)) + 1
-        batch = _Batch(
-            dict(self._subscription.offsets),
-            np.append(self.bytes_read, sizes).cumsum(),
-            [message.partition() for message in messages],
-            [message.offset() for message in messages],
-        )
-        self._batches.append(batch)
-        self._subscription.offsets = batch.after(len(messages))
+        before = TopicState(self._subscription.topic_id, dict(self._subscription.bookmarks))
+        self._batches.append(_Batch(before, np.append(self.bytes_read, sizes).cumsum(), messages))
         self.bytes_read += len(text)
         return text
+
+    def _without_prefix(self, value: bytes) -> bytes:
+        if not value.startswith(b"\0") or len(value) <= PREFIX_BYTES:
+            return value
+        if value[PREFIX_BYTES:].lstrip().startswith(b"{"):
+            return value[PREFIX_BYTES:]
+        if not self._has_warned:
+            self._has_warned = True
+            self.control.warn(
+                f"{self.name} has messages with Schema Registry's prefix that are not JSON; Avro "
+                "and Protobuf cannot be read, so convert them to JSON in another topic"
+            )
+        return value
 
     def locator(self, offset: int) -> Locator:
         batches = tuple(self._batches)
@@ -241,7 +156,6 @@ class _TopicSource(Source):
 
         def position(offset: int) -> State:
             batch = next(batch for batch in batches if batch.ends[-1] >= offset)
-            offsets = batch.after(int(np.searchsorted(batch.ends[1:], offset, "right")))
-            return {"transport": "kafka", "offsets": sorted(offsets.items())}
+            return batch.state_after(int(np.searchsorted(batch.ends[1:], offset, "right")))
 
         return position

@@ -110,6 +110,11 @@ class Transport(ABC):
         return None
 
     @property
+    def lag(self) -> int | None:
+        """How many messages it holds that have not been read, if that is known."""
+        return None
+
+    @property
     def path(self) -> str | None:
         """The file that no output may overwrite."""
         return None
