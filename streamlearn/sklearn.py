@@ -18,6 +18,7 @@ from streamlearn._estimators.linear import LinearRegression
 from streamlearn._estimators.logistic import LogisticRegression
 from streamlearn._estimators.mini_batch import MiniBatch
 from streamlearn._estimators.parameters import OneOrMore
+from streamlearn._kernel.losses import REGRESSION_LOSSES
 from streamlearn._learner.coefficients import Coefficients
 from streamlearn._learner.prediction_batch import PredictionBatch
 
@@ -35,6 +36,7 @@ class _StreamEstimator(BaseEstimator):
         *,
         learning_rate: float | None = None,
         l2: float = 0.0,
+        l1: float = 0.0,
         text: OneOrMore = None,
         cross: OneOrMore = None,
         nonlinear: bool = False,
@@ -50,6 +52,7 @@ class _StreamEstimator(BaseEstimator):
         self.solver = solver
         self.learning_rate = learning_rate
         self.l2 = l2
+        self.l1 = l1
         self.text = text
         self.cross = cross
         self.nonlinear = nonlinear
@@ -165,6 +168,7 @@ class _StreamEstimator(BaseEstimator):
         """The name of each entry of `coef_`. If all columns are numbers, they are the columns."""
         weights, columns = self._coefficients()[0].weights, self._columns()
         derived = sorted(weights.keys() - set(columns), key=str)
+        columns = [name for name in columns if name != vars(self).get("exposure")]
         names = [name for name in columns if name in weights or not derived] + derived
         return np.fromiter(names, object, len(names))
 
@@ -212,6 +216,38 @@ class StreamRegressor(RegressorMixin, _StreamEstimator):
     """
 
     _MODEL = LinearRegression
+
+    def __init__(
+        self,
+        solver: str | None = None,
+        *,
+        learning_rate: float | None = None,
+        l2: float = 0.0,
+        l1: float = 0.0,
+        loss: str = "squared",
+        quantile: float | None = None,
+        power: float | None = None,
+        exposure: str | None = None,
+        text: OneOrMore = None,
+        cross: OneOrMore = None,
+        nonlinear: bool = False,
+        hash: int | None = None,
+        drop: OneOrMore = None,
+        categorical: OneOrMore = None,
+        missing: OneOrMore = None,
+        time: OneOrMore = None,
+        time_format: OneOrMore = None,
+        parse_strings: bool = False,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        arguments = locals()
+        for name in self._get_param_names():
+            setattr(self, name, arguments[name])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, loss = super().__sklearn_tags__(), REGRESSION_LOSSES.get(vars(self)["loss"])
+        tags.target_tags.positive_only = bool(loss and loss().has_log_link)
+        return tags
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Go on learning, from these rows in their own order."""

@@ -273,3 +273,11 @@ def test_a_sensor_that_gains_an_offset_is_followed():
     x, y, truth = two_labels(4000)
     x[2000:, 0] += 5000
     assert surprises(rows(x), y)[2200:].mean() < 1.05 * least_surprise(y, truth)[2200:].mean()
+
+
+def test_a_certain_prediction_beside_many_new_features_leaves_the_weights_finite():
+    model = LogisticRegression()
+    for i in range(4000):
+        model.learn_one({"a": i % 2 - 0.5}, i % 2)
+    model.learn_one({"a": 10} | {f"new {k}": 1 for k in range(20)}, 1)
+    assert np.isfinite(list(model.weights.values())).all()

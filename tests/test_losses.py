@@ -2,9 +2,15 @@
 
 import numpy as np
 import pytest
-from scipy.special import expit
+from scipy.special import expit, huber
+from sklearn.metrics import mean_pinball_loss, mean_tweedie_deviance
 
 from streamlearn._kernel import losses
+
+
+def half_deviance(power):
+    return lambda y, z: mean_tweedie_deviance([y], [np.exp(z)], power=power) / 2
+
 
 # The loss, its formula, its ŷ, and some targets.
 FORMULAS = {
@@ -16,6 +22,16 @@ FORMULAS = {
         lambda z: z >= 0,
         [0, 1],
     ),
+    "huber": (losses.Huber(), lambda y, z: huber(0.1, y - z), lambda z: z, [-3, 0.65, 2.5]),
+    "quantile": (
+        losses.Quantile(0.9),
+        lambda y, z: mean_pinball_loss([y], [z], alpha=0.9),
+        lambda z: z,
+        [-3, 0, 2.5],
+    ),
+    "poisson": (losses.Poisson(), half_deviance(1), np.exp, [0, 1, 7]),
+    "gamma": (losses.Gamma(), half_deviance(2), np.exp, [0.2, 1, 7]),
+    "tweedie": (losses.Tweedie(1.3), half_deviance(1.3), np.exp, [0, 0.2, 7]),
 }
 
 

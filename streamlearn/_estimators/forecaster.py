@@ -26,7 +26,7 @@ class Forecaster(Estimator, time_series.base.Forecaster):
     cycle
         Up to two cycles, in steps or as spans. By default they follow from the step.
     solver
-        That of `LinearRegression`, as are the three that follow.
+        That of `LinearRegression`, as are the seven that follow.
     interval
         The share of targets that `forecast_interval` is to hold, by default 0.9.
     time
@@ -52,6 +52,10 @@ class Forecaster(Estimator, time_series.base.Forecaster):
     cycle = Parameter[list[Span] | None]()
     batch_size = Parameter[int | None]()
     l2 = Parameter[float]()
+    l1 = Parameter[float]()
+    loss = Parameter[str]()
+    quantile = Parameter[float | None]()
+    power = Parameter[float | None]()
     on_divergence = Parameter[str]()
     interval = Parameter[float | None]()
     nonlinear = Parameter[bool]()
@@ -66,6 +70,10 @@ class Forecaster(Estimator, time_series.base.Forecaster):
         learning_rate: float | None = None,
         batch_size: int | None = None,
         l2: float = 0.0,
+        l1: float = 0.0,
+        loss: str = "squared",
+        quantile: float | None = None,
+        power: float | None = None,
         on_divergence: str = "raise",
         interval: float | None = None,
         text: OneOrMore = None,

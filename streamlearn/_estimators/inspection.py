@@ -34,11 +34,17 @@ def contribution_table(learner: Learner, coefficients: Coefficients, x: Mapping[
     rows = [(text, value, coefficients.weights.get(name, 0.0)) for name, value, text in terms]
     rows.append(("intercept", 1.0, coefficients.intercept))
     rows.sort(key=lambda row: -abs(row[1] * row[2]))
-    rest = score - math.fsum(value * weight for _, value, weight in rows)
+    total = math.fsum(value * weight for _, value, weight in rows)
+    totals = {"score": score}
+    if learner.config.exposure or learner.task.loss.has_log_link:
+        if exposure := learner.config.exposure:
+            x = {name: 1 if str(name).casefold() == exposure.casefold() else x[name] for name in x}
+        totals = {"score": learner.task.link(learner.adapter.score_one(x)), "prediction": score}
+    rest = totals["score"] - total
     if abs(rest) > 1e-9 * abs(rows[0][1] * rows[0][2]):
         rows.append(("missing or clipped", 1.0, rest))
-    width = max(len(name) for name, _, _ in rows)
+    width = max(map(len, [*totals, *(name for name, _, _ in rows)]))
     lines = [f"for the label {coefficients.label[0]!r}"] if coefficients.label else []
     lines += [f"{'feature':{width}} {'value':>12} {'weight':>12} {'adds':>12}"]
     lines += [f"{name:{width}} {v:12.6g} {w:12.6g} {v * w:12.6g}" for name, v, w in rows]
-    return "\n".join([*lines, f"{'score':{width}} {score:38.6g}"])
+    return "\n".join([*lines, *(f"{name:{width}} {v:38.6g}" for name, v in totals.items())])

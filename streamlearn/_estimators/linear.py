@@ -25,6 +25,14 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
         The events in a step of `minibatch`, by default 32.
     l2
         Adds `l2 / 2 · ‖w‖²` to the mean loss. Not for `auto`.
+    l1
+        Adds `l1 · ‖w‖₁`, which leaves some weights at exactly 0. Only for `sgd`.
+    loss
+        `squared`, `huber`, `quantile`, or one with `ŷ = exp(z)`: `poisson`, `gamma`, `tweedie`.
+    quantile, power
+        Those of `quantile` (0.5) and of `tweedie` (1.5).
+    exposure
+        The name of a number in `x` that is no feature. The prediction is it times a rate.
     on_divergence
         `"raise"`, or `"skip"` to leave out an event at which the weights run away.
     interval
@@ -47,6 +55,11 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
 
     batch_size = Parameter[int | None]()
     l2 = Parameter[float]()
+    l1 = Parameter[float]()
+    loss = Parameter[str]()
+    quantile = Parameter[float | None]()
+    power = Parameter[float | None]()
+    exposure = Parameter[str | None]()
     on_divergence = Parameter[str]()
     interval = Parameter[float | None]()
     nonlinear = Parameter[bool]()
@@ -58,6 +71,11 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
         batch_size: int | None = None,
         l2: float = 0.0,
         *,
+        l1: float = 0.0,
+        loss: str = "squared",
+        quantile: float | None = None,
+        power: float | None = None,
+        exposure: str | None = None,
         on_divergence: str = "raise",
         interval: float | None = None,
         text: OneOrMore = None,
@@ -84,7 +102,7 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
                 raise
 
     def predict_one(self, x: Event) -> float:
-        """Return `w·x + b`."""
+        """Return `w·x + b` or, under a log link, its exponential."""
         return self._learner.adapter.score_one(x)
 
     def predict_interval_one(self, x: Event) -> tuple[float, float]:

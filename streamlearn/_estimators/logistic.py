@@ -28,6 +28,8 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
         `auto` (the default) needs no scaling and no rate. `sgd` is the rule above.
     l2
         Adds `l2 / 2 · ‖w‖²` to the mean loss. Not for `auto`.
+    l1
+        Adds `l1 · ‖w‖₁`, which leaves some weights at exactly 0. Only for `sgd`.
     positive
         The label of class 1. By default it is 1, true or yes, and any other label that comes
         first is class 0.
@@ -50,6 +52,7 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
     _MODEL = "logistic"
 
     l2 = Parameter[float]()
+    l1 = Parameter[float]()
     positive = Parameter[Hashable]()
     threshold = Parameter[float | None]()
     nonlinear = Parameter[bool]()
@@ -61,6 +64,7 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
         l2: float = 0.0,
         positive: Hashable = None,
         *,
+        l1: float = 0.0,
         threshold: float | None = None,
         text: OneOrMore = None,
         cross: OneOrMore = None,

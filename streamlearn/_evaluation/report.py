@@ -34,6 +34,8 @@ class WorstKey(TypedDict, total=False):
     key: str
     labelled: int
     mse: float | None
+    deviance: float | None
+    pinball: float | None
     accuracy: float | None
 
 

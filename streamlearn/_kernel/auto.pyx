@@ -33,6 +33,7 @@ include "auto/naive_bayes.pxi"
 include "auto/filters.pxi"
 include "auto/mixture.pxi"
 include "auto/one_vs_rest.pxi"
+include "auto/dispersion.pxi"
 include "auto/targets.pxi"
 include "auto/experts.pxi"
 include "auto/perceptron.pxi"
@@ -61,7 +62,8 @@ cdef class Auto(Experts):
         cdef Py_ssize_t k
         super().__init__(loss, nonlinear)
         self.long_run_members = 1 << MEAN | 1 << NAIVE_BAYES if loss.is_classification else 0
-        self.recent_members = 1 << MEAN | 1 << LAST | 1 << (NAIVE_BAYES if loss.is_classification else LAST_RESIDUAL)
+        self.recent_members = 1 << MEAN | 1 << LAST | loss.is_classification << NAIVE_BAYES
+        self.recent_members |= self.has_units() << LAST_RESIDUAL
         for k in range(self.n_filters):
             self.long_run_members |= (not self.drifts(k)) << k
             self.recent_members |= 1 << k
@@ -131,12 +133,25 @@ cdef class Auto(Experts):
     cdef inline double check_target(self, double y, double sample_weight, const double* expert_scores) noexcept nogil:
         """Return the size of the residual, and update the noise. Set `not_learned` for a new outlier."""
         cdef double z = mix(self.mixtures.weights, expert_scores)
+        if self.loss.has_log_link:
+            return self.check_log_link_target(y, z, sample_weight)
+        if self.loss.is_bounded:
+            update_scale(self.targets, fabs(y - z), self.counts.events)
+            self.loss.scale = self.targets.scale
         cdef double size = fabs(pearson_residual(self.loss.derivatives(y, z), sample_weight))
         self.not_learned = self.is_new_outlier(size)
         self.targets.last_was_skipped = self.not_learned
         update_noise(self.targets, size, self.counts.events)
         if self.not_learned:
-            update_last(self.targets, self.loss.link(y), self.filter_scores[0])
+            update_last(self.targets, self.loss, y, self.filter_scores[0])
+        return size
+
+    cdef double check_log_link_target(self, double y, double z, double sample_weight) noexcept nogil:
+        cdef Derivatives at = self.loss.derivatives(y, z)
+        cdef double size = sqrt(sample_weight * self.targets.unit) * self.loss.deviance_residual(y, z)
+        self.not_learned = self.is_new_outlier(size)
+        if not self.not_learned:
+            self.add_to_dispersion(sample_weight * at.residual / maximum(size / OUTLIER, 1), sample_weight * at.information)
         return size
 
     cdef inline void update_mixtures(self, double y, double sample_weight, const double* expert_scores) noexcept nogil:
@@ -166,15 +181,19 @@ cdef class Auto(Experts):
         if self.loss.is_classification:
             size = sqrt(-2 * sample_weight * log(maximum(1 - fabs(at.residual), 1e-12)))
             surprise = 2 * at.residual  # A coin toss gives 1.
-            at.curvature = maximum(at.curvature, MIN_CURVATURE * at.residual * at.residual)
+            at.information = maximum(at.information, MIN_CURVATURE * at.residual * at.residual)
         else:
-            size = fabs(pearson_residual(at, sample_weight))
-            noise = maximum(self.targets.noise, size / OUTLIER)  # No event counts for more than that.
-            surprise = size / noise
+            sample_weight *= self.targets.unit
+            if self.loss.has_log_link:
+                at.information = maximum(at.information, MIN_CURVATURE * sample_weight * at.residual * at.residual)
+            size = sqrt(sample_weight) * self.loss.deviance_residual(y, z)
+            surprise = fabs(pearson_residual(at, sample_weight))
+            noise = maximum(self.targets.noise, surprise / OUTLIER)  # No event counts for more than that.
+            surprise /= noise
         mixture.loss = updated_rms(mixture.loss, size, 1 / minimum(events, MIXTURE_MEMORY))
-        if members == 1 or not (noise > 0 and at.curvature > 0):
+        if members == 1 or not (noise > 0 and at.information > 0):
             return
-        cdef double working_residual = at.residual / at.curvature, factor = sqrt(sample_weight * at.curvature)
+        cdef double working_residual = at.residual / at.information, factor = sqrt(sample_weight * at.information)
         for k in range(N_EXPERTS):
             errors[k] = (working_residual + (z - expert_scores[k])) * factor / noise
         add_errors(mixture, errors, surprise, events)

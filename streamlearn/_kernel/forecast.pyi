@@ -2,18 +2,17 @@ from collections.abc import Callable
 from typing import Any, final
 
 from streamlearn._kernel.features import Features
+from streamlearn._kernel.losses import Loss
 from streamlearn._kernel.model import Model, TimedSolver
-from streamlearn._kernel.solver import Row, Solver, Stateful
+from streamlearn._kernel.solver import Row, Solver, Stateful, Wrapper
 
 @final
 class IntervalEstimator(Stateful):
     def __init__(self, coverage: float) -> None: ...
 
 @final
-class WithInterval(Solver):
+class WithInterval(Wrapper):
     def __init__(self, inner: Solver, coverage: float) -> None: ...
-    @property
-    def inner(self) -> Solver: ...
 
 @final
 class Clock(Stateful):
@@ -27,7 +26,7 @@ class SeriesHistory(Stateful):
 
 @final
 class HorizonModel(Stateful):
-    def __init__(self, steps: int, solver: Solver, coverage: float) -> None: ...
+    def __init__(self, steps: int, solver: Solver, coverage: float, loss: Loss) -> None: ...
 
 @final
 class ForecastSolver(TimedSolver):
@@ -38,6 +37,7 @@ class ForecastSolver(TimedSolver):
         planner: Callable[[float | None], Any],
         has_times: bool,
         step: float,
+        loss: Loss,
     ) -> None: ...
     @property
     def plan(self) -> Any: ...

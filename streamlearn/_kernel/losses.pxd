@@ -1,6 +1,7 @@
 cdef struct Derivatives:
     double residual  # −∂loss/∂z, which for the classical losses is y − ŷ.
     double curvature  # ∂²loss/∂z².
+    double information  # The curvature that is expected, before y is known.
 
 
 cdef struct KalmanStep:
@@ -8,10 +9,16 @@ cdef struct KalmanStep:
 
 
 cdef class Loss:
-    cdef readonly bint is_classification
+    cdef readonly bint is_classification, has_log_link
+    cdef readonly bint is_bounded  # Whether the residual is, however far off the prediction.
+    cdef readonly double min_target
+    cdef readonly double variance_power  # A target's variance goes as ŷ to this power.
+    cdef double scale  # For a bounded loss, `auto` sets this to the mean absolute error.
 
     cdef double predict(self, double z) noexcept nogil
     cdef Derivatives derivatives(self, double y, double z) noexcept nogil
+    cdef double deviance(self, double y, double prediction) noexcept nogil
+    cdef double deviance_residual(self, double y, double z) noexcept nogil
     cdef double link(self, double y) noexcept nogil
     cdef KalmanStep kalman_step(self, double y, double z, double v, double sample_weight) noexcept nogil
     cdef double attenuation(self, double v) noexcept nogil

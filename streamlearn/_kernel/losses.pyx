@@ -4,9 +4,11 @@ The solvers know nothing else about a model. Each loss is one file, included at 
 """
 
 cimport cython
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 
-from streamlearn._kernel.solver cimport clip
+from streamlearn._kernel.solver cimport clip, maximum
+
+import numpy as np
 
 from streamlearn._kernel import experts
 
@@ -19,16 +21,29 @@ cdef double NEWTON_TOLERANCE = 0.05  # In z. The error after such a move is abou
 cdef class Loss:
     """A new loss overrides `derivatives`, and `predict` and `link` unless ŷ = z."""
 
+    name = None  # For `--loss`, if it is a regression's.
+    metric = "mse"  # The main one in reports.
+    parameters = ()  # The settings that its constructor takes.
     experts = experts.REGRESSION
+
+    def __cinit__(self, *args, **kwargs):
+        self.min_target = -INFINITY
 
     cdef double predict(self, double z) noexcept nogil:
         """Return ŷ. This is the inverse link."""
         return z
 
     cdef Derivatives derivatives(self, double y, double z) noexcept nogil:
-        return Derivatives(0, 0)
+        return Derivatives(0, 0, 0)
+
+    cdef double deviance(self, double y, double prediction) noexcept nogil:
+        """Return the loss as `metric` reports it, which is 0 for a perfect prediction."""
+        return (y - prediction) * (y - prediction)
 
     # What only `auto` needs
+
+    cdef double deviance_residual(self, double y, double z) noexcept nogil:
+        return sqrt(maximum(self.deviance(y, self.predict(z)), 0))
 
     cdef double link(self, double y) noexcept nogil:
         """Return a finite score that predicts y, or nearly."""
@@ -40,7 +55,7 @@ cdef class Loss:
         This is Laplace's approximation. The likeliest score after the event is z + v·a, where
         a = sample_weight · residual(y, z + v·a). Newton's method finds a, within a bracket.
         """
-        cdef Derivatives at
+        cdef Derivatives at = Derivatives(0, 0, 0)
         cdef double a = 0, low = -INFINITY, high = INFINITY, excess, curvature, move, limit = FIRST_NEWTON_MOVE
         for _ in range(MAX_NEWTON_STEPS):
             at = self.derivatives(y, z + v * a)
@@ -53,7 +68,7 @@ cdef class Loss:
             a, limit = a + clip(move, -limit / v, limit / v), 2 * limit
             if not low < a < high:
                 a = (low + high) / 2
-        return KalmanStep(a, curvature / (1 + curvature * v))
+        return KalmanStep(a, sample_weight * at.information / (1 + sample_weight * at.information * v))
 
     cdef double attenuation(self, double v) noexcept nogil:
         """Return the factor that allows for a score's own variance v when predicting."""
@@ -83,8 +98,25 @@ cdef class Loss:
         cdef Derivatives at = self.derivatives(y, z)
         return self.predict(z), at.residual, at.curvature
 
+    def deviances(self, const double[:] y, const double[:] predictions):
+        cdef double[::1] each = np.empty(y.shape[0])
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(y.shape[0]):
+                each[i] = self.deviance(y[i], predictions[i])
+        return np.asarray(each)
+
 
 include "losses/squared.pxi"
 include "losses/perceptron.pxi"
 include "losses/logistic.pxi"
 include "losses/softmax.pxi"
+include "losses/huber.pxi"
+include "losses/quantile.pxi"
+include "losses/tweedie.pxi"
+include "losses/poisson.pxi"
+include "losses/gamma.pxi"
+
+REGRESSION_LOSSES = {
+    each.name: each for each in globals().values() if isinstance(each, type) and issubclass(each, Loss) and each.name
+}

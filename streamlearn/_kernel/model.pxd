@@ -50,6 +50,7 @@ cdef class Model:
     cdef readonly TimedSolver timed  # The same solver if it is of that type, and otherwise None.
     cdef readonly tuple transformers
     cdef Py_ssize_t n_transformers
+    cdef readonly bint has_exposure
     cdef Vocabulary vocabulary
     cdef bint was_sorted  # Whether the last row's terms were already in order of slot.
 
@@ -68,7 +69,8 @@ cdef class Model:
 
     cdef inline int check(self, const EventInfo* event) except -1 nogil:
         cdef double weight = event.sample_weight
-        if not (fabs(event.y) <= self.solver.max_value and 0 <= weight <= MAX_SAMPLE_WEIGHT):
+        cdef bint is_target = fabs(event.y) <= self.solver.max_value and event.y >= self.solver.min_target
+        if not (is_target and 0 <= weight <= MAX_SAMPLE_WEIGHT):
             with gil:
                 self.raise_invalid(event)
         return 0
@@ -114,6 +116,11 @@ cdef class Model:
             with gil:
                 self.raise_divergence(n_features_before)
         return 0
+
+
+cdef inline double exposure_of(const Entry* entries) noexcept nogil:
+    """If a model has an exposure, every row begins with it."""
+    return entries[0].value
 
 
 cdef inline double learn_row(

@@ -21,6 +21,8 @@ class EventQueue: ...
 class TimedSolver(Solver):
     def lag_terms(self, feature_names: list[str]) -> list[tuple[str, float, float]]: ...
 
+EXPOSURE: tuple[str]
+
 @final
 class Model:
     def __init__(
@@ -28,7 +30,10 @@ class Model:
         solver: Solver,
         transformers: tuple[Transformer, ...],
         assign_class: Callable[[list[int], int], int] | None,
+        has_exposure: bool = False,
     ) -> None: ...
+    @property
+    def has_exposure(self) -> bool: ...
     @property
     def solver(self) -> Solver: ...
     @property

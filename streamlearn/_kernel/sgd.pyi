@@ -7,6 +7,10 @@ class SGD(Solver):
     def __init__(self, loss: Loss, learning_rate: float, l2: float = 0.0) -> None: ...
 
 @final
+class L1SGD(SGD):
+    def __init__(self, loss: Loss, learning_rate: float, l2: float, l1: float) -> None: ...
+
+@final
 class MiniBatch(SGD):
     def __init__(self, loss: Loss, learning_rate: float, l2: float, batch_size: int) -> None: ...
 

@@ -8,7 +8,7 @@ from libc.math cimport fabs
 from libc.stdlib cimport free
 
 from streamlearn._kernel.losses cimport Loss, n_scores_for
-from streamlearn._kernel.solver cimport Row, Solver, add_scaled, checked_realloc, dot, maximum
+from streamlearn._kernel.solver cimport Row, Solver, add_scaled, checked_realloc, dot, maximum, minimum
 
 # A residual this many times the largest target means that the weights have diverged.
 cdef double DIVERGED = 1e6
@@ -35,7 +35,7 @@ cdef class SGD(Solver):
 
     def __init__(self, Loss loss not None, learning_rate, l2=0.0):
         self.loss, self.learning_rate, self.l2 = loss, learning_rate, l2
-        self.accepts_dense, self.can_diverge = True, not loss.is_classification
+        self.accepts_dense, self.can_diverge, self.min_target = True, not loss.is_bounded, loss.min_target
         super().__init__()
 
     def __dealloc__(self):
@@ -80,6 +80,7 @@ cdef class SGD(Solver):
     @cython.final
     cdef inline bint has_diverged(self, double y) noexcept nogil:
         cdef double largest = maximum(self.progress.largest_target, fabs(y))
+        largest = maximum(largest, self.loss.has_log_link)  # Then even zero weights predict 1.
         self.diverged = not fabs(self.residuals[0]) <= DIVERGED * largest
         if not self.diverged:
             self.progress.largest_target = largest
@@ -149,5 +150,6 @@ cdef class SGD(Solver):
         return 0
 
 
+include "sgd/l1.pxi"
 include "sgd/minibatch.pxi"
 include "sgd/perceptron.pxi"

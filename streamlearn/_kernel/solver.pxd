@@ -54,6 +54,7 @@ cdef class Stateful:
 cdef class Solver(Stateful):
     cdef Counts* counts
     cdef readonly double max_value  # Larger features and targets are refused before they get here.
+    cdef readonly double min_target  # So are smaller targets.
     cdef readonly Py_ssize_t n_classes  # Two classes share one score. More have a score each.
     cdef bint accepts_dense  # Set this if rows are read only through `dot` and `add_scaled`.
     cdef readonly bint can_diverge  # Set this if `learn` may set `diverged`.
@@ -78,6 +79,13 @@ cdef class Solver(Stateful):
     cdef double weight(self, Py_ssize_t slot, Py_ssize_t class_index) noexcept nogil
     cdef double bias(self, Py_ssize_t class_index) noexcept nogil
     cdef int grow_classes(self, Py_ssize_t n_classes) except -1
+
+
+cdef class Wrapper(Solver):
+    cdef readonly Solver inner
+
+    cdef void follow_inner(self) noexcept nogil
+    cdef Solver synced(self)
 
 
 cdef class LinearSolver(Solver):

@@ -1,6 +1,7 @@
 """The base class of the solvers, which score a row of numbers and learn from it."""
 
 cimport cython
+from libc.math cimport INFINITY
 
 include "solver/row.pxi"
 include "solver/stateful.pxi"
@@ -14,7 +15,7 @@ cdef class Solver(Stateful):
     """A learning algorithm. It sees features as slots and labels as numbers, never as names."""
 
     def __cinit__(self, *args, **kwargs):
-        self.max_value, self.n_classes = MAX_VALUE, 2
+        self.min_target, self.max_value, self.n_classes = -INFINITY, MAX_VALUE, 2
 
     cdef dict array_sizes(self, Py_ssize_t n_features):
         return {"counts": sizeof(Counts) // sizeof(double)}
@@ -28,7 +29,7 @@ cdef class Solver(Stateful):
         return is_count(counts.events, MAX_EVENTS) and is_count(counts.updates, MAX_EVENTS)
 
     cdef double score(self, Row row) noexcept nogil:
-        """Return z. This must not change what has been learned."""
+        """Return a regression's ŷ, or a classifier's z. This must not change what has been learned."""
         return 0
 
     cdef double learn(self, Row row, double y, double sample_weight) noexcept nogil:
@@ -117,6 +118,9 @@ cdef class Solver(Stateful):
     @property
     def updates(self):
         return int(self.counts.updates)
+
+
+include "solver/wrapper.pxi"
 
 
 cdef class LinearSolver(Solver):

@@ -153,7 +153,7 @@ def _can_group(learner: Learner, block: Block, y: Floats, keys: Codes) -> bool:
     return (
         len(learner.keys.models) + n_new <= MAX_KEYS
         and n_features <= solver.max_features
-        and not (np.abs(y) > limit).any()
+        and not ((np.abs(y) > limit) | (y < solver.min_target)).any()
         and (limit > MAX_VALUE or block.features.are_within(block.rows, limit))
         and _memory.has_room(2 * (len(known) + n_new) * solver.memory_usage(n_features))
     )

@@ -8,6 +8,7 @@ from streamlearn._errors import SettingsError
 from streamlearn._kernel import losses, sgd
 from streamlearn._kernel.auto import Auto, AutoPerceptron
 from streamlearn._kernel.exact import Exact
+from streamlearn._kernel.exposure import Exposure
 from streamlearn._kernel.features import Transformer
 from streamlearn._kernel.solver import Solver
 from streamlearn._kernel.transformers import Cross, Hashing, Words
@@ -40,11 +41,24 @@ def _descent(config: ModelConfig) -> tuple[float, float]:
     return config.learning_rate or 0.01, config.l2 or 0.0
 
 
+def _sgd(loss: losses.Loss, config: ModelConfig) -> Solver:
+    if config.l1:
+        return sgd.L1SGD(loss, *_descent(config), config.l1)
+    return sgd.SGD(loss, *_descent(config))
+
+
+def _exact(config: ModelConfig) -> Solver:
+    if config.loss != "squared":
+        raise SettingsError(f"the exact solver is least squares; for {config.loss} use auto or sgd")
+    return Exact(config.l2 or 0.0)
+
+
 def _mistakes(config: ModelConfig) -> tuple[losses.Loss, float]:
     return losses.Perceptron(config.margin), config.learning_rate or 1.0
 
 
 _DESCENT, _MISTAKES = ("learning_rate", "l2"), ("learning_rate", "margin")
+_LOSS = ("loss", "quantile", "power", "exposure")
 
 MODELS = {
     "linear": ModelSpec(
@@ -53,21 +67,23 @@ MODELS = {
         "auto",
         {
             "auto": SolverSpec(
-                lambda r: Auto(losses.Squared(), r.nonlinear), ["nonlinear"], has_long_run=True
+                lambda r: Auto(r.regression_loss(), r.nonlinear),
+                ["nonlinear"],
+                has_long_run=True,
             ),
-            "sgd": SolverSpec(lambda r: sgd.SGD(losses.Squared(), *_descent(r)), _DESCENT),
+            "sgd": SolverSpec(lambda r: _sgd(r.regression_loss(), r), (*_DESCENT, "l1")),
             "minibatch": SolverSpec(
-                lambda r: sgd.MiniBatch(losses.Squared(), *_descent(r), r.batch_size or 32),
+                lambda r: sgd.MiniBatch(r.regression_loss(), *_descent(r), r.batch_size or 32),
                 (*_DESCENT, "batch_size"),
             ),
             "batch": SolverSpec(
-                lambda r: sgd.MiniBatch(losses.Squared(), *_descent(r), 0),
+                lambda r: sgd.MiniBatch(r.regression_loss(), *_descent(r), 0),
                 _DESCENT,
                 steps_each_pass=True,
             ),
-            "exact": SolverSpec(lambda r: Exact(r.l2 or 0.0), ["l2"]),
+            "exact": SolverSpec(_exact, ["l2"]),
         },
-        takes=["on_divergence", "interval", "horizon", "step", "cycle"],
+        takes=["on_divergence", "interval", "horizon", "step", "cycle", *_LOSS],
     ),
     "perceptron": ModelSpec(
         "Perceptron",
@@ -88,7 +104,7 @@ MODELS = {
             "auto": SolverSpec(
                 lambda r: Auto(losses.Logistic(), r.nonlinear), ["nonlinear"], has_long_run=True
             ),
-            "sgd": SolverSpec(lambda r: sgd.SGD(losses.Logistic(), *_descent(r)), _DESCENT),
+            "sgd": SolverSpec(lambda r: _sgd(losses.Logistic(), r), (*_DESCENT, "l1")),
         },
         takes=["positive", "threshold"],
     ),
@@ -96,6 +112,7 @@ MODELS = {
 
 # In the order that they run. Each gives the transformers that the settings ask for.
 TRANSFORMERS: list[Callable[[ModelConfig], list[Transformer]]] = [
+    lambda config: [Exposure(config.exposure)] if config.exposure else [],
     lambda config: [Words(column) for column in config.text],
     lambda config: [Cross(columns) for columns in crosses_in(config.cross)],
     lambda config: [Hashing(config.hash)] if config.hash else [],

@@ -48,10 +48,11 @@ def _for_class(model: Model, class_index: int, label: tuple[Hashable, str] | Non
         weights.append(weight)
         if stds is not None:
             stds.append(std)
+    first = model.has_exposure  # Its slot has no weight.
     return Coefficients(
-        dict(zip(names, weights, strict=True)),
+        dict(zip(names[first:], weights[first:], strict=True)),
         intercept,
-        dict(zip(names, stds, strict=True)) if stds else None,
+        dict(zip(names[first:], stds[first:], strict=True)) if stds else None,
         label,
         basis_terms,
         {names[slot]: effect for slot, effect in missing_effects.items()},

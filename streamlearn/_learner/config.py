@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from streamlearn._errors import SettingsError
+from streamlearn._kernel.losses import REGRESSION_LOSSES, Loss
 from streamlearn._kernel.solver import MAX_VALUE
 from streamlearn._settings import Settings, fixed, setting
 from streamlearn._sources.block_builder import label_of
@@ -14,6 +15,7 @@ from streamlearn._spans import Span, span
 
 MAX_STEPS = 100_000  # In a horizon or a cycle.
 
+_loss = partial(fixed, section="Regression losses", keyword=True)
 _feature = partial(fixed, section="Features", keyword=True)
 _forecast = partial(fixed, section="Forecasts and bands")
 
@@ -36,6 +38,14 @@ class ModelConfig(Settings):
     )
     batch_size: int | None = fixed(None, "The events in a step of minibatch.", "N", least=1)
     l2: float | None = fixed(0.0, "Shrink the weights.", "PENALTY", least=0, most=MAX_VALUE)
+    l1: float | None = fixed(
+        0.0,
+        "Shrink the weights, some to exactly 0.",
+        "PENALTY",
+        least=0,
+        most=MAX_VALUE,
+        keyword=True,
+    )
     margin: float | None = fixed(
         None, "Also update when right by at most M.", "M", least=0, most=MAX_VALUE
     )
@@ -45,6 +55,11 @@ class ModelConfig(Settings):
     threshold: float | None = setting(
         None, "Predict class 1 from this probability up.", "P", least=0, most=1, keyword=True
     )
+
+    loss: str = _loss("squared", f"One of {', '.join(REGRESSION_LOSSES)}.", "NAME")
+    quantile: float | None = _loss(None, "Of quantile.  [default: 0.5]", "Q", above=0, below=1)
+    power: float | None = _loss(None, "Of tweedie.  [default: 1.5]", "P", least=1, most=2)
+    exposure: str | None = _loss(None, "Predict this column times a rate.", "COL")
 
     text: tuple[str, ...] = _feature((), "Free text, as words and word pairs.", "COL")
     cross: tuple[str, ...] = _feature(
@@ -77,6 +92,15 @@ class ModelConfig(Settings):
         super().__post_init__()
         if self.on_divergence not in ("raise", "skip"):
             raise SettingsError(f"on_divergence is 'raise' or 'skip', not {self.on_divergence!r}")
+        if self.loss not in REGRESSION_LOSSES:
+            losses = ", ".join(REGRESSION_LOSSES)
+            raise SettingsError(f"--loss is one of {losses}, not {self.loss!r}")
+        for name, loss in REGRESSION_LOSSES.items():
+            for parameter in {*loss.parameters} - {*REGRESSION_LOSSES[self.loss].parameters}:
+                if getattr(self, parameter) is not None:
+                    raise SettingsError(f"--{parameter} is for --loss {name}")
+        if self.exposure is not None and self.horizon is not None:
+            raise SettingsError("a forecast takes no --exposure; forecast the rate itself")
         if (self.step is not None or self.cycle) and self.horizon is None:
             raise SettingsError("--step and --cycle are for forecasts, so give --horizon")
         if isinstance(self.step, int):
@@ -88,3 +112,9 @@ class ModelConfig(Settings):
                 raise SettingsError(
                     f"a horizon or a cycle is 1 to {MAX_STEPS:,} steps, not {steps}"
                 )
+
+    def regression_loss(self) -> Loss:
+        """Return a new one, as `auto` keeps its scale in it."""
+        loss = REGRESSION_LOSSES[self.loss]
+        given = {name: getattr(self, name) for name in loss.parameters}
+        return loss(**{name: value for name, value in given.items() if value is not None})

@@ -32,9 +32,8 @@ class FeatureGroups:
     def __init__(self, model: Model) -> None:
         self.model, all_stats = model, model.solver.feature_stats()
         names = list(map(model.display_name, model.names))
-        self.stats = {
-            name: FeatureStats(*each) for name, each in zip(names, all_stats, strict=False)
-        }
+        features = islice(zip(names, all_stats, strict=False), model.has_exposure, None)
+        self.stats = {name: FeatureStats(*each) for name, each in features}
         self.typical = {name: stats.mean for name, stats in self.stats.items()}
         self.of = dict(zip(names, map(self.find, model.names), strict=True))
 

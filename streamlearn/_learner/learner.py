@@ -65,7 +65,7 @@ class Learner:
 
     def _new_model(self) -> Model:
         solver = self.task.wrap(partial(self.solver_spec.build, self.config), self.schema)
-        return Model(solver, self._transformers, self.task.assign_class)
+        return Model(solver, self._transformers, self.task.assign_class, bool(self.config.exposure))
 
     # The schema
 
@@ -78,6 +78,7 @@ class Learner:
             schema = replace(schema, by=by)  # In another order, they would make other keys.
         columns = self.columns if columns is None else list(columns)
         schema = replace(schema, text=self.config.text, cross=self.config.cross)
+        schema = replace(schema, exposure=self.config.exposure)
         schema = self.task.adjust_schema(schema)
         self.reader = DictReader(schema, columns)
         self.schema = schema

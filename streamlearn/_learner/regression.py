@@ -1,10 +1,12 @@
 """The regression tasks. Prediction intervals and forecasts each wrap the plain solver."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from streamlearn._errors import SettingsError
+from streamlearn._kernel.exposure import WithExposure
 from streamlearn._kernel.forecast import ForecastSolver, WithInterval
 from streamlearn._kernel.model import SeriesBaselines
 from streamlearn._kernel.solver import Solver
@@ -19,10 +21,16 @@ from streamlearn._spans import seconds_in
 class Regression(Task):
     def __init__(self, config: ModelConfig) -> None:
         self.config, self.has_band = config, config.interval is not None
+        self.loss = config.regression_loss()
 
     def wrap(self, new_solver: Callable[[], Solver], schema: Schema) -> Solver:
-        coverage = self.config.interval
-        return WithInterval(new_solver(), coverage) if coverage else new_solver()
+        solver, coverage = new_solver(), self.config.interval
+        solver = WithExposure(solver, self.loss) if self.config.exposure else solver
+        return WithInterval(solver, coverage) if coverage else solver
+
+    def adjust_schema(self, schema: Schema) -> Schema:
+        least = self.loss.min_target
+        return replace(schema, min_target=least if math.isfinite(least) else None)
 
     @property
     def outputs(self) -> int:
@@ -39,10 +47,12 @@ class Forecasting(Regression):
     def wrap(self, new_solver: Callable[[], Solver], schema: Schema) -> Solver:
         config = self.config
         planner, step = partial(plan_for, config), seconds_in(config.step)
-        return ForecastSolver(new_solver, config.interval or 0.9, planner, bool(schema.time), step)
+        coverage, has_times = config.interval or 0.9, bool(schema.time)
+        return ForecastSolver(new_solver, coverage, planner, has_times, step, self.loss)
 
     def adjust_schema(self, schema: Schema) -> Schema:
         """The cycles replace a time's hour, weekday and month, unless a cross asks for those."""
+        schema = super().adjust_schema(schema)
         crosses = " ".join(schema.cross).casefold()
         if schema.time and not any(time.casefold() in crosses for time in schema.time):
             return replace(schema, calendar=False)

@@ -1,5 +1,7 @@
 """A task defines what a target is, and how a solver's output becomes a prediction."""
 
+import math
+import sys
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -8,6 +10,7 @@ import numpy as np
 
 from streamlearn._arrays import Coded, Floats, first_appearances
 from streamlearn._errors import DataError, EventError
+from streamlearn._kernel.losses import Loss, Squared
 from streamlearn._kernel.model import Baselines, MajorityOfTwo
 from streamlearn._kernel.solver import Solver
 from streamlearn._learner.config import ModelConfig
@@ -36,6 +39,7 @@ class Task:
     baselines: ClassVar[type[Baselines]] = Baselines
     boundary: ClassVar[float | None] = None  # The z at which class 1 begins.
     converges: ClassVar[bool] = False  # Whether a pass without a mistake ends the learning.
+    loss: Loss = Squared()  # A regression's.
     labels: Labels | None = None
     keeps_positive_class = False  # Set when a third label comes into a long binary stream.
     # Gives each key's model its own classes. Without it, a solver learns the codes as numbers.
@@ -65,6 +69,12 @@ class Task:
 
     def is_target(self, y: float) -> bool:
         return y == y
+
+    def link(self, output: float) -> float:
+        """Return the z that a solver's output stands for."""
+        if not self.loss.has_log_link:
+            return output
+        return math.log(max(output, sys.float_info.min))
 
     def estimates(self, batch: PredictionBatch) -> Floats:
         """Return ŷ for labelled events, as a number or a label code like their `y`."""

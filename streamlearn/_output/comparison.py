@@ -15,11 +15,13 @@ from streamlearn._output.summary import counts_line
 def comparison_table(report: Report) -> list[str]:
     classes = "majority" in report["baselines"]
     metrics: tuple[str, ...] = ("accuracy", "mse") if classes else ("mse",)
-    metrics += ("log_loss",) * any("log_loss" in row["metrics"] for row in report["candidates"])
-    metrics += ("coverage", "width") * any(
-        "width" in row["metrics"] for row in report["candidates"]
-    )
-    main = metrics[0]
+    reported = {name for row in report["candidates"] for name in row["metrics"]}
+    metrics += tuple(name for name in ("log_loss", "deviance", "pinball") if name in reported)
+    metrics += ("coverage", "width") * ("width" in reported)
+    # The candidates share a main metric, unless their losses differ.
+    mains = {name for row in report["candidates"] for name in row["recent"]} & {*metrics}
+    main = mains.pop() if len(mains) == 1 else metrics[0]
+    metrics = tuple(dict.fromkeys([main, *metrics]))
     rows = [
         [
             "candidate",
@@ -40,7 +42,7 @@ def comparison_table(report: Report) -> list[str]:
             continue
         first, *others = (format_number(row["metrics"].get(metric), metric) for metric in metrics)
         updates = percent(row["update_share"]), format_number(row["mean_update"])
-        rows.append([name, first, format_number(row["recent"][main], main), *others, *updates])
+        rows.append([name, first, format_number(row["recent"].get(main), main), *others, *updates])
         if row.get("drift_alarms"):
             notes.append(f"{name}: drift at event {', '.join(map(str, row['drift_alarms'][-5:]))}")
     for name, values in report["baselines"].items():

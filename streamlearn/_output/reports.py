@@ -9,6 +9,8 @@ from streamlearn._output.summary import heading, main_metric, summary, warn_if_s
 COLUMNS = {
     "log_loss": {"accuracy": 8, "log_loss": 9, "macro_f1": 9, "auc": 6},
     "accuracy": {"accuracy": 8, "precision": 9, "recall": 6, "f1": 6, "updates": 9},
+    "deviance": {"deviance": 9, "rmse": 9, "mae": 9, "r2": 9},
+    "pinball": {"pinball": 9, "rmse": 9, "mae": 9, "r2": 9},
     "mse": {"mse": 9, "rmse": 9, "mae": 9, "r2": 9},
 }
 CAPTIONS = {

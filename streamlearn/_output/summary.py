@@ -1,6 +1,8 @@
 """The lines that end a run."""
 
-from streamlearn._evaluation.report import Report
+from typing import cast
+
+from streamlearn._evaluation.report import MetricValues, Report
 from streamlearn._learner.catalogue import MODELS
 from streamlearn._output.console import Console
 from streamlearn._output.formatting import (
@@ -92,7 +94,7 @@ def _worst_keys(report: Report) -> list[str]:
         [
             key["key"],
             f"{key['labelled']:,}",
-            format_number(key.get("mse", key.get("accuracy")), metric),
+            format_number(cast(MetricValues, key)[metric], metric),
         ]
         for key in report.get("worst_keys", ())
     ]

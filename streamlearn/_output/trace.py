@@ -44,7 +44,7 @@ class UpdateTrace:
         intercept_change = changes.pop(None, None)
         row: dict[str, Any] = {
             "event": int(batch.events[0]),
-            "z": float(batch.z[0]),
+            "z": task.link(float(batch.z[0])),
             "prediction": prediction,
             "y": None if error is None else y,
             "error": error,

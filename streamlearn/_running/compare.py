@@ -55,6 +55,8 @@ def compare(own: CandidateOptions, options: RunOptions) -> None:
         overrides.schema.apply(Schema()),
         text=tuple(name for each in schemas for name in each.text),
         cross=tuple(names for each in schemas for names in each.cross),
+        exposure=schemas[0].exposure,
+        min_target=max({each.min_target for each in schemas} - {None}, default=None),  # type: ignore[type-var]
         calendar=any(each.calendar for each in schemas),
     )
     plot = open_plot(options.reports.plot)
@@ -99,16 +101,23 @@ def _comparisons(
     positive = overrides.model.values.get("positive")
 
     def of_numbers() -> Comparison:
-        defaults = (*FOR_NUMBERS, "linear:batch") if with_batch else FOR_NUMBERS
+        defaults = [*FOR_NUMBERS, "linear:batch"] if with_batch else [*FOR_NUMBERS]
+        if overrides.model.values.get("loss", "squared") != "squared":
+            defaults.remove("linear:exact")
         learners = {spec: _learner(spec, overrides) for spec in specs or defaults}
         if any(learner.task.labels for learner in learners.values()):
-            raise SettingsError("--horizon and --interval are for numbers, so not for a classifier")
+            raise SettingsError(
+                "--horizon, --interval and --loss are for numbers, so not for a classifier"
+            )
         if len({learner.config.horizon for learner in learners.values()}) > 1:
             raise SettingsError("the candidates share their baselines, so give them one --horizon")
+        if len({learner.config.exposure for learner in learners.values()}) > 1:
+            raise SettingsError("the candidates share their baselines, so give them one --exposure")
         return Comparison(learners, options)
 
     learners = {spec: _learner(spec, overrides) for spec in specs or FOR_LABELS}
-    if any(each.config.horizon or each.config.interval for each in learners.values()):
+    changed = {name for each in learners.values() for name, _ in each.config.changed()}
+    if changed & {"horizon", "interval", "loss", "exposure"}:
         return [of_numbers()]
     may_be_numbers = not (specs and any(learner.task.labels for learner in learners.values()))
     for spec, learner in learners.items():

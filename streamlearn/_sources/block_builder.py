@@ -71,6 +71,10 @@ class BlockBuilder:
         cells, features = table.cells, table.cells.features
         if features is None:
             numbers, parsed = converter.features()
+            if self._schema.exposure:
+                # A row with an id and a target may be a late label, which needs no exposure.
+                needed = np.isnan(y) | (not self._schema.id)
+                converter.check_exposures(self._schema.exposure, numbers, parsed, needed)
             self._warner.observe(cells, numbers, parsed)
             if totals and table.dialect and table.dialect.format == "csv":
                 totals.add(cells, numbers, parsed, y)
@@ -104,6 +108,10 @@ class BlockBuilder:
         if self._target is TargetType.EITHER and len(self._numbers_seen) > 2:
             self._target = TargetType.NUMBER
             self.numeric.add(Role.TARGET)
+        if (least := self._schema.min_target) is not None:
+            problem = f"is {'not above' if least else 'below'} 0, so this loss cannot take it"
+            for row in np.flatnonzero(y < least).tolist():
+                converter.skip(row, converter.name_of(Role.TARGET), float(y[row]), problem)
         if self._target is TargetType.NUMBER:
             return y, None
         labels = [
@@ -213,6 +221,26 @@ class _TableConverter:
                 int(np.searchsorted(cells.starts, entry, "right")) - 1, name, raw, problems[code]
             )
         return numbers, parsed
+
+    def check_exposures(
+        self, column: str, numbers: Floats, parsed: list[Pairs], needed: NDArray[np.bool_]
+    ) -> None:
+        """Skip the rows whose exposure is negative, or is `needed` and is not a number."""
+        cells, name = self._table.cells, column.casefold()
+        exposures = np.full(self._count, np.nan)
+        for j in (j for j, each in enumerate(cells.columns) if each.casefold() == name):
+            exposures[:] = numbers[:, j]
+        by_code = np.full(len(parsed), np.nan)  # The numbers that the parser left as text.
+        for code, pairs in enumerate(parsed):
+            for *_, feature, value in pairs:
+                if isinstance(value, float) and str(feature).casefold() == name:
+                    by_code[code] = value
+        entries = np.flatnonzero(~np.isnan(by_code[cells.codes]))
+        exposures[np.searchsorted(cells.starts, entries, "right") - 1] = by_code[
+            cells.codes[entries]
+        ]
+        for row in np.flatnonzero((exposures < 0) | (np.isnan(exposures) & needed)).tolist():
+            self.skip(row, column, float(exposures[row]), "cannot be an exposure")
 
     def _without_missing(self, numbers: Floats) -> Floats:
         if not self._rule.missing.numbers:

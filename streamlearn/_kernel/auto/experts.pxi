@@ -22,14 +22,21 @@ cdef class Experts(FilterBank):
     cdef double* filter_scores  # INTERLEAVED for each score, before the attenuation.
     cdef double* scores  # One for each score.
     cdef double small_residual
+    cdef Py_ssize_t n_floats  # In the allocation that starts at `expert_scores`.
 
     def __init__(self, Loss loss not None, nonlinear):
-        self.sparse_terms = Row()
+        self.sparse_terms, self.min_target = Row(), loss.min_target
         super().__init__(loss, nonlinear)
         self.view("attenuation")[:] = 1
+        self.targets.unit = 1
 
     def __dealloc__(self):
         free(self.expert_scores)
+
+    @cython.final
+    cdef inline bint has_units(self) noexcept nogil:
+        """Return whether the score is in the target's units, so that all is relative to the noise."""
+        return not (self.loss.is_classification or self.loss.has_log_link)
 
     # Scoring
 
@@ -104,7 +111,8 @@ cdef class Experts(FilterBank):
         """Only a linear regression does. A far value would make a classifier certain, on no
         evidence, and with hinges a weight alone is not the slope.
         """
-        return is_settled(self.targets) and not self.nonlinear and fabs(value) < MAX_EXTRAPOLATION and self.t_statistic(term) > WELL_KNOWN
+        cdef bint is_linear = self.has_units() and not self.nonlinear and is_settled(self.targets)
+        return is_linear and fabs(value) < MAX_EXTRAPOLATION and self.t_statistic(term) > WELL_KNOWN
 
     @cython.final
     cdef void prefetch_row(self, Row row) noexcept nogil:
@@ -130,6 +138,9 @@ cdef class Experts(FilterBank):
         cdef double z, factor
         cdef Py_ssize_t k
         if not (self.loss.is_classification or self.targets.first.count):
+            if self.loss.has_log_link:
+                self.start_log_link(y, sample_weight)
+                return
             self.start_regression(y)
         if self.is_stale:
             self.transform(row, False)
@@ -167,13 +178,14 @@ cdef class Experts(FilterBank):
         if not v >= 0:  # Rounding has spoiled P.
             self.reset_covariance(filter, k)
             v = score_variance(filter, x, &gain)
-        cdef KalmanStep step = self.loss.kalman_step(y, z, v, sample_weight)
+        cdef KalmanStep step = self.loss.kalman_step(y, z, v, sample_weight * self.targets.unit)
         update(filter, x, &gain, step.step, step.shrinkage, tolerance)
         if self.drifts(k) and (self.n_scores == 1 or y):
             self.attenuation[k] = self.loss.attenuation(v)
         if k == 0 and not self.loss.is_classification:
-            add_innovation(self.targets, step, sample_weight)
-            update_last(self.targets, self.loss.link(y), z + step.step * v)
+            if self.has_units():
+                add_innovation(self.targets, step, sample_weight)
+            update_last(self.targets, self.loss, y, z + step.step * v)
 
     @cython.final
     cdef void add_drift(
@@ -186,7 +198,7 @@ cdef class Experts(FilterBank):
         cdef const Feature* feature
         cdef double speed = 1, drift, absences
         cdef Py_ssize_t i
-        if self.targets.noise and not self.loss.is_classification:
+        if self.targets.noise and self.has_units():
             speed = pearson_residual(self.loss.derivatives(y, z), sample_weight) / self.targets.noise
             speed = maximum(speed * speed, 1)
         variance_of(filter, 0)[0] += minimum(self.experts[k].intercept_drift * speed, MAX_VARIANCE)
@@ -244,6 +256,25 @@ cdef class Experts(FilterBank):
         self.targets.mean, self.targets.last, self.is_stale = y, self.loss.link(y), True
 
     @cython.final
+    cdef void start_log_link(self, double y, double sample_weight) noexcept nogil:
+        """Zeros give no scale, so they are only counted until a positive target comes.
+
+        The intercepts then start at the mean so far, and φ as if that target had been 100% off.
+        """
+        cdef Targets* targets = self.targets
+        cdef double information = sample_weight * self.loss.derivatives(y, self.loss.link(y)).information
+        targets.total_weight += sample_weight
+        self.start_regression(y * (sample_weight / targets.total_weight))
+        if y:
+            self.add_to_dispersion(information, information)
+            add_to_extremes(&targets.first, y)
+            targets.noise = targets.long_run_noise = 1
+
+    @cython.final
+    cdef inline void add_to_dispersion(self, double residual, double information) noexcept nogil:
+        self.targets.unit = update_dispersion(&self.targets.dispersion, residual, information, self.counts.events)
+
+    @cython.final
     cdef bint is_new_outlier(self, double size) noexcept nogil:
         """Apply the rule for outliers to the size of a target's residual."""
         cdef Gain gain
@@ -267,7 +298,7 @@ cdef class Experts(FilterBank):
         targets.mean += (y - targets.mean) * (sample_weight / targets.total_weight)
         if not is_settled(targets):
             add_to_extremes(&targets.first, y)
-            if is_settled(targets) and has_outlier(&targets.first):
+            if is_settled(targets) and has_outlier(&targets.first) and not self.loss.has_log_link:
                 self.start_again()
         if is_settled(targets) and self.counts.events >= targets.next_estimate:
             targets.next_estimate = self.counts.events * ESTIMATE_SPACING
@@ -279,7 +310,7 @@ cdef class Experts(FilterBank):
         cdef Targets* targets = self.targets
         cdef double weight = estimate_of(self.filter(score, k), term).mean / targets.long_run_noise
         cdef double b = change_prior(self.filter(score, k), term, old, new)
-        if k == 0 and targets.long_run_noise and not self.loss.is_classification:
+        if k == 0 and targets.long_run_noise and self.has_units():
             targets.long_run_noise *= sqrt(clip(1 + weight * weight * b / targets.total_weight, 1 / MAX_VARIANCE, MAX_VARIANCE))
 
     @cython.final
@@ -287,7 +318,8 @@ cdef class Experts(FilterBank):
         """Forget the first events, as one of their targets has turned out to be an outlier."""
         cdef Extremes first = self.targets.first
         memset(self.targets, 0, sizeof(Targets))
-        self.targets.first, self.targets.noise = first, first.second_highest - first.second_lowest
+        self.targets.first, self.targets.unit = first, 1
+        self.targets.noise = self.targets.scale = first.second_highest - first.second_lowest
         self.targets.record = Record(first.highest - first.lowest, self.counts.events)
         self.reset_filters()
         self.start_regression((first.second_lowest + first.second_highest) / 2)
@@ -305,7 +337,9 @@ cdef class Experts(FilterBank):
         cdef Py_ssize_t room = with_room(self.n_classes, 1), floats = room * (N_EXPERTS + INTERLEAVED + 2) + 1
         self.targets, self.attenuation = <Targets*>self.array("targets"), self.array("attenuation")
         self.skipped = self.array("skipped")
-        self.expert_scores = <double*>checked_realloc(self.expert_scores, floats * sizeof(double))
+        if floats > self.n_floats:  # Otherwise they must stay in place, as `learn` may be using them.
+            self.expert_scores = <double*>checked_realloc(self.expert_scores, floats * sizeof(double))
+            self.n_floats = floats
         self.filter_scores = self.expert_scores + room * N_EXPERTS + 1
         self.scores = self.filter_scores + room * INTERLEAVED
         self.outputs = self.scores + room

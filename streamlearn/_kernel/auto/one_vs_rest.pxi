@@ -33,4 +33,4 @@ cdef Derivatives against_rivals(
             sums[k] += p[other] * (own[k] - expert_scores[other * N_EXPERTS + k])
     for k in range(N_EXPERTS):
         margins[k] = sums[k] / rest
-    return Derivatives(rest, p[y] * rest)
+    return Derivatives(rest, p[y] * rest, p[y] * rest)

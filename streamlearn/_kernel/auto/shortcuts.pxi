@@ -46,7 +46,7 @@ cdef inline double importance(double* skipped, double residual, double small) no
     if residual >= small:
         return 1
     skipped[0] += residual
-    if skipped[0] < small:
+    if skipped[0] < small or not residual:
         return 0
     skipped[0] -= small
     return small / residual

@@ -1,9 +1,10 @@
-# What a regression keeps about its targets: the noise level, the baselines, and what it takes to
-# estimate the prior from the data. A classifier's likelihood has no scale, so it needs none of this.
+# What is kept about the targets: the noise level, the baselines, and what it takes to estimate the
+# prior from the data. A classifier's likelihood has no scale, so it uses only `last` and the noise.
 #
 # Noise levels are kept as standard deviations, so that no square of a target can overflow.
 
 cdef double ESTIMATE_SPACING = 1.5  # The priors are estimated again when the events grow by this.
+cdef double WINSORIZED = 3  # In scales. Up to a third of the targets may then be outliers.
 cdef double PRIOR_STRENGTH = 2  # In that estimate, the initial prior counts as this many weights.
 
 
@@ -15,6 +16,9 @@ cdef struct Targets:
     double noise  # The root mean square of the recent residuals.
     double long_run_noise  # That of all the first filter's innovations.
     double total_weight
+    double scale  # The mean absolute error, winsorized. Only a bounded loss uses it.
+    double unit  # What the likelihood is multiplied by: 1/φ under a log link, and otherwise 1.
+    Dispersion dispersion
     double next_estimate  # The number of events at which to estimate the priors again.
     Extremes first  # Of the first WINDOW targets.
     Record record
@@ -31,9 +35,9 @@ cdef inline bint is_calm(const Targets* targets, double residual) noexcept nogil
 
 cdef inline double pearson_residual(Derivatives at, double sample_weight) noexcept nogil:
     """Return the residual scaled to have the same variance in every event."""
-    if sample_weight == at.curvature:
+    if sample_weight == at.information:
         return at.residual
-    return at.residual * sqrt(sample_weight / at.curvature)
+    return at.residual * sqrt(sample_weight / at.information)
 
 
 cdef inline double updated_rms(double rms, double value, double rate) noexcept nogil:
@@ -47,14 +51,23 @@ cdef inline double updated_rms(double rms, double value, double rate) noexcept n
     return larger * sqrt((1 - rate) * rms * rms + rate * value * value)
 
 
-cdef inline void update_noise(Targets* targets, double size, double events) noexcept nogil:
-    """The first residuals say little about later ones, so a young model forgets them quickly.
+cdef inline double noise_rate(double events) noexcept nogil:
+    """The first residuals say little about later ones, so a young model forgets them quickly."""
+    return 1 / clip((events - 1) / 4, 1, SHORT_MEMORY)
 
-    The noise rises only gradually, so that the residuals after a change go on looking large.
-    """
+
+cdef inline void update_scale(Targets* targets, double error, double events) noexcept nogil:
+    if is_settled(targets) and targets.scale:
+        error = minimum(error, WINSORIZED * targets.scale)
+    targets.scale += (error - targets.scale) * noise_rate(events)
+    targets.scale = maximum(targets.scale, targets.long_run_noise / MAX_SPEEDUP)
+
+
+cdef inline void update_noise(Targets* targets, double size, double events) noexcept nogil:
+    """The noise rises only gradually, so that the residuals after a change go on looking large."""
     if is_settled(targets) and targets.noise:
         size = minimum(size, SURPRISING * targets.noise)
-    targets.noise = updated_rms(targets.noise, size, 1 / clip((events - 1) / 4, 1, SHORT_MEMORY))
+    targets.noise = updated_rms(targets.noise, size, noise_rate(events))
     targets.noise = maximum(targets.noise, targets.long_run_noise / MAX_VARIANCE)
 
 
@@ -70,9 +83,11 @@ cdef inline void add_innovation(Targets* targets, KalmanStep step, double sample
         )
 
 
-cdef inline void update_last(Targets* targets, double as_score, double fitted) noexcept nogil:
+cdef inline void update_last(Targets* targets, Loss loss, double y, double fitted) noexcept nogil:
     """The last target follows a jump even if it was an outlier, up to the long-run filter's bound."""
-    cdef double bound = OUTLIER * targets.long_run_noise
+    cdef double bound = OUTLIER * targets.long_run_noise, as_score = y
+    if loss.has_log_link:  # A target of 0 has no finite score.
+        as_score = loss.link(y + targets.mean / OUTLIER)
     targets.last_residual = clip(as_score - fitted, -bound, bound)
     targets.last = fitted + targets.last_residual
 

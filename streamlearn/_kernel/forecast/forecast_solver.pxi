@@ -23,6 +23,7 @@ cdef class ForecastSolver(TimedSolver):
     tag = "forecast/2"
 
     cdef object new_solver, coverage, planner
+    cdef Loss loss
     cdef readonly object plan  # This, the history and the models exist once the step is known.
     cdef readonly bint has_times
     cdef readonly Clock clock
@@ -35,10 +36,11 @@ cdef class ForecastSolver(TimedSolver):
     cdef TimeIndex t  # Or −1, if that event has no place in the history.
     cdef double interval_ends[2]
 
-    def __init__(self, new_solver, coverage, planner, has_times, step):
+    def __init__(self, new_solver, coverage, planner, has_times, step, Loss loss not None):
         cdef Solver sample = new_solver()
         self.new_solver, self.coverage, self.planner = new_solver, coverage, planner
         self.has_times, self.clock, self.models = has_times, Clock(step if has_times else 1), []
+        self.loss, self.min_target = loss, sample.min_target
         # A lag term is a difference of a few values, and must not overflow.
         self.max_value = min(sample.max_value, 1e300)
         self.max_features = sample.max_features - N_LAG_TERMS
@@ -52,7 +54,7 @@ cdef class ForecastSolver(TimedSolver):
 
     cdef int build_models(self) except -1:
         plan = self.planner(self.clock.now.step if self.has_times else None)
-        models = [HorizonModel(steps, self.new_solver(), self.coverage) for steps in plan.horizons]
+        models = [HorizonModel(steps, self.new_solver(), self.coverage, self.loss) for steps in plan.horizons]
         self.history = SeriesHistory(self.clock.now.step, plan.horizon, plan.cycles, plan.yearly)
         self.plan, self.models, self.n_models = plan, models, len(models)
         self.main = models[len(models) - 1]

@@ -4,6 +4,9 @@
 # naive ones, which do better on a short or an erratic series. A target is learned only after that
 # many steps have passed, because a real forecast could not have known it sooner.
 
+from libc.math cimport asinh, pow
+
+from streamlearn._kernel.losses cimport Loss
 from streamlearn._kernel.model cimport EventQueue, QueuedEvent, payload_of, scores_for
 
 
@@ -27,6 +30,7 @@ cdef struct Combination:
 
 
 cdef Py_ssize_t EXAMPLE_WIDTH = sizeof(ForecastExample) // sizeof(double)
+cdef double MIN_LEVEL = 1e-30  # A series of zeros has no ratios.
 cdef double LOSS_WINDOW = 800  # In events.
 cdef double MAX_LOSS_RATIO = 500  # One event counts as at most this many times the mean loss.
 cdef int WEIGHT_POWER = 7  # A forecast's weight is proportional to its loss to minus this power.
@@ -46,6 +50,8 @@ cdef class HorizonModel(Stateful):
 
     cdef TimeIndex steps
     cdef Solver solver
+    cdef Loss loss
+    cdef bint is_quantile
     cdef IntervalEstimator estimator
     cdef Combination* combination
     cdef EventQueue queue
@@ -55,9 +61,10 @@ cdef class HorizonModel(Stateful):
     cdef OriginSummary origin
     cdef ForecastExample example
 
-    def __init__(self, steps, Solver solver not None, coverage):
+    def __init__(self, steps, Solver solver not None, coverage, Loss loss not None):
         self.steps, self.solver, self.estimator = steps, solver, IntervalEstimator(coverage)
-        self.queue, self.row = EventQueue(), Row()
+        self.queue, self.row, self.loss = EventQueue(), Row(), loss
+        self.is_quantile = loss.metric == "pinball"
         super().__init__()
         self.combination.weights[1] = 1  # Start with the last target.
 
@@ -78,7 +85,10 @@ cdef class HorizonModel(Stateful):
         build_lag_row(history, t, self.steps, event, offset, self.row, &self.origin)
         cdef double last = self.origin.naive[0], max_change = self.combination.max_change
         example.origin_value = self.origin.value
-        forecasts[0] = example.origin_value + self.solver.score(self.row)
+        if self.loss.has_log_link:
+            forecasts[0] = self.forecast_by_ratio()
+        else:
+            forecasts[0] = example.origin_value + self.solver.score(self.row)
         # Extreme lags give an extreme forecast. Only a feature may justify a record change.
         if self.origin.is_outlier or not event.count:
             forecasts[0] = clip(forecasts[0], last - max_change, last + max_change)
@@ -91,6 +101,18 @@ cdef class HorizonModel(Stateful):
         self.estimator.predict(z, &example.interval)
         example.interval.lower = maximum(example.interval.lower, self.origin.lower_bound)
         return z
+
+    cdef inline double forecast_by_ratio(self) noexcept nogil:
+        """Under a log link the solver learns the ratio to the slow level, and not a change."""
+        cdef double level = self.origin.naive[1]
+        cdef Py_ssize_t i
+        self.example.origin_value = level
+        if not level > MIN_LEVEL:
+            return 0
+        for i in range(self.row.count):
+            if self.row.entries[i].slot < YEAR_TERMS:
+                self.row.entries[i].value = asinh(self.row.entries[i].value / level)
+        return level * self.solver.score(self.row)
 
     # Delayed learning
 
@@ -121,10 +143,14 @@ cdef class HorizonModel(Stateful):
 
     cdef void learn(self, QueuedEvent* queued) noexcept nogil:
         cdef const ForecastExample* example = <ForecastExample*>payload_of(queued)
-        cdef double change = example.y - example.origin_value
+        cdef double level = example.origin_value, y = example.y - level, sample_weight = example.sample_weight
+        if self.loss.has_log_link:  # The level acts as an exposure.
+            if not level > MIN_LEVEL:
+                return
+            y, sample_weight = example.y / level, sample_weight * pow(level, 2 - self.loss.variance_power)
         self.queue.copy_row(queued, self.row)
         self.solver.clipped = False
-        learn_row(self.solver, self.row, change, example.sample_weight, scores_for(self.solver, queued))
+        learn_row(self.solver, self.row, y, sample_weight, scores_for(self.solver, queued))
         if self.solver.clipped and self.row.entries[self.row.count - 1].slot < N_LAG_TERMS:
             self.solver.not_learned = False  # The outlier was in a lag, and not in the user's data.
         if not self.solver.diverged:
@@ -152,6 +178,8 @@ cdef class HorizonModel(Stateful):
             least = minimum(least, state.losses[i])
         for i in range(N_FORECASTS):
             state.weights[i] = small_power(least / state.losses[i], WEIGHT_POWER)
+            if self.is_quantile:  # The naive forecasts are of the mean.
+                state.weights[i] = i == 0
             total += state.weights[i]
         for i in range(N_FORECASTS):
             state.weights[i] /= total

@@ -3,7 +3,7 @@
 from libc.stdlib cimport free
 
 from streamlearn._kernel.model cimport learn_row
-from streamlearn._kernel.solver cimport checked_realloc
+from streamlearn._kernel.solver cimport Wrapper, checked_realloc
 
 
 cdef struct IntervalPrediction:
@@ -15,7 +15,7 @@ cdef Py_ssize_t PREDICTION_WIDTH = sizeof(IntervalPrediction) // sizeof(double)
 
 
 @cython.final
-cdef class WithInterval(Solver):
+cdef class WithInterval(Wrapper):
     """Its outputs are the lower and the upper end.
 
     A late label must be compared with the interval that was given at the time. So `expert_scores`
@@ -24,26 +24,19 @@ cdef class WithInterval(Solver):
 
     tag = "with-interval/1"
 
-    cdef readonly Solver inner
     cdef IntervalEstimator estimator
     cdef IntervalPrediction* prediction
 
     def __init__(self, Solver inner not None, coverage):
-        self.inner, self.estimator = inner, IntervalEstimator(coverage)
-        self.max_value, self.max_features = inner.max_value, inner.max_features
-        self.can_diverge = inner.can_diverge
+        self.estimator = IntervalEstimator(coverage)
         self.n_expert_scores = PREDICTION_WIDTH + inner.n_expert_scores
         self.expert_scores = <double*>checked_realloc(NULL, self.n_expert_scores * sizeof(double))
         self.prediction = <IntervalPrediction*>self.expert_scores
         self.outputs, self.n_outputs = &self.prediction.interval.lower, 2
-        super().__init__()
+        super().__init__(inner)
 
     def __dealloc__(self):
         free(self.expert_scores)
-
-    cdef int resize(self, Py_ssize_t n_features) except -1:
-        self.inner.resize(n_features)
-        return Solver.resize(self, n_features)
 
     cdef double score(self, Row row) noexcept nogil:
         cdef Py_ssize_t n_scores = self.n_expert_scores - PREDICTION_WIDTH
@@ -66,62 +59,22 @@ cdef class WithInterval(Solver):
             given = <const IntervalPrediction*>expert_scores
         if given.is_informed and not self.diverged:
             self.estimator.learn(&given.interval, y, is_late)
-        self.counts[0] = self.inner.counts[0]
         return self.prediction.interval.z
 
     cdef inline void surround(self, double z) noexcept nogil:
         """Put an interval around the inner solver's score, and take over that solver's flags."""
         self.estimator.predict(z, &self.prediction.interval)
         self.prediction.is_informed = self.counts.events > 0
-        self.diverged |= self.inner.diverged
-        self.clipped |= self.inner.clipped
-        self.not_learned |= self.inner.not_learned
-        self.inner.diverged = self.inner.clipped = self.inner.not_learned = False
-
-    cdef double weight(self, Py_ssize_t slot, Py_ssize_t class_index) noexcept nogil:
-        self.inner.long_run = self.long_run
-        return self.inner.weight(slot, class_index)
-
-    cdef double bias(self, Py_ssize_t class_index) noexcept nogil:
-        self.inner.long_run = self.long_run
-        return self.inner.bias(class_index)
-
-    def end_epoch(self):
-        self.inner.end_epoch()
-        self.counts[0] = self.inner.counts[0]
-
-    def feature_stds(self):
-        return self.inner.feature_stds()
-
-    def feature_stats(self):
-        return self.inner.feature_stats()
-
-    def missing_effects(self, class_index=0):
-        return self.inner.missing_effects()
-
-    def basis_terms(self, class_index=0):
-        return self.inner.basis_terms()
-
-    def clip_bounds(self):
-        return self.inner.clip_bounds()
-
-    def standard_errors(self, class_index=0):
-        return self.inner.standard_errors()
-
-    def start_from(self, weights, intercepts, intercept_events):
-        self.inner.start_from(weights, intercepts, intercept_events)
-
-    def uses_recent_correction(self):
-        return self.inner.uses_recent_correction()
+        self.follow_inner()
+        if self.min_target >= 0:
+            self.prediction.interval.lower = maximum(self.prediction.interval.lower, 0)
 
     def memory_usage(self, n_features):
-        return self.inner.memory_usage(n_features) + self.estimator.memory_usage(0)
+        return super().memory_usage(n_features) + self.estimator.memory_usage(0)
 
     def state(self):
-        return {"tag": self.tag, "inner": self.inner.state(), "interval": self.estimator.state()}
+        return super().state() | {"interval": self.estimator.state()}
 
     def restore(self, state):
-        self.check_tag(state)
-        self.inner.restore(state["inner"])
+        super().restore(state)
         self.estimator.restore(state["interval"])
-        self.counts[0] = self.inner.counts[0]

@@ -11,14 +11,14 @@ cdef class Logistic(Loss):
     experts = experts.CLASSIFICATION
 
     def __init__(self):
-        self.is_classification = True
+        self.is_classification = self.is_bounded = True
 
     cdef double predict(self, double z) noexcept nogil:
         return sigmoid(z)
 
     cdef Derivatives derivatives(self, double y, double z) noexcept nogil:
         cdef double p = sigmoid(z)
-        return Derivatives(y - p, p * (1 - p))
+        return Derivatives(y - p, p * (1 - p), p * (1 - p))
 
     cdef double link(self, double y) noexcept nogil:
         return CERTAIN * (2 * y - 1)

@@ -13,7 +13,8 @@ cdef class Perceptron(Loss):
     cdef double margin
 
     def __init__(self, margin=None):
-        self.is_classification, self.margin = True, NAN if margin is None else margin
+        self.is_classification = self.is_bounded = True
+        self.margin = NAN if margin is None else margin
 
     cdef double predict(self, double z) noexcept nogil:
         return z >= 0
@@ -21,5 +22,5 @@ cdef class Perceptron(Loss):
     cdef Derivatives derivatives(self, double y, double z) noexcept nogil:
         cdef double sign = 2 * y - 1
         if isnan(self.margin):
-            return Derivatives(y - self.predict(z), 0)
-        return Derivatives(sign * (sign * z <= self.margin), 0)
+            return Derivatives(y - self.predict(z), 0, 0)
+        return Derivatives(sign * (sign * z <= self.margin), 0, 0)

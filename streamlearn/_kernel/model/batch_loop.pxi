@@ -178,7 +178,7 @@ cdef class BatchLoop:
             self.learn(model, event, record)
         else:
             self.predict(model, record)
-        self.update_baselines(event)
+        self.update_baselines(model, event[0], self.row.entries)
         record.class_index = class_or_code(model, event.y)
         return 0
 
@@ -186,12 +186,15 @@ cdef class BatchLoop:
         """Check an event, build its row, and start its record."""
         cdef Record* record = self.record_at(i)
         cdef double number = self.n_events + 1
+        cdef Py_ssize_t k
         if not isnan(event.y) and (self.learning or model.assign_class is not None):
             model.check(event)
         self.n_unseen = self.build_row(self.rows[i], model)
         record[0] = Record(i, number, number, event.key, event.sample_weight, event.y, event.y, 0)
         if self.baselines is not None:
             self.baselines.predict(event, extras_of(record))
+            for k in range(self.n_baselines if model.has_exposure else 0):
+                extras_of(record)[k] *= exposure_of(self.row.entries)
         model.solver.clipped = False
         if model.timed is not None:
             model.timed.timestamp = (<Timestamp*>&self.timestamps[i, 0])[0]
@@ -253,8 +256,12 @@ cdef class BatchLoop:
         if model.timed is not None and model.timed.baseline_predictions:
             memcpy(extras_of(record), model.timed.baseline_predictions, self.n_baselines * sizeof(double))
 
-    cdef inline int update_baselines(self, const EventInfo* event) except -1 nogil:
-        return self.baselines.learn(event) if self.baselines is not None else 0
+    cdef inline int update_baselines(self, Model model, EventInfo event, const Entry* entries) except -1 nogil:
+        """With an exposure, the baselines are rates."""
+        if model.has_exposure:
+            event.y /= exposure_of(entries) or 1
+            event.sample_weight *= exposure_of(entries)
+        return self.baselines.learn(&event) if self.baselines is not None else 0
 
     # Statistics of the updates
 

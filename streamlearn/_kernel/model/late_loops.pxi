@@ -12,7 +12,7 @@ cdef class LateLoop(BatchLoop):
         (<Model>model).check(&label)
         self.pending.learn(queued, <Model>model, &label)
         self.count_update((<Model>model).solver, n_features, updates)
-        self.update_baselines(&label)
+        self.update_baselines(<Model>model, label, entries_of(queued))
         return self.pending.remove_learned(queued)
 
     cdef int set_details(self, QueuedEvent* queued, Model model, object id) except -1:

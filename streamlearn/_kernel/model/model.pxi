@@ -10,6 +10,7 @@ from streamlearn._errors import DivergenceError, PastLimit
 from streamlearn._kernel.solver import MAX_FEATURES, MAX_VALUE
 
 MAX_SAMPLE_WEIGHT = MAX_VALUE
+EXPOSURE = ("exposure",)  # The name of slot 0, in a model that has one. No column can have it.
 
 
 cdef class TimedSolver(Solver):
@@ -32,10 +33,13 @@ cdef class Model:
     own key's events. `assign_class(earlier_codes, code)` gives the class of a new label.
     """
 
-    def __init__(self, Solver solver not None, tuple transformers not None, assign_class):
+    def __init__(self, Solver solver not None, tuple transformers not None, assign_class, has_exposure=False):
         self.solver, self.timed = solver, solver if isinstance(solver, TimedSolver) else None
         self.transformers, self.n_transformers = transformers, len(transformers)
         self.vocabulary, self.assign_class, self.label_codes = Vocabulary(), assign_class, []
+        self.has_exposure = has_exposure
+        if has_exposure:
+            self.slots_for([EXPOSURE])
 
     def __dealloc__(self):
         free(self.classes)
@@ -57,13 +61,16 @@ cdef class Model:
         terms.names = features.names
         features.gather(r, terms)
         self.build_row(terms, Row())
-        return terms.describe(self.display_name)
+        return [each for each in terms.describe(self.display_name) if each[0] != EXPOSURE]
 
     cdef int raise_invalid(self, const EventInfo* event) except -1:
         if isnan(event.y):
             raise EventError("the target is missing, so there is nothing to learn")
         if fabs(event.y) > self.solver.max_value:
             raise EventError(too_large("the target", event.y))
+        if event.y < self.solver.min_target:
+            allowed = "above 0" if self.solver.min_target else "of 0 or more"
+            raise EventError(f"the target is {event.y:g}, but this loss takes only targets {allowed}")
         raise EventError(
             f"an event's weight must be from 0 to {MAX_SAMPLE_WEIGHT:g}, not {event.sample_weight}"
         )
@@ -184,8 +191,11 @@ cdef class Model:
     def restore(self, state):
         """Load a state into a new model, and return the model."""
         self.add_labels(state["label_codes"])
-        self.solver.resize(len(state["features"]))
-        self.vocabulary.extend([as_hashable(name) for name in state["features"]])
+        names, n_fixed = [as_hashable(name) for name in state["features"]], len(self.names)
+        if names[:n_fixed] != self.names:
+            raise ValueError("the model lacks its exposure")
+        self.solver.resize(len(names))
+        self.vocabulary.extend(names[n_fixed:])
         self.solver.restore(state["solver"])
         return self
 

@@ -23,6 +23,7 @@ class Role(Enum):
     WEIGHT = "weight"
     ID = "id"
     KEY = "by"
+    EXPOSURE = "exposure"  # It is read as a feature is.
     CROSS = "cross"  # Only for messages, as a crossed column keeps its own role.
 
     __hash__ = object.__hash__  # `Enum`'s own is slow, and a role is looked up for each cell.
@@ -122,7 +123,8 @@ class ColumnResolver:
         if self.lacks_target():
             usable = {*FEATURE_ROLES} - {Role.TEXT}
             free = [name for name in names if self.of_field(name, names)[1] in usable]
-            free = [name for name in free if name.casefold() not in self._crossed]
+            taken = {*self._crossed, (self.schema.exposure or "").casefold()}
+            free = [name for name in free if name.casefold() not in taken]
             if not free:
                 raise DataError(f"{source} has no column left to be the target")
             self.target = self._folded[free[-1].casefold()] = free[-1]
@@ -142,6 +144,7 @@ class ColumnResolver:
         spelling = self._spellings.get(folded, name)
         if folded in self._spellings:
             self.seen.add(spelling)
+        role = Role.FEATURE if role is Role.EXPOSURE else role
         return name if spelling in neighbours else spelling, role
 
     def unmet(self) -> list[tuple[str, Role]]:

@@ -31,8 +31,8 @@ class DictReader:
         self._known, self._sparse = set(known), schema.sparse
         self._quoted: Counter[str] | None = Counter()
         # If so, each number is a feature unchanged, and each string is a category.
-        self.is_literal = (
-            schema == Schema(cross=schema.cross, notations=schema.notations) and not known
+        self.is_literal = not known and schema == Schema(
+            cross=schema.cross, notations=schema.notations, min_target=schema.min_target
         )
 
     def keeps(self, column: Hashable, neighbours: Collection[Hashable]) -> bool:

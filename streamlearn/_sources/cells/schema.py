@@ -41,6 +41,9 @@ class Schema(Settings):
     # The columns that the model's transformers use.
     text: tuple[str, ...] = fixed(())
     cross: tuple[str, ...] = fixed(())
+    exposure: str | None = fixed(None)
+    # The least target that the model's loss can take. A row with a smaller one is a bad row.
+    min_target: float | None = fixed(None)
     # The columns that a source has itself declared to hold categories.
     nominal: tuple[str, ...] = fixed(())
     # Whether a dict's numbers are named and hashed as svmlight and VW features: `space^name`.

@@ -96,7 +96,7 @@ def regression(arrays: State) -> State:
         target[old.MEAN],
         *noises,
         age,
-        0,
+        *[0, 1, 0, 0, 0],  # The scale, the unit, the dispersion and the next estimate.
         *first_targets,
         0,
         0,
@@ -179,7 +179,7 @@ def classification(arrays: State, n_classes: int) -> State:
     new |= {
         "priors": PRIOR_BY_KIND,
         "attenuation": new_attenuation,
-        "targets": np.append(last, np.zeros(14)),
+        "targets": np.array([last, *[0] * 7, 1, *[0] * 10], float),
         "mixtures": _mixtures(shares, errors, np.zeros(2)),
     }
     return _auto(terms, new)
