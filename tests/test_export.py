@@ -31,6 +31,7 @@ def table(count, labels=0, far=False):
             {
                 "shop": ["p", "q/r", "new"][i % (2 + far)],
                 "a": a,
+                "years": i % 4 / 2,
                 ODD: ["NA", "", "-999"][i % 3] if i % 7 == 3 else b + 50,
                 "rare": c if i % 9 == 0 else "",
                 "flat": c if far else 0,
@@ -89,6 +90,8 @@ def numbers(rows, name):
         ("", 0),
         ("--nonlinear --cross a,town --cross at.weekday,code,town --cross a,a", 0),
         ("--solver exact --by shop", 0),
+        ("--loss poisson --exposure years --nonlinear", 0),
+        ("--loss quantile --exposure years", 0),
         ("--by shop --by flag --interval 0.9", 0),
         ("--model logistic --nonlinear --threshold 0.3", 2),
         ("--model logistic --by shop", 2),

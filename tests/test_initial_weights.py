@@ -74,6 +74,23 @@ def test_other_columns_and_terms_keep_the_weights_that_still_apply(command):
         assert "kept 2 of the weights in old.json, and dropped 11" in done.err
 
 
+@pytest.mark.parametrize("loss", ["poisson", "tweedie", "huber", "quantile"])
+def test_a_rate_goes_on_from_where_it_was(loss):
+    random = np.random.default_rng(0)
+    a, years = random.normal(size=3200), random.uniform(0.5, 2, 3200)
+    counts = random.poisson(years * np.exp(a / 2 + (-2 if loss in ("poisson", "tweedie") else 3)))
+    rows = [{"a": x, "years": t, "y": y} for x, t, y in zip(a, years, counts, strict=True)]
+    old = learn(LinearRegression(loss=loss, exposure="years"), rows[:3000]).frozen()
+    old.save("old.json")
+    new = LinearRegression(loss=loss, exposure="years", init="old.json")
+    expected = old.predict_one({"a": 1, "years": 2})
+    assert new.predict_one({"a": 1, "years": 2}) == pytest.approx(expected)
+    for row in rows[3000:]:
+        assert learn(new, [row]).frozen().predict_one({"a": 1, "years": 2}) == pytest.approx(
+            expected, rel=0.2
+        )
+
+
 def test_each_key_starts_from_its_own_weights_and_a_checkpoint_comes_first():
     text = as_csv(mixed_rows(300, "logistic", keys=3))
     options = ["--by", "shop", "--model", "logistic", "--learning-rate", 0.1]
@@ -92,6 +109,8 @@ def test_each_key_starts_from_its_own_weights_and_a_checkpoint_comes_first():
         ("--solver exact", "exact solver"),
         ("--horizon 1", "not for forecasts"),
         ("--model logistic", "identity link"),
+        ("--loss poisson", "identity link"),
+        ("--exposure a", "without --exposure"),
         ("--by a", "with no --by"),
         ("--checkpoint old.json", "would overwrite the file of --init"),
     ],

@@ -58,6 +58,36 @@ def test_the_intervals_of_auto_hold_the_true_weights(estimator, count):
     assert 0.9 <= np.mean(held) <= 0.99
 
 
+@pytest.mark.parametrize("loss", ["poisson", "gamma", "huber", "quantile"])
+def test_the_intervals_hold_under_the_other_losses(loss):
+    random, held = np.random.default_rng(2), []
+    for _ in range(200):
+        frame, z = features(random, 500)
+        draws = {"poisson": random.poisson(np.exp(z)), "gamma": random.gamma(2, np.exp(z) / 2)}
+        model = LinearRegression(loss=loss)
+        model.learn_many(frame, draws.get(loss, z + random.standard_t(4, 500)))
+        weights, errors = model.frozen().weights, model.standard_errors
+        held += [abs(weights[name] - w) < 1.96 * errors[name] for name, w in TRUTH.items()]
+    assert np.mean(held) >= 0.9
+    assert np.mean(held) <= 0.99 or loss == "quantile"  # It underrates the density on purpose.
+
+
+def test_a_log_link_has_factors_and_the_errors_of_a_glm():
+    random = np.random.default_rng(3)
+    frame, z = features(random, 2000)
+    years = random.uniform(0.5, 2, 2000)
+    y = random.poisson(years * np.exp(z - 1))
+    text = frame.assign(years=years, y=y).to_csv(index=False)
+    cli("fit", "--loss", "poisson", "--exposure", "years", "--checkpoint", "m.json", stdin=text)
+    (shown,) = cli("inspect", "m.json", "--json").reports
+    glm = sm.GLM(y, sm.add_constant(frame), sm.families.Poisson(), exposure=years).fit()
+    assert shown["standard_errors"] == pytest.approx(dict(glm.bse[1:]), rel=0.2)
+    assert shown["factors"] == pytest.approx(
+        {name: np.exp(shown["weights"][name]) for name in TRUTH}
+    )
+    assert f"{shown['factors']['a']:.6g}" in cli("inspect", "m.json").out
+
+
 def test_none_is_given_where_none_is_known():
     models = LinearRegression(0.1), LinearRegression(solver="exact"), LinearRegression()
     for model in models:

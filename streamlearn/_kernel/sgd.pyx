@@ -113,7 +113,7 @@ cdef class SGD(Solver):
     def start_from(self, weights, intercepts, intercept_events):
         for k, intercept in enumerate(intercepts):
             self.intercepts[k] = intercept
-            self.view(f"weights {k}")[: len(weights)] = [each.weights[k] for each in weights]
+            self.view(f"weights {k}")[: len(weights)] = [each.weights[k] if each else 0 for each in weights]
 
     # State
 

@@ -104,7 +104,7 @@ cdef class Solver(Stateful):
         return None
 
     def start_from(self, weights, intercepts, intercept_events):
-        """Give a new solver an `InitialWeight` for each slot, and an intercept for each score."""
+        """Give a new solver an `InitialWeight` or None for each slot, and each score's intercept."""
         raise NotImplementedError
 
     def uses_recent_correction(self):

@@ -82,4 +82,4 @@ def standard_errors_of(model: Model, score: Coefficients) -> StandardErrors | No
         return None
     *errors, intercept = (each if math.isfinite(each) else None for each in (*found[0], found[1]))
     known = dict(zip(map(model.display_name, model.names), errors, strict=True))
-    return StandardErrors(dict.fromkeys(score.weights) | known, intercept)
+    return StandardErrors({name: known.get(name) for name in score.weights}, intercept)

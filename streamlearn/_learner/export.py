@@ -31,12 +31,14 @@ def describe(learner: Learner) -> Json:
         )
     keys = zip(learner.keys.names, learner.keys.models, strict=True) if learner.keyed else ()
     has_positive = labels and (len(labels.codes) <= 2 or labels.positive is not None)
+    types = _column_types(learner)
     return {
         "format": FORMAT,
         "version": VERSION,
         "link": link_of(learner),
         "target": schema.target,
-        "columns": _column_types(learner),
+        "exposure": next((name for name in types if _is_exposure(learner, name)), None),
+        "columns": types,
         "missing": sorted(MISSING),
         "extra_missing": sorted({mark.strip().casefold() for mark in schema.missing}),
         "time_format": list(schema.time_format),
@@ -56,7 +58,7 @@ def link_of(learner: Learner) -> str:
         if learner.config.model == "perceptron":
             return "step"
         return "logit" if len(labels.codes) <= 2 else "softmax"
-    return "identity"
+    return "log" if learner.config.regression_loss().has_log_link else "identity"
 
 
 def parse_name(name: str, columns: Collection[str]) -> tuple[str, str | None, str | None]:
@@ -84,10 +86,14 @@ def _column_types(learner: Learner) -> dict[str, str]:
         for name in [names] if isinstance(names, str) else names:
             columns.setdefault(name.strip().casefold(), name.strip())
     roles = {name: resolver.of_field(name, ())[1] for name in [*learner.columns, *columns.values()]}
-    return {
-        name: (role.value or "auto") if role in FEATURE_ROLES else "unused"
-        for name, role in roles.items()
+    used = {
+        name for name in roles if roles[name] in FEATURE_ROLES and not _is_exposure(learner, name)
     }
+    return {name: (roles[name].value or "auto") if name in used else "unused" for name in roles}
+
+
+def _is_exposure(learner: Learner, column: str) -> bool:
+    return column.casefold() == (learner.config.exposure or "").strip().casefold() != ""
 
 
 def _describe_model(learner: Learner, model: Model) -> Json:
@@ -111,7 +117,7 @@ def _describe_model(learner: Learner, model: Model) -> Json:
 
 
 def _score(model: Model, class_index: int, sign: int = 1) -> Json:
-    solver = model.solver
+    solver, first = model.solver, model.has_exposure  # Its slot has no weight.
     weights, intercept = solver.coefficients(class_index)
     terms: list[Json] = [
         {"name": _name(name), "weight": sign * weight}
@@ -129,13 +135,13 @@ def _score(model: Model, class_index: int, sign: int = 1) -> Json:
         {
             "weight": sign * weight,
             "factors": [
-                {"term": slot, "at": at, "sign": side, "clip": (low, min(high, LARGEST))}
+                {"term": slot - first, "at": at, "sign": side, "clip": (low, min(high, LARGEST))}
                 for slot, at, side, low, high, _ in factors
             ],
         }
         for weight, _, factors in solver.basis_terms(class_index)
     ]
-    return {"intercept": sign * intercept, "terms": terms, "basis": basis}
+    return {"intercept": sign * intercept, "terms": terms[first:], "basis": basis}
 
 
 def _name(name: Hashable) -> object:

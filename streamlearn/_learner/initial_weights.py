@@ -41,7 +41,12 @@ class InitialWeights:
             if link != ours and not {link, ours} <= CLASSIFYING:
                 raise SettingsError(
                     f"the weights in {path} are for the {link} link, and this model has the "
-                    f"{ours} link; see --model"
+                    f"{ours} link; see --model and --loss"
+                )
+            exposure = export.get("exposure", learner.config.exposure)
+            if bool(exposure) != bool(learner.config.exposure):
+                raise SettingsError(
+                    f"the weights in {path} are for a run with{'' if exposure else 'out'} --exposure"
                 )
             by = export.get("by", [])
             if [*map(str.casefold, by)] != [*map(str.casefold, learner.schema.by)]:
@@ -84,7 +89,10 @@ class InitialWeights:
 
         most = MOST_EVENTS if events and not dropped else UNSURE_EVENTS
         model.slots_for(list(kept))
-        initial = [_initial(name, *kept[name], events or most, most) for name in model.names]
+        initial = [
+            _initial(name, *kept[name], events or most, most) if name in kept else None
+            for name in model.names
+        ]
         model.solver.start_from(
             initial, mixed(intercepts), 0 if dropped else min(events or most, most)
         )
@@ -207,6 +215,7 @@ class NameFilter:
                 is_code = self._parses and looks_like_data(category)
                 roles = [Role.CATEGORICAL] if is_code else [Role.CATEGORICAL, Role.FEATURE]
         is_present = not self._columns or column in self._columns
-        if not is_present or self._resolver.of_field(column, ())[1] not in roles:
+        is_exposure = column.casefold() == (self._config.exposure or "").casefold()
+        if is_exposure or not is_present or self._resolver.of_field(column, ())[1] not in roles:
             return None
         return KeptName(name, category is None, (f"{column}.{part}" if part else column).casefold())

@@ -142,8 +142,9 @@ class Query:
         z, *others = map(self.score, model["scores"])
         if link == "softmax":
             return {"prediction": self._likeliest(labels, [z, *others])}
-        if link == "identity":
-            return {"prediction": z}
+        if link in ("identity", "log"):
+            rate = f"EXP({z})" if link == "log" else z
+            return {"prediction": self._times_exposure(rate) if self.export["exposure"] else rate}
         negative, positive = map(quoted, labels)
         if link == "step":
             return {"prediction": case("", {f"{z} >= 0": positive}, negative)}
@@ -152,6 +153,11 @@ class Query:
         label = quoted(labels[0] or labels[1])
         prediction = label if None in labels else case("", {test: positive}, negative)
         return {"prediction": prediction, "probability": probability}
+
+    def _times_exposure(self, rate: str) -> str:
+        column = self.export["exposure"]
+        exposure = case("", {self.presence(Source((), (column,))): self.number(column)})
+        return case("", {f"{exposure} >= 0": f"{exposure} * {rate}"})
 
     def _likeliest(self, labels: list[str | None], scores: list[str]) -> str:
         rows = [

@@ -1,5 +1,7 @@
 """What a saved file holds."""
 
+import math
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,6 +33,9 @@ class LinearScore(NamedTuple):
     if_missing: dict[str, float]  # What a gap adds to z, for the features where that is not 0.
     standard_errors: dict[str, float | None] | None
     intercept_standard_error: float | None
+    factors: (
+        dict[str, float] | None
+    )  # Under a log link, what one unit multiplies the prediction by.
 
 
 def inspect(path: Path, key: str | None, frozen: FrozenOptions, as_json: bool) -> None:
@@ -89,6 +94,7 @@ def _all_settings(learner: Learner, changed: dict[str, Any]) -> dict[str, Any]:
 
 def _scores(learner: Learner, key: str = "") -> list[LinearScore]:
     scores, model = [], learner.model_of(key)
+    has_log_link = learner.config.regression_loss().has_log_link
     is_recent = learner.solver_spec.has_long_run and not model.solver.long_run
     for own in learner.coefficients(key):
         errors = None if is_recent else standard_errors_of(model, own)
@@ -104,9 +110,14 @@ def _scores(learner: Learner, key: str = "") -> list[LinearScore]:
                 {str(name): effect for name, effect in own.missing_effects.items()},
                 {str(name): errors.weights[name] for name in order} if errors else None,
                 errors.intercept if errors else None,
+                {str(name): _factor(weights[name]) for name in order} if has_log_link else None,
             )
         )
     return scores
+
+
+def _factor(weight: float) -> float:
+    return math.exp(min(weight, math.log(sys.float_info.max)))
 
 
 def _as_json(scores: list[LinearScore]) -> dict[str, Any]:
@@ -123,6 +134,7 @@ def _weight_table(score: LinearScore, most: int) -> list[str]:
     columns: list[tuple[str, Mapping[str, float | None] | None, float | None]] = [
         ("weight", score.weights, score.intercept),
         ("std. error", score.standard_errors, score.intercept_standard_error),
+        ("factor", score.factors, _factor(score.intercept)),
         ("importance", score.importance, None),
         ("a gap adds", score.if_missing or None, None),
     ]

@@ -11,6 +11,8 @@ cdef int start_terms(Standardized solver, list weights, list intercepts, double 
     cdef Py_ssize_t slot, score, term
     intercepts = list(intercepts)
     for slot, given in enumerate(weights):
+        if given is None:
+            continue
         # What the feature adds at its mean, beyond what it adds when it is missing.
         presence = [w * given.mean - gap for w, gap in zip(given.weights, given.if_missing)]
         has_indicator = given.is_numeric and any([abs(each) > 1e-9 * abs(gap) for each, gap in zip(presence, given.if_missing)])
@@ -73,7 +75,7 @@ cdef void find_scale(Standardized solver, Feature* feature, RunningStats* stats,
 cdef int start_experts(Experts experts, list weights, list intercepts, double intercept_events) except -1:
     """A regression skips its usual start, which would put the intercept at the first target."""
     cdef Targets* targets
-    if not experts.loss.is_classification and experts.loss.predict(0) == 0:
+    if experts.has_units():
         experts.learned_priors[<int>NUMERIC] = experts.learned_priors[<int>SPARSE] = INITIAL_PRIOR
     start_terms(experts, weights, intercepts, intercept_events)
     if not experts.loss.is_classification:
@@ -82,4 +84,8 @@ cdef int start_experts(Experts experts, list weights, list intercepts, double in
         targets.mean = experts.loss.predict(targets.last)
         targets.first.count, targets.next_estimate = WINDOW, 2 * WINDOW
         targets.noise = HUGE  # The first residual replaces this, and is no outlier.
+        if experts.loss.has_log_link:  # The mean has a weight, so that a first target of 0 leaves a rate.
+            targets.noise, targets.long_run_noise, targets.total_weight = 1, 1, WINDOW
+            information = experts.loss.derivatives(targets.mean, targets.last).information
+            experts.add_to_dispersion(maximum(information, sqrt(information)), information)
     return 0

@@ -26,7 +26,7 @@ cdef double standard_error(Experts experts, const double* mixture, Py_ssize_t sc
     for i in range(terms.count):
         experts.weigh_term(terms.entries[i].slot, score, weights)
         bias += terms.entries[i].value * (mix(mixture, weights) - weights[judge])
-    return hypot(sqrt(largest) * (1 if experts.loss.is_classification else noise), bias)
+    return hypot(sqrt(largest) * (noise if experts.has_units() else 1), bias)
 
 
 cdef object long_run_standard_errors(Experts experts, const double* mixture, Py_ssize_t score):
