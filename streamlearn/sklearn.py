@@ -42,6 +42,7 @@ class _StreamEstimator(BaseEstimator):
         nonlinear: bool = False,
         hash: int | None = None,
         drop: OneOrMore = None,
+        keep: OneOrMore = None,
         categorical: OneOrMore = None,
         missing: OneOrMore = None,
         time: OneOrMore = None,
@@ -58,6 +59,7 @@ class _StreamEstimator(BaseEstimator):
         self.nonlinear = nonlinear
         self.hash = hash
         self.drop = drop
+        self.keep = keep
         self.categorical = categorical
         self.missing = missing
         self.time = time

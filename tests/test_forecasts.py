@@ -130,11 +130,11 @@ class TestAccuracy:
         assert mse(table, -730) < 3
         assert mse(table[holidays], -4) < 100  # Unforeseen, it would be 900.
 
-    def test_other_columns_count_as_known_in_advance(self):
+    def test_a_known_column_is_used_at_once(self):
         frame = hourly()
         promotion = np.random.default_rng(1).random(len(frame)) < 0.2
         frame = frame.assign(promotion=promotion * 1, y=frame["y"] + 60 * promotion)
-        table, _ = predicted(frame, *TIMED, "-t", "y", "--horizon", 1)
+        table, _ = predicted(frame, *TIMED, "-t", "y", "--horizon", 1, "--known", "promotion")
         assert mse(table, 3 * WEEK) < 15
 
     @pytest.mark.parametrize("change", ["glitch", "jump", "nightly job"])
@@ -262,7 +262,6 @@ class TestClocks:
         irregular = frame.assign(t=frame["t"][0] + gaps)
         for table, advice in [
             (irregular, "too irregular to forecast well; give --step"),
-            (frame[::-1], "sort the rows"),
             (frame.loc[frame.index.repeat(3)], "give --by"),
             (frame.assign(t=frame["t"][0]), "two different times"),
         ]:
@@ -311,7 +310,8 @@ class TestComingSteps:
         frame.insert(1, "sky", np.random.default_rng(2).choice(["sun", "rain"], len(frame)))
         frame["y"] += 50 * (frame["sky"] == "sun") - 5 * frame["price"]
         past, future = frame[:-4], frame[-4:]
-        assert "needs 'sky', 'price'" in forecast(past, *TIMED, "--horizon", 4).error(2)
+        known = "--known", "price", "--known", "SKY"
+        assert "needs 'sky', 'price'" in forecast(past, *TIMED, *known, "--horizon", 4).error(2)
 
         def given(table):
             return cli("forecast", "m.json", "-", stdin=table.to_csv(index=False))
@@ -345,7 +345,8 @@ class TestInterfaces:
         frame = rough(hourly(3))
         frame.insert(1, "x", np.random.default_rng(1).choice(["p", "q", "r"], len(frame)))
         frame.loc[300:, "t"] += timedelta(days=40)
-        options = *TIMED, "--horizon", "8h", "--interval", 0.8, "--solver", solver
+        frame.insert(1, "past", np.random.default_rng(2).integers(9, size=len(frame)))
+        options = *TIMED, "--horizon", "8h", "--interval", 0.8, "--solver", solver, "--known", "x"
         _, whole = predicted(frame, *options, "--checkpoint", "whole.json")
         for end in (1, 3, 301, len(frame)):
             frame[:end].to_csv("a.csv", index=False, date_format="%Y-%m-%d %H:%M:%S")
@@ -353,7 +354,9 @@ class TestInterfaces:
         assert Path("p.csv").read_text() == whole.out
         assert resumed.final == whole.final
 
-        model = learned(frame[:200], horizon=timedelta(hours=8), interval=0.8, solver=solver)
+        model = learned(
+            frame[:200], horizon=timedelta(hours=8), interval=0.8, solver=solver, known="x"
+        )
         model = pickle.loads(pickle.dumps(model))
         for row in frame[200:].to_dict("records"):
             y = row.pop("y")

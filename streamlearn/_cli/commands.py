@@ -122,11 +122,11 @@ def predict(model_file: Path, **_: object) -> None:
 @click.command(cls=Command, short_help="Forecast the next steps of a series, with a saved model.")
 @click.argument("model_file", type=FILE, metavar="MODEL")
 @click.argument("sources", nargs=-1, metavar="[FUTURE]")
-@options(ReadOptions)
+@options(forecasting.ForecastOptions, ReadOptions)
 def forecast(model_file: Path, sources: tuple[str, ...], **_: object) -> None:
     """Write the forecast for each step up to the horizon, as CSV, for each key.
 
-    The model is from a run with --horizon. If it learned from other columns, the file FUTURE gives
+    The model is from a run with --horizon. If it has --known columns, the file FUTURE gives
     their values at the coming steps.
 
     \b
@@ -134,7 +134,8 @@ def forecast(model_file: Path, sources: tuple[str, ...], **_: object) -> None:
       streamlearn run streams/demand.csv --time time --horizon 24h --checkpoint demand.json
       streamlearn forecast demand.json
     """
-    forecasting.forecast(model_file, sources, parsed(ReadOptions))
+    own = parsed(forecasting.ForecastOptions)
+    forecasting.forecast(model_file, sources, own, parsed(ReadOptions))
 
 
 @click.command(cls=Command, short_help="Predict and learn over HTTP.")

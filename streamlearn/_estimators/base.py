@@ -46,6 +46,7 @@ class Estimator(base.Estimator):
     cross = Parameter[list[str] | None]()
     hash = Parameter[int | None]()
     drop = Parameter[list[str] | None]()
+    keep = Parameter[list[str] | None]()
     categorical = Parameter[list[str] | None]()
     missing = Parameter[list[str] | None]()
     time = Parameter[list[str] | None]()

@@ -8,14 +8,15 @@ from river import time_series
 
 from streamlearn._errors import DataError
 from streamlearn._estimators.base import Estimator, Event
-from streamlearn._estimators.parameters import OneOrMore, Parameter
+from streamlearn._estimators.parameters import OPTIONS, OneOrMore, Parameter
 from streamlearn._kernel.forecast import MultiStepForecast
+from streamlearn._learner.known import is_among
 from streamlearn._learner.learner import Learner
 from streamlearn._spans import Span
 
 
 class Forecaster(Estimator, time_series.base.Forecaster):
-    """Forecasts a series from its lags, its cycles, and other values that are known in advance.
+    """Forecasts a series from its lags, its cycles, and other values.
 
     Parameters
     ----------
@@ -25,6 +26,10 @@ class Forecaster(Estimator, time_series.base.Forecaster):
         The series' step, such as `"1h"`. By default it is found from the times.
     cycle
         Up to two cycles, in steps or as spans. By default they follow from the step.
+    known
+        The names in `x` whose values are known in advance. Of the others only the past is used.
+    gaps
+        What a step without an event means: `"missing"` or `"zero"`.
     solver
         That of `LinearRegression`, as are the seven that follow.
     interval
@@ -50,6 +55,8 @@ class Forecaster(Estimator, time_series.base.Forecaster):
     horizon = Parameter[Span]()
     step = Parameter[Span | None]()
     cycle = Parameter[list[Span] | None]()
+    known = Parameter[list[str] | None]()
+    gaps = Parameter[str | None]()
     batch_size = Parameter[int | None]()
     l2 = Parameter[float]()
     l1 = Parameter[float]()
@@ -66,6 +73,8 @@ class Forecaster(Estimator, time_series.base.Forecaster):
         *,
         step: str | timedelta | None = None,
         cycle: Span | timedelta | Sequence[Span | timedelta] | None = None,
+        known: OneOrMore = None,
+        gaps: str | None = None,
         solver: str | None = None,
         learning_rate: float | None = None,
         batch_size: int | None = None,
@@ -81,6 +90,7 @@ class Forecaster(Estimator, time_series.base.Forecaster):
         nonlinear: bool = False,
         hash: int | None = None,
         drop: OneOrMore = None,
+        keep: OneOrMore = None,
         categorical: OneOrMore = None,
         missing: OneOrMore = None,
         time: OneOrMore = None,
@@ -89,6 +99,7 @@ class Forecaster(Estimator, time_series.base.Forecaster):
         parse_strings: bool = False,
     ) -> None:
         cycles = cycle if isinstance(cycle, list | tuple) else [] if cycle is None else [cycle]
+        known = OPTIONS["known"].coerced(known)
         self._configure(locals() | {"horizon": horizon or 0, "cycle": tuple(cycles)})
 
     def learn_one(self, y: float | None, x: Event | None = None) -> None:
@@ -123,10 +134,23 @@ class Forecaster(Estimator, time_series.base.Forecaster):
     def _steps(self, horizon: int, xs: Sequence[Event] | None) -> list[tuple[float, float, float]]:
         if xs is not None and len(xs) != horizon:
             raise DataError(f"xs has {len(xs)} events, but the horizon is {horizon}")
+        for x in xs or ():
+            self._check_is_known(x or {})
         adapter = self._learner.adapter
         with adapter:
             forecasts = MultiStepForecast(self._learner.model)
             return [forecasts.for_row(adapter.row_of(x or {})) for x in xs or [{}] * horizon]
+
+    def _check_is_known(self, x: Event) -> None:
+        learner = self._learner
+        known = *learner.config.known, *learner.schema.time
+        for name, value in () if learner.config.basic_forecast else x.items():
+            may_be_time = isinstance(value, date) and not learner.events
+            if not (is_among(name, known) or may_be_time or learner.reader.is_unused(name, x)):
+                raise DataError(
+                    f"xs has {name!r}, of which only the past is used; leave it out or, if it is "
+                    f"known in advance, make the model with known={name!r}"
+                )
 
     def predict_one(self, x: Event) -> float:
         """Return this event's forecast from a whole horizon before it, as `run` would."""

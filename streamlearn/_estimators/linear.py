@@ -83,6 +83,7 @@ class LinearRegression(Estimator, base.MiniBatchRegressor):
         nonlinear: bool = False,
         hash: int | None = None,
         drop: OneOrMore = None,
+        keep: OneOrMore = None,
         categorical: OneOrMore = None,
         missing: OneOrMore = None,
         time: OneOrMore = None,

@@ -71,6 +71,7 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
         nonlinear: bool = False,
         hash: int | None = None,
         drop: OneOrMore = None,
+        keep: OneOrMore = None,
         categorical: OneOrMore = None,
         missing: OneOrMore = None,
         time: OneOrMore = None,

@@ -55,6 +55,7 @@ class Perceptron(Estimator, base.MiniBatchClassifier):
         cross: OneOrMore = None,
         hash: int | None = None,
         drop: OneOrMore = None,
+        keep: OneOrMore = None,
         categorical: OneOrMore = None,
         missing: OneOrMore = None,
         time: OneOrMore = None,

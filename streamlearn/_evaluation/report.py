@@ -1,6 +1,6 @@
 """The fields of a report. docs/command-line.md says what each means."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 MetricValues = dict[str, float | None]
 
@@ -67,6 +67,9 @@ class ClockReport(TypedDict):
     out_of_order: int
     off_step: int
     without_time: int
+    closed_steps: NotRequired[int]
+    stray_times: NotRequired[int]
+    stray_time: NotRequired[str]
 
 
 class Report(ModelReport, total=False):

@@ -3,10 +3,28 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
+from streamlearn._errors import DataError
 from streamlearn._evaluation.report import ClockReport
-from streamlearn._kernel.forecast import ForecastSolver
+from streamlearn._kernel.forecast import OUT_OF_ORDER, ForecastSolver
 from streamlearn._kernel.model import Model
 from streamlearn._spans import spelled
+
+
+def check_times(models: Sequence[Model]) -> None:
+    """Raise if the events so far have no time, or come newest first."""
+    solvers = [model.solver for model in models if isinstance(model.solver, ForecastSolver)]
+    summaries = [solver.clock.summary() for solver in solvers]
+    events, undated, backward = (
+        sum(each[name] for each in summaries) for name in ("events", "undated", "backward")
+    )
+    if events and undated == events:
+        raise DataError(
+            "no row has a usable time, so nothing can be forecast; see --time and --time-format"
+        )
+    if backward > max(1, (events - len(solvers)) * 0.75):
+        raise DataError(OUT_OF_ORDER)
 
 
 def clock_report(models: Sequence[Model]) -> ClockReport | None:
@@ -22,7 +40,7 @@ def clock_report(models: Sequence[Model]) -> ClockReport | None:
     def total(name: str) -> int:
         return int(sum(each[name] for each in summaries))
 
-    return ClockReport(
+    report = ClockReport(
         step=spelled(step) if step else None,
         horizon=plan.horizon,
         cycles=list(dict.fromkeys(plan.cycle_names + ["year"] * plan.yearly)),
@@ -32,3 +50,10 @@ def clock_report(models: Sequence[Model]) -> ClockReport | None:
         off_step=total("uneven"),
         without_time=total("undated"),
     )
+    if plan.closed_steps:
+        report["closed_steps"] = plan.closed_steps
+    if strays := [each["stray_time"] for each in summaries if each["n_strays"]]:
+        report["stray_times"] = total("n_strays")
+        stray = str(np.datetime64(round(max(strays)), "s"))
+        report["stray_time"] = stray.removesuffix("T00:00:00").replace("T", " ")
+    return report

@@ -1,17 +1,28 @@
 """Solvers that wrap another solver, to add prediction intervals or to forecast a series."""
 
 cimport cython
-from libc.math cimport INFINITY, fabs, floor, isnan, log
-from libc.string cimport memcpy
+from libc.math cimport INFINITY, NAN, fabs, floor, isnan, log, pow
+from libc.string cimport memcpy, memset
 
 from streamlearn._kernel.features cimport Timestamp
-from streamlearn._kernel.solver cimport Row, Solver, Stateful, clip, is_count, maximum, minimum
+from streamlearn._kernel.solver cimport Row, Solver, Stateful, clip, is_count, maximum, minimum, triangle
+
+import numpy as np
+
+from streamlearn._errors import DataError
+
+ctypedef long long TimeIndex
 
 include "forecast/interval.pxi"
 include "forecast/with_interval.pxi"
+include "forecast/open_steps.pxi"
 include "forecast/clock.pxi"
+include "forecast/columns.pxi"
 include "forecast/history.pxi"
 include "forecast/lags.pxi"
+include "forecast/effects.pxi"
 include "forecast/horizon_model.pxi"
+include "forecast/settings.pxi"
 include "forecast/forecast_solver.pxi"
 include "forecast/multi_step.pxi"
+include "forecast/time_order.pxi"

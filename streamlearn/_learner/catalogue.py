@@ -83,7 +83,7 @@ MODELS = {
             ),
             "exact": SolverSpec(_exact, ["l2"]),
         },
-        takes=["on_divergence", "interval", "horizon", "step", "cycle", *_LOSS],
+        takes=["on_divergence", "interval", "horizon", "step", "cycle", "known", "gaps", *_LOSS],
     ),
     "perceptron": ModelSpec(
         "Perceptron",

@@ -87,6 +87,15 @@ class ModelConfig(Settings):
     cycle: tuple[Span, ...] = _forecast(
         (), "A cycle, in steps or as a span.", "SPAN", normalize=span
     )
+    known: tuple[str, ...] = _forecast(
+        (), "A column that is known in advance. Of the others, only the past is used.", "COL"
+    )
+    gaps: str | None = setting(
+        None, "What a step without a row means.", "missing|zero", section="Forecasts and bands"
+    )
+    # Whether a forecast takes every column as known and every step as open, and corrects for
+    # neither jumps nor known effects. A saved model must go on with the terms that it learned.
+    basic_forecast: bool = fixed(False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -101,8 +110,15 @@ class ModelConfig(Settings):
                     raise SettingsError(f"--{parameter} is for --loss {name}")
         if self.exposure is not None and self.horizon is not None:
             raise SettingsError("a forecast takes no --exposure; forecast the rate itself")
-        if (self.step is not None or self.cycle) and self.horizon is None:
-            raise SettingsError("--step and --cycle are for forecasts, so give --horizon")
+        for name in "step", "cycle", "known", "gaps":
+            if getattr(self, name) not in (None, ()) and self.horizon is None:
+                raise SettingsError(f"--{name} is for forecasts, so give --horizon")
+        if self.gaps not in (None, "missing", "zero"):
+            raise SettingsError(f"--gaps is 'missing' or 'zero', not {self.gaps!r}")
+        if self.known and self.hash and not self.basic_forecast:
+            raise SettingsError("--hash would mix --known columns with others; leave one out")
+        if self.gaps == "zero" and self.loss == "gamma":
+            raise SettingsError("--loss gamma cannot take the targets of --gaps zero")
         if isinstance(self.step, int):
             raise SettingsError(f"--step is a span of time, such as 1h, and not {self.step}")
         if len(self.cycle) > 2:

@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from streamlearn._errors import DataError
 from streamlearn._learner.config import MAX_STEPS, ModelConfig
 from streamlearn._spans import DAY, HOUR, MINUTE, WEEK, YEAR, Span, seconds_in, spelled
@@ -19,6 +22,7 @@ class ForecastPlan:
     cycles: list[int]  # In steps, the shorter first.
     cycle_names: list[str]
     yearly: bool  # Whether there is an annual curve, and for days also holidays.
+    closed_steps: int  # In each week.
 
     @property
     def horizons(self) -> list[int]:
@@ -26,7 +30,9 @@ class ForecastPlan:
         return sorted({*shorter, self.horizon})
 
 
-def plan_for(config: ModelConfig, step: float | None) -> ForecastPlan:
+def plan_for(config: ModelConfig, step: float | None, closed: tuple[int, ...]) -> ForecastPlan:
+    """`closed` has the phases of the week that are not counted as steps."""
+
     def steps_in(length: Span | None) -> float:
         steps = seconds_in(length) / step if step and isinstance(length, str) else int(length or 0)
         if steps > MAX_STEPS:
@@ -48,7 +54,24 @@ def plan_for(config: ModelConfig, step: float | None) -> ForecastPlan:
         cycles = dict(list(_natural_cycles(step).items())[-2:])
     yearly = not config.cycle and DAY <= (step or 0) <= WEEK
     horizon = max(1, math.ceil(steps_in(config.horizon) - 0.05))
-    return ForecastPlan(step, horizon, list(cycles), list(cycles.values()), yearly)
+    if step and closed:
+        is_open = ~np.isin(np.arange(round(WEEK / step)), closed)
+        if isinstance(config.horizon, str):
+            horizon = max(_open_steps_in(horizon, is_open))
+        in_steps = {each for each in config.cycle if isinstance(each, int)}
+        lengths = {n: {n} if n in in_steps else _open_steps_in(n, is_open) for n in cycles}
+        # A day is a cycle only if each day that opens has the same number of steps.
+        counted = {max(lengths[n]): name for n, name in cycles.items() if len(lengths[n]) == 1}
+        cycles = {steps: name for steps, name in sorted(counted.items()) if steps > 1}
+    return ForecastPlan(step, horizon, list(cycles), list(cycles.values()), yearly, len(closed))
+
+
+def _open_steps_in(steps: int, is_open: NDArray[np.bool_]) -> set[int]:
+    """Return how many of this many steps may be open, if they start at an opening."""
+    weeks, rest = divmod(steps, len(is_open))
+    totals = np.concatenate([[0], np.cumsum(np.tile(is_open, 2))])
+    starts = np.flatnonzero(is_open & ~np.roll(is_open, 1))
+    return set((weeks * is_open.sum() + totals[starts + rest] - totals[starts]).tolist())
 
 
 def _natural_cycles(step: float) -> dict[int, str]:

@@ -1,17 +1,18 @@
 """The regression tasks. Prediction intervals and forecasts each wrap the plain solver."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from streamlearn._errors import SettingsError
 from streamlearn._kernel.exposure import WithExposure
-from streamlearn._kernel.forecast import ForecastSolver, WithInterval
+from streamlearn._kernel.forecast import ForecastSettings, ForecastSolver, WithInterval
 from streamlearn._kernel.model import SeriesBaselines
 from streamlearn._kernel.solver import Solver
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.forecast_plan import plan_for
+from streamlearn._learner.known import feature_kind
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Column, Task
 from streamlearn._sources.cells.schema import Schema
@@ -44,15 +45,34 @@ class Regression(Task):
 class Forecasting(Regression):
     baselines = SeriesBaselines
 
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__(config)
+        self._times: tuple[str, ...] = ()
+        self._settings = ForecastSettings(
+            cache(partial(plan_for, config)),
+            self._kind_of,
+            config.interval or 0.9,
+            seconds_in(config.step),
+            self.loss,
+            config.basic_forecast,
+        )
+        self.reconfigure(config)
+
+    def reconfigure(self, config: ModelConfig) -> None:
+        self._settings.gaps_are_zero = config.gaps == "zero"
+        self._settings.gaps_are_stated = config.gaps is not None
+
+    def _kind_of(self, name: Hashable) -> tuple[bool, bool]:
+        is_known, is_numeric = feature_kind(name, (*self.config.known, *self._times))
+        return is_known or self.config.basic_forecast, is_numeric
+
     def wrap(self, new_solver: Callable[[], Solver], schema: Schema) -> Solver:
-        config = self.config
-        planner, step = partial(plan_for, config), seconds_in(config.step)
-        coverage, has_times = config.interval or 0.9, bool(schema.time)
-        return ForecastSolver(new_solver, coverage, planner, has_times, step, self.loss)
+        self._times = schema.time
+        return ForecastSolver(new_solver, self._settings, bool(schema.time))
 
     def adjust_schema(self, schema: Schema) -> Schema:
         """The cycles replace a time's hour, weekday and month, unless a cross asks for those."""
-        schema = super().adjust_schema(schema)
+        schema = replace(super().adjust_schema(schema), known=self.config.known)
         crosses = " ".join(schema.cross).casefold()
         if schema.time and not any(time.casefold() in crosses for time in schema.time):
             return replace(schema, calendar=False)
@@ -62,6 +82,8 @@ class Forecasting(Regression):
         spans = self.config.horizon, self.config.step, *self.config.cycle
         if not schema.time and any(isinstance(each, str) for each in spans):
             raise SettingsError("a span of time needs --time to name the column of times")
+        if not schema.time and self.config.gaps:
+            raise SettingsError("--gaps needs --time to name the column of times")
 
 
 def task_for(config: ModelConfig) -> Task:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Protocol
 
 from streamlearn._errors import needing_extra
 from streamlearn._evaluation.checkpoint import Checkpoint
+from streamlearn._evaluation.series import check_times, clock_report
 from streamlearn._evaluation.validation import StepResult, Validation
 from streamlearn._output.bad_rows import BadRowLog
 from streamlearn._output.console import Console
 from streamlearn._output.predictions import PredictionWriter
 from streamlearn._output.reports import JsonReports, TextReports
-from streamlearn._output.series import clock_problem
+from streamlearn._output.series import clock_problem, stray_warning
 from streamlearn._output.trace import UpdateTrace
 from streamlearn._running.options import CHECKPOINT_SECONDS, FrozenOptions
 from streamlearn._running.schedule import UNLIMITED, Schedule
@@ -104,7 +105,7 @@ class Plotter(Callback):
 
 
 class ClockWarner(Callback):
-    """Warns once if a forecaster's times make no series: on a long stream, before its end."""
+    """Warns once, or stops, if a forecast's times make no series, and does so early."""
 
     def __init__(self, validation: Validation, console: Console) -> None:
         self._validation, self._console = validation, console
@@ -114,9 +115,18 @@ class ClockWarner(Callback):
         validation = self._validation
         if validation.events >= self._next_check * len(validation.learner.keys.models):
             self._next_check *= 2
-            self.finish()
+            self._check()
 
     def finish(self) -> None:
+        if self._validation.learner.config.horizon:
+            self._check()
+            clock = clock_report(self._validation.learner.keys.models)
+            if clock and "stray_times" in clock:
+                self._console.warn(stray_warning(clock))
+
+    def _check(self) -> None:
+        if not self._validation.learner.config.basic_forecast:
+            check_times(self._validation.learner.keys.models)
         if self._next_check < math.inf and (
             problem := clock_problem(self._validation.report(False))
         ):

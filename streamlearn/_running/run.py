@@ -8,6 +8,7 @@ from streamlearn._evaluation.checkpoint import Checkpoint, CheckpointOverrides
 from streamlearn._output.console import Console
 from streamlearn._running.options import RunOptions
 from streamlearn._running.pipeline import Pipeline
+from streamlearn._running.reorder import ReorderedTable, needs_time_order
 from streamlearn._running.trainer import Trainer
 from streamlearn._running.usage import check_usage
 from streamlearn._sources.reader import Reader
@@ -28,6 +29,9 @@ def run(options: RunOptions) -> None:
         if not strict:
             validation.skip_refused_events(options.input.follow)
 
+        with interpreting(path):
+            sorts = needs_time_order(state, options.input)
+
         console = stack.enter_context(Console(options.output.predictions == "-"))
         known = learner.columns if resumed and validation.events else None
         target = learner.task.target
@@ -35,13 +39,24 @@ def run(options: RunOptions) -> None:
         reader.merging = validation.options.merging
         rejects = state.outputs.get("rejects")
         pipeline = Pipeline(options.input, reader, console, stack, epochs, rejects)
-        trainer = Trainer(state, options, console, pipeline.bad_rows, stack, pipeline.is_live)
+        trainer = Trainer(
+            state, options, console, pipeline.bad_rows, stack, pipeline.is_live, autosave=not sorts
+        )
         with interpreting(path):
             starts = "; ".join(pipeline.resume(state.positions) if path else [])
         if resumed:
             console.note(f"resuming {resumed} after {validation.events:,} events, {starts}")
         if resumed and options.start.init:
             console.note("--init is not used, as there is a checkpoint to resume")
+        if sorts:  # No position in the files stands for half of that, so it is saved at its end.
+            console.note("the rows are not in time order, so they are sorted first")
+            table = ReorderedTable(pipeline, trainer, stack)
+            table.read(state)
+            table.learn(0, table.events)
+            trainer.finish()
+            if trainer.saver:
+                trainer.saver.finish()
+            return
 
         try:
             while True:

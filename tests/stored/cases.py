@@ -355,6 +355,7 @@ CASES = [
     Run("run-band", streams.novel, "--interval 0.8 --id id --join-labels --solver exact", since=2),
     Series("run-series", streams.daily, "--time when --horizon 7d --interval 0.9", since=2),
     Series("run-series-sgd", streams.daily, "--time when --horizon 2 --solver sgd", since=2),
+    Series("run-series-closed", streams.weekdays, "--time when --horizon 3 --gaps zero", since=3),
     Served("served", streams.numbered, "--target y --id id --solver sgd", since=2),
     ForecasterPickle("forecaster", streams.daily, "linear exact", since=2),
 ]

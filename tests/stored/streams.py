@@ -129,6 +129,12 @@ def daily(i):
     return {"when": f"{datetime(2024, 1, 1) + timedelta(days=day):%Y-%m-%d}", "y": y}
 
 
+def weekdays(i):
+    """Five days of each week, with a column that leads the target."""
+    day = datetime(2024, 1, 1) + timedelta(weeks=i // 5, days=i % 5)
+    return {"when": f"{day:%Y-%m-%d}", "lead": round(wave(i + 3, 3), 3), "y": round(wave(i, 3), 3)}
+
+
 def numbered(i):
     return {"id": f"e{i}"} | plain(i)
 

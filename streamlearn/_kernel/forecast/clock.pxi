@@ -6,8 +6,6 @@ from libc.math cimport round
 
 from streamlearn._spans import HOUR, MINUTE, MONTH, WEEK
 
-ctypedef long long TimeIndex
-
 
 cdef enum:
     N_FIRST_TIMES = 32  # How many distinct times the step is inferred from.
@@ -41,6 +39,20 @@ ROUND_STEPS = [
 ]
 
 
+cdef struct ClockNotes:
+    double n_strays, stray_time  # The outliers that nothing followed, and the last one's local time.
+    double has_other_targets  # Whether a target has been 0 or not a whole number.
+
+
+def _finer_step(times, step):
+    """If many gaps are no multiple of the step, return a round step that divides them all."""
+    gaps = np.diff(sorted(times))
+    if np.mean(np.abs(gaps / step - np.round(gaps / step)) > 0.2) <= 0.2:
+        return step
+    finer = [each for each in ROUND_STEPS if step / 30 <= each < step and not (gaps % each).any()]
+    return max(finer, default=step)
+
+
 def _infer_step(times):
     """Take the median of the short gaps, so that neither missing steps nor a few extras mislead."""
     times = sorted(times)
@@ -57,22 +69,28 @@ cdef class Clock(Stateful):
     tag = "clock/2"
 
     cdef ClockState* now
+    cdef ClockNotes* notes
+    cdef OpenSteps open_steps  # It exists once the step is known.
+    cdef bint is_basic
     cdef Observation* first_times
     cdef Py_ssize_t max_first_times
     cdef double given_step  # Or 0, to infer it.
 
-    def __init__(self, step):
+    def __init__(self, step, is_basic):
+        self.is_basic = is_basic
         self.given_step, self.max_first_times = step, 1 if step else N_FIRST_TIMES
         super().__init__()
 
     cdef dict array_sizes(self, Py_ssize_t n_features):
         return {
             "now": sizeof(ClockState) // sizeof(double),
+            "notes": sizeof(ClockNotes) // sizeof(double),
             "first_times": self.max_first_times * sizeof(Observation) // sizeof(double),
         }
 
     cdef int bind_arrays(self) except -1:
         self.now = <ClockState*>self.array("now")
+        self.notes = <ClockNotes*>self.array("notes")
         self.first_times = <Observation*>self.array("first_times")
         return 0
 
@@ -106,13 +124,23 @@ cdef class Clock(Stateful):
         self.now.n_first_times += 1
         if count:
             with gil:
-                step = _infer_step([self.first_times[i].timestamp.time for i in range(count + 1)])
+                step = self.infer_step()
         self.now.step = step
         return step != before
+
+    cdef double infer_step(self) noexcept:
+        times = [self.first_times[i].timestamp.time for i in range(<Py_ssize_t>self.now.n_first_times)]
+        return _infer_step(times) if self.is_basic else _finer_step(times, _infer_step(times))
+
+    cdef void note_stray(self, Timestamp timestamp) noexcept nogil:
+        self.notes.n_strays += 1
+        self.notes.stray_time = timestamp.time + timestamp.offset
 
     cdef void observe_target(self, double time, double y) noexcept nogil:
         """Keep the target of one of the first times or of an outlier, as its index may change."""
         cdef Observation* observation = &self.now.outlier
+        if y == 0 or y != floor(y):
+            self.notes.has_other_targets = True
         if not self.now.has_outlier:
             observation = self.first_times + max(<Py_ssize_t>self.now.n_first_times - 1, 0)
         if observation.timestamp.time == time:
@@ -121,6 +149,8 @@ cdef class Clock(Stateful):
 
     cdef double index_of(self, Timestamp timestamp) noexcept nogil:
         """Steps of a day or more go by local time, as daylight saving changes a day's length."""
+        if self.open_steps.has_closed:
+            return self.open_steps.index_of(self.open_steps.grid_of(timestamp))
         cdef double time = timestamp.time + (timestamp.offset if self.now.step >= DAY else 0)
         return floor((time - self.now.origin) / self.now.step + 0.5)
 
@@ -131,9 +161,16 @@ cdef class Clock(Stateful):
             local = (floor(local / step + 1e-3) + 0.499) * step
         self.now.origin = local - (0 if step >= DAY else timestamp.offset) - t * step
         self.now.latest = timestamp
+        if not self.open_steps.now.n_steps:
+            self.open_steps.now.anchor = local
+        self.open_steps.now.base += self.open_steps.index_of(self.open_steps.grid_of(timestamp)) - t
 
     def summary(self):
-        return <dict>self.now[0]
+        summary = <dict>self.now[0] | <dict>self.notes[0]
+        if self.now.has_outlier:  # So far nothing has followed it.
+            stray = self.now.outlier.timestamp
+            summary |= {"n_strays": self.notes.n_strays + 1, "stray_time": stray.time + stray.offset}
+        return summary
 
     def first_local_times(self):
         return [

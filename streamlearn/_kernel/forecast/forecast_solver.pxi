@@ -10,20 +10,28 @@ cdef extern from "Python.h" nogil:
     PyObject* list_item "PyList_GET_ITEM"(PyObject* sequence, Py_ssize_t index)
 
 
+OUT_OF_ORDER = (
+    "the times are too far out of order to forecast; sort the rows, oldest first, or give them "
+    "to `run` as a file without --follow, or to `fit`"
+)
+
+cdef double MIN_BACKWARD = 8, MAX_BACKWARD_SHARE = 1.0 / 3  # With more, the times are in no order.
 cdef double MAX_EXAMPLES_PER_STEP = 8  # Further events at the same time only join the history.
 
 
 @cython.final
 cdef class ForecastSolver(TimedSolver):
-    """`planner(step)` gives the horizons and the cycles, in steps. Without times, a step is a row.
+    """Forecasts one series. Without times, a step is a row.
 
     Its outputs are the interval's ends. Its baselines are the mean, the last and the seasonal target.
     """
 
     tag = "forecast/2"
 
-    cdef object new_solver, coverage, planner
-    cdef Loss loss
+    cdef object new_solver
+    cdef ForecastSettings settings
+    cdef OtherColumns columns
+    cdef Row gap_row  # The features of a step that has no row.
     cdef readonly object plan  # This, the history and the models exist once the step is known.
     cdef readonly bint has_times
     cdef readonly Clock clock
@@ -36,40 +44,97 @@ cdef class ForecastSolver(TimedSolver):
     cdef TimeIndex t  # Or −1, if that event has no place in the history.
     cdef double interval_ends[2]
 
-    def __init__(self, new_solver, coverage, planner, has_times, step, Loss loss not None):
+    def __init__(self, new_solver, ForecastSettings settings not None, has_times):
         cdef Solver sample = new_solver()
-        self.new_solver, self.coverage, self.planner = new_solver, coverage, planner
-        self.has_times, self.clock, self.models = has_times, Clock(step if has_times else 1), []
-        self.loss, self.min_target = loss, sample.min_target
+        self.new_solver, self.settings, self.has_times, self.models = new_solver, settings, has_times, []
+        self.clock = Clock(settings.step if has_times else 1, settings.is_basic)
+        self.columns, self.gap_row = OtherColumns(), Row()
+        self.min_target = sample.min_target
         # A lag term is a difference of a few values, and must not overflow.
         self.max_value = min(sample.max_value, 1e300)
-        self.max_features = sample.max_features - N_LAG_TERMS
+        self.max_features = sample.max_features - N_LAG_TERMS - (0 if settings.is_basic else N_PAST_WITH_CHANGES * N_CHANGES)
         self.outputs, self.n_outputs = self.interval_ends, 2
         super().__init__()
 
+    def name_features(self, names):
+        self.columns.truncate(self.n_features)
+        self.columns.add([self.settings.kind_of(name) for name in names])
+
     cdef int resize(self, Py_ssize_t n_features) except -1:
-        for part in [*self.models, self.history] if self.models else []:
-            (<Stateful>part).resize(n_features)
+        cdef HorizonModel model
+        self.columns.truncate(n_features)
+        self.gap_row.reserve(n_features)
+        if self.models:
+            self.history.resize(self.columns.n_known)
+        for model in self.models:
+            model.resize(self.columns.n_terms)
+            model.resize_effects(self.history.n_smoothed())
         return Solver.resize(self, n_features)
 
-    cdef int build_models(self) except -1:
-        plan = self.planner(self.clock.now.step if self.has_times else None)
-        models = [HorizonModel(steps, self.new_solver(), self.coverage, self.loss) for steps in plan.horizons]
-        self.history = SeriesHistory(self.clock.now.step, plan.horizon, plan.cycles, plan.yearly)
+    cdef OpenSteps new_open_steps(self):
+        """Closed steps are looked for if a week is a whole number of steps, and not too many."""
+        cdef double step = self.clock.now.step, period = WEEK / step
+        has_week = self.has_times and not self.settings.is_basic and 7 <= period and is_count(period, WEEK / MINUTE)
+        return OpenSteps(step, int(period) if has_week else 1)
+
+    cdef int build_models(self, OpenSteps open_steps, tuple closed) except -1:
+        cdef ForecastSettings settings = self.settings
+        cdef double step = self.clock.now.step
+        plan = settings.planner(step if self.has_times else None, closed)
+        models = [HorizonModel(steps, self.new_solver(), settings.coverage, settings.loss) for steps in plan.horizons]
+        self.history = SeriesHistory(
+            step, plan.horizon, plan.cycles, plan.yearly, self.columns, open_steps, settings.is_basic
+        )
         self.plan, self.models, self.n_models = plan, models, len(models)
-        self.main = models[len(models) - 1]
+        self.main, self.clock.open_steps = models[len(models) - 1], open_steps
+        self.columns.start(plan.horizon)
         return self.resize(self.n_features)
+
+    cdef int renumber(self) except -1:
+        """Close the steps that never have a row, open the others, and count in open steps anew."""
+        cdef OpenSteps open_steps = self.clock.open_steps
+        cdef SeriesHistory old = self.history
+        cdef Timestamp latest = self.clock.now.latest
+        cdef HorizonModel model, before
+        cdef TimeIndex t, old_t
+        cdef double last = open_steps.grid_of(latest)
+        grids = {}
+        for old_t in range(max(0, old.latest - old.length + 1), old.latest + 1):
+            shift = 0 if open_steps.has_closed or old.step >= DAY else old.at(old_t).offset - latest.offset
+            grids[old_t] = open_steps.move(last, old_t - old.latest) + round(shift / old.step)
+        closed, old_plan, old_models = open_steps.absent_phases(), self.plan, self.models
+        was_closed = open_steps.has_closed
+        self.build_models(open_steps, closed)
+        open_steps.close(closed)
+        self.align(latest, <TimeIndex>(open_steps.index_of(last) - open_steps.index_of(min(grids.values()))))
+        for old_t, grid in grids.items():
+            if old.at(old_t).count and not open_steps.is_closed(grid):
+                t = <TimeIndex>open_steps.index_of(grid)
+                self.history.extend_to(t, old.at(old_t).offset)
+                if old.n_features and old.has_feature(0, old_t):
+                    self.history.set_features(t, old.features_at(old_t))
+                self.history.add_targets(t, old.at(old_t).total, old.at(old_t).count, None)
+        self.history.extend_to(<TimeIndex>open_steps.index_of(last), latest.offset)
+        if not was_closed:  # The closed steps were not missing after all.
+            self.clock.now.missing = sum([not self.history.at(t).count for t in range(self.history.latest)])
+        for model in self.models:
+            before = min([(abs(steps - model.steps), i, old_models[i]) for i, steps in enumerate(old_plan.horizons)])[2]
+            model.estimator.restore(before.estimator.state())
+            # Weights that were learned across closed steps are for other terms.
+            if was_closed and old_plan.cycle_names == self.plan.cycle_names:
+                model.restore(before.state() | {"queue": model.queue.pack()})
+        return 0
 
     cdef int restart(self) except -1:
         """Start again with a new step, from the first times and their targets."""
         cdef ClockState* now = self.clock.now
         cdef Observation observation
         cdef Py_ssize_t i, count = <Py_ssize_t>now.n_first_times
-        self.build_models()
-        now.has_outlier = now.uneven = now.missing = 0
+        self.build_models(self.new_open_steps(), ())
+        now.has_outlier = now.uneven = now.missing = self.clock.notes.n_strays = 0
         order = sorted([(self.clock.first_times[i].timestamp.time, i) for i in range(count)])
         if count > 2 and order[1][0] - order[0][0] > MAX_JUMP * now.step:
-            del order[0]  # The earliest time is an outlier.
+            self.clock.note_stray(self.clock.first_times[order.pop(0)[1]].timestamp)
         for _, i in order:
             observation = self.clock.first_times[i]
             if self.history.latest < 0:
@@ -88,24 +153,77 @@ cdef class ForecastSolver(TimedSolver):
     cdef int advance(self, Row row) except -1 nogil:
         cdef Timestamp timestamp = self.current_time()
         cdef ClockState before = self.clock.now[0]
-        cdef PyObject* model
-        cdef Py_ssize_t i
+        if not self.settings.is_basic:
+            self.check_series(timestamp)
         if self.clock.observe_time(timestamp):
             with gil:
                 self.restart_or_undo(before)
         if not self.n_models:
             return 0
-        self.t = -1 if isnan(timestamp.time) else self.locate(timestamp)
-        for i in range(self.n_models if self.t >= 0 else 0):
-            model = list_item(<PyObject*>self.models, i)
-            (<HorizonModel>model).solver.not_learned = False
-            (<HorizonModel>model).learn_due(self.t)
-            self.diverged |= (<HorizonModel>model).solver.diverged
-            (<HorizonModel>model).solver.diverged = False
-            (<HorizonModel>model).reserve(row.count)
+        if self.clock.open_steps.now.is_due and self.clock.open_steps.review():
+            with gil:
+                self.renumber()
+        if self.settings.gaps_are_zero:
+            self.learn_zeros(timestamp)
+        self.t = -1 if isnan(timestamp.time) or self.diverged else self.locate(timestamp)
+        if self.t >= 0:
+            self.learn_due(self.t, row)
+            if not self.diverged and (self.columns.n_past or self.settings.gaps_are_zero and row.count):
+                self.columns.remember(self.t, row)
         self.not_learned = self.t >= 0 and self.main.solver.not_learned
         self.has_advanced = not self.diverged
         return 0
+
+    cdef int check_series(self, Timestamp timestamp) except -1 nogil:
+        """Refuse an event, and change nothing, if the times so far would give a wrong forecast."""
+        cdef const ClockState* now = self.clock.now
+        if timestamp.time < now.previous and now.backward >= maximum(MIN_BACKWARD, MAX_BACKWARD_SHARE * now.events):
+            with gil:
+                raise DataError(OUT_OF_ORDER)
+        if self.settings.gaps_are_stated or self.clock.notes.has_other_targets or not self.n_models:
+            return 0
+        if self.clock.open_steps.has_many_gaps() and now.uneven <= now.events / 4:
+            with gil:
+                raise DataError(
+                    "many steps have no row, and no target is 0; give --gaps zero if such a step "
+                    "means 0, as a day without sales does, or --gaps missing if it is unknown"
+                )
+        return 0
+
+    cdef int learn_due(self, TimeIndex t, Row row) except -1 nogil:
+        """Let each model learn what a forecast for t may know, and make room for that forecast."""
+        cdef PyObject* model
+        cdef Py_ssize_t i
+        for i in range(self.n_models):
+            model = list_item(<PyObject*>self.models, i)
+            (<HorizonModel>model).solver.not_learned = False
+            (<HorizonModel>model).learn_due(self.history, t)
+            self.diverged |= (<HorizonModel>model).solver.diverged
+            (<HorizonModel>model).solver.diverged = False
+            (<HorizonModel>model).reserve(self.columns.max_terms(t - (<HorizonModel>model).steps, row))
+        return 0
+
+    cdef int learn_zeros(self, Timestamp timestamp) except -1 nogil:
+        """Learn a 0 for each step before this time that has no row, with the last row's features."""
+        cdef double end = self.clock.index_of(timestamp)
+        cdef TimeIndex t
+        if not 1 < end - self.history.latest <= MAX_JUMP or self.is_closed(timestamp):
+            return 0
+        self.gap_row.count = 0
+        if self.columns.rows.newest:
+            self.columns.rows.copy_row(self.columns.rows.newest, self.gap_row)
+        for t in range(self.history.latest + 1, <TimeIndex>end):
+            self.learn_due(t, self.gap_row)
+            if self.diverged:
+                break
+            self.history.extend_to(t, timestamp.offset)
+            self.main.forecast(self.history, t, self.gap_row, timestamp.offset)
+            self.add_example(t, self.gap_row, 0, 1)
+            self.clock.now.missing += 1
+        return 0
+
+    cdef inline bint is_closed(self, Timestamp timestamp) noexcept nogil:
+        return self.clock.open_steps.is_closed(self.clock.open_steps.grid_of(timestamp))
 
     cdef int restart_or_undo(self, ClockState before) except -1:
         try:
@@ -115,7 +233,7 @@ cdef class ForecastSolver(TimedSolver):
             raise
 
     cdef TimeIndex locate(self, Timestamp timestamp) except -2 nogil:
-        """Extend the history to a time and return its index, or return −1 for an outlier.
+        """Extend the history to a time and return its index, or −1 if it is closed or an outlier.
 
         One time far from the rest is taken for a mistake. Two in a row move the clock.
         """
@@ -123,7 +241,13 @@ cdef class ForecastSolver(TimedSolver):
         cdef double t = self.clock.index_of(timestamp)
         cdef bint follows_outlier = now.has_outlier != 0
         cdef TimeIndex outlier_t
+        if self.is_closed(timestamp):
+            self.clock.open_steps.observe_closed(self.clock.open_steps.grid_of(timestamp))
+            now.uneven += 1
+            return -1
         now.has_outlier = fabs(t - self.history.latest) > MAX_JUMP
+        if follows_outlier and (not now.has_outlier or timestamp.time < now.outlier.timestamp.time):
+            self.clock.note_stray(now.outlier.timestamp)
         if not now.has_outlier:
             return self.move_to(<TimeIndex>t, timestamp) if t >= 0 else -1
         if follows_outlier and timestamp.time > now.outlier.timestamp.time:
@@ -150,6 +274,9 @@ cdef class ForecastSolver(TimedSolver):
     cdef TimeIndex move_to(self, TimeIndex t, Timestamp timestamp) except -2 nogil:
         if t > self.history.latest:
             self.clock.now.missing += t - self.history.latest - 1
+            self.clock.open_steps.observe(self.clock.open_steps.grid_of(timestamp))
+            if self.settings.gaps_are_zero:
+                self.history.add_zeros(t - 1, timestamp.offset)
             self.history.extend_to(t, timestamp.offset)
             self.clock.now.latest = timestamp
         return t
@@ -168,10 +295,17 @@ cdef class ForecastSolver(TimedSolver):
         return <TimeIndex>(t - cycle * ceil((t - last) / cycle))
 
     def steps_until(self, double time, double offset):
-        """Return how many steps a time is after the latest, or None if that is not known."""
+        """Return how many steps a time is after the latest, 0 if it is closed, or else None."""
         if isnan(time) or not (self.has_times and self.models):
             return None
+        if self.is_closed(Timestamp(time, offset, 0)):
+            return 0
         return int(self.clock.index_of(Timestamp(time, offset, 0))) - self.history.latest
+
+    def with_closed(self, steps):
+        """Return how far a coming step is from the latest, if closed steps are counted too."""
+        cdef double latest = self.clock.open_steps.grid_of(self.clock.now.latest)
+        return int(self.clock.open_steps.move(latest, steps) - latest)
 
     # The solver's interface
 
@@ -190,44 +324,54 @@ cdef class ForecastSolver(TimedSolver):
         self.baseline_predictions = self.main.origin.baselines
         if not self.main.origin.has_history:  # No target was known a horizon ago.
             self.baseline_predictions = NULL
-        self.clipped = self.main.solver.clipped and row.count > 0  # Otherwise it was only a lag.
+        self.clipped = self.main.solver.clipped and self.columns.has_known(row)  # Or it was in the past.
         return z
 
     cdef double learn(self, Row row, double y, double sample_weight) noexcept nogil:
         """Queue the target for each horizon, and add it to the history. `advance` comes first."""
         cdef double z = self.score(row)
-        cdef PyObject* model
-        cdef Py_ssize_t i
         self.counts.events += 1
         self.clock.observe_target(self.timestamp.time if self.has_times else self.clock.now.previous, y)
         if not self.n_models or self.t < 0:
             return z
         self.counts.updates = max(self.counts.updates, self.main.solver.counts.updates)
-        for i in range(self.n_models if self.history.at(self.t).count < MAX_EXAMPLES_PER_STEP else 0):
-            model = list_item(<PyObject*>self.models, i)
-            if i + 1 < self.n_models:
-                (<HorizonModel>model).forecast(self.history, self.t, row, self.timestamp.offset)
-            (<HorizonModel>model).enqueue(self.t, y, sample_weight)
-        self.history.add_targets(self.t, y, 1, row)
+        self.add_example(self.t, row, y, sample_weight)
         return z
 
+    cdef void add_example(self, TimeIndex t, Row row, double y, double sample_weight) noexcept nogil:
+        """The main model must just have forecast t."""
+        cdef PyObject* model
+        cdef Py_ssize_t i
+        for i in range(self.n_models if self.history.at(t).count < MAX_EXAMPLES_PER_STEP else 0):
+            model = list_item(<PyObject*>self.models, i)
+            if i + 1 < self.n_models:
+                (<HorizonModel>model).forecast(self.history, t, row, self.timestamp.offset)
+            (<HorizonModel>model).enqueue(t, y, sample_weight)
+        self.history.add_targets(t, y, 1, row)
+
     cdef double weight(self, Py_ssize_t slot, Py_ssize_t class_index) noexcept nogil:
-        return self.main.solver.weight(N_LAG_TERMS + slot, class_index) if self.n_models else 0
+        """A feature that is not known has no weight of its own. `lag_terms` has those of its past."""
+        cdef FeatureUse use = self.columns.uses[slot]
+        return self.main.solver.weight(N_LAG_TERMS + use.term, class_index) if self.n_models and use.is_known else 0
 
     cdef double bias(self, Py_ssize_t class_index) noexcept nogil:
         return self.main.solver.bias(class_index) if self.n_models else 0
 
     def feature_stds(self):
         stds = self.main.solver.feature_stds() if self.models else None
-        return stds and stds[N_LAG_TERMS:]
+        return stds and [stds[N_LAG_TERMS + self.columns.uses[slot].term] for slot in range(self.n_features)]
 
     def lag_terms(self, feature_names):
         if not self.models:
             return []
+        known = [name for slot, name in enumerate(feature_names) if self.columns.uses[slot].is_known]
+        names = lag_names(self.plan.cycle_names, known)
+        for slot, name in enumerate(feature_names):
+            past = [f"{name} at origin", f"{name} step at origin", f"{name} change"]
+            names += [None] if self.columns.uses[slot].is_known else past[: self.columns.uses[slot].n_terms]
         solver = self.main.solver
-        stds = solver.feature_stds() or [0.0] * N_LAG_TERMS
-        terms = zip(lag_names(self.plan.cycle_names, feature_names), solver.coefficients()[0], stds)
-        return [(name, weight, std) for name, weight, std in terms if weight]
+        terms = zip(names, solver.coefficients()[0], solver.feature_stds() or [0.0] * len(names))
+        return [(name, weight, std) for name, weight, std in terms if name and weight]
 
     def end_epoch(self):
         for model in self.models:
@@ -246,16 +390,21 @@ cdef class ForecastSolver(TimedSolver):
             "has_times": self.has_times,
             "clock": self.clock.state(),
             "history": self.history.state() if self.models else None,
+            "open_steps": self.clock.open_steps.state() if self.models else None,
+            "rows": self.columns.rows.pack() if self.models else None,
             "horizons": [model.state() for model in self.models],
         }
 
     def restore(self, state):
         super().restore(state)
         if self.has_times and not state["has_times"]:  # It was given a time column after learning.
-            self.has_times, self.clock = False, Clock(1)
+            self.has_times, self.clock = False, Clock(1, self.settings.is_basic)
         self.clock.restore(state["clock"])
         if self.clock.now.step:
-            self.build_models()
+            open_steps = self.new_open_steps()
+            open_steps.restore(state["open_steps"])
+            self.build_models(open_steps, open_steps.closed_phases())
+            self.columns.restore_rows(state["rows"])
             self.history.restore(state["history"])
             self.history.first_day = floor(self.clock.now.origin / DAY)
             for model, model_state in zip(self.models, state["horizons"], strict=True):

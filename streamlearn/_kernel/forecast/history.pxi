@@ -4,14 +4,13 @@
 # the future, and a repeated or late target is handled by recomputing the entries from its own on.
 
 from libc.math cimport ldexp
-from libc.string cimport memset
 
 
 cdef enum:
     N_CYCLES = 2
     N_LEVELS = 3
     N_HOLIDAYS = 2  # Those on a fixed date, and those on a month's nth Monday or other weekday.
-    N_LAGGED_FEATURES = 8  # How many of the event's own features have their past kept.
+    JUMP_STEPS = 3  # A jump counts as lasting after this many steps at the new level.
 
 
 cdef struct Seasonal:
@@ -31,6 +30,11 @@ cdef struct HistoryEntry:
     double levels[N_LEVELS]
     Seasonal seasonals[N_CYCLES]
     double holidays[N_HOLIDAYS]
+    double jumps  # The sum of the lasting jumps. `value`, `levels` and `seasonals` are net of it.
+
+
+cdef struct FeatureLevels:  # A known feature, smoothed as the target's slowest level and cycle are.
+    double slow, seasonal
 
 
 cdef struct HistoryExtent:
@@ -53,6 +57,11 @@ cdef class SeriesHistory(Stateful):
     cdef HistoryExtent* extent
     cdef HistoryEntry* entries
     cdef double* lagged_features
+    cdef double* feature_starts  # One more than the first index at which each was kept, or 0.
+    cdef FeatureLevels* feature_levels  # `length` for each feature in turn.
+    cdef OtherColumns columns
+    cdef OpenSteps open_steps
+    cdef bint is_basic
     cdef TimeIndex latest
     cdef TimeIndex n_entries, length  # How many entries are allocated, and how many there will be.
     cdef TimeIndex ring_start  # The latest index to use entry 0. Keeping it saves a division.
@@ -64,7 +73,8 @@ cdef class SeriesHistory(Stateful):
     cdef bint yearly, has_holidays
     cdef double first_day  # The date at t = 0, in days since 1970.
 
-    def __init__(self, step, horizon, cycles, yearly):
+    def __init__(self, step, horizon, cycles, yearly, OtherColumns columns, OpenSteps open_steps, is_basic):
+        self.columns, self.open_steps, self.is_basic = columns, open_steps, is_basic
         self.step, self.yearly, self.has_holidays = step, yearly, yearly and step == DAY
         self.n_cycles, self.latest = len(cycles), -1
         for k, cycle in enumerate(cycles):
@@ -75,16 +85,21 @@ cdef class SeriesHistory(Stateful):
         self.extent.latest = -1
 
     cdef dict array_sizes(self, Py_ssize_t n_features):
+        n_smoothed = 0 if self.is_basic else min(n_features, N_LAGGED_FEATURES)
         return {
             "extent": sizeof(HistoryExtent) // sizeof(double),
             "entries": self.n_entries * sizeof(HistoryEntry) // sizeof(double),
             "lagged_features": self.n_entries * N_LAGGED_FEATURES if n_features else 0,
+            "feature_starts": n_smoothed,
+            "feature_levels": n_smoothed * self.length * sizeof(FeatureLevels) // sizeof(double),
         }
 
     cdef int bind_arrays(self) except -1:
         self.extent = <HistoryExtent*>self.array("extent")
         self.entries = <HistoryEntry*>self.array("entries")
         self.lagged_features = self.array("lagged_features")
+        self.feature_starts = self.array("feature_starts")
+        self.feature_levels = <FeatureLevels*>self.array("feature_levels")
         return 0
 
     def restore(self, state):
@@ -100,7 +115,9 @@ cdef class SeriesHistory(Stateful):
 
     cdef SeriesHistory copy(self):
         cycles = [self.cycles[k] for k in range(self.n_cycles)]
-        cdef SeriesHistory copy = SeriesHistory(self.step, 0, cycles, self.yearly)
+        cdef SeriesHistory copy = SeriesHistory(
+            self.step, 0, cycles, self.yearly, self.columns, self.open_steps, self.is_basic
+        )
         copy.length, copy.n_entries = self.length, self.n_entries
         copy.set_latest(self.latest)
         copy.first_day, copy.n_features = self.first_day, self.n_features
@@ -118,6 +135,16 @@ cdef class SeriesHistory(Stateful):
 
     cdef inline double* features_at(self, TimeIndex t) noexcept nogil:
         return self.lagged_features + self.position_of(t) * N_LAGGED_FEATURES
+
+    cdef inline FeatureLevels* levels_at(self, Py_ssize_t feature, TimeIndex t) noexcept nogil:
+        return self.feature_levels + feature * self.length + self.position_of(t)
+
+    cdef inline Py_ssize_t n_smoothed(self) noexcept nogil:
+        return 0 if self.is_basic else min(self.n_features, N_LAGGED_FEATURES)
+
+    cdef inline bint has_feature(self, Py_ssize_t feature, TimeIndex t) noexcept nogil:
+        """Return whether a feature's value at this index is a real one."""
+        return self.at(t).seen > 0 and (self.is_basic or 0 < self.feature_starts[feature] <= t + 1)
 
     cdef inline TimeIndex position_of(self, TimeIndex t) noexcept nogil:
         return t - self.ring_start + (self.length if t < self.ring_start else 0)
@@ -141,24 +168,35 @@ cdef class SeriesHistory(Stateful):
             self.set_latest(self.latest + 1)
             self.at(self.latest)[0] = self.empty
             self.at(self.latest).offset = offset
-            self.recompute(self.latest)
             if self.n_features and self.latest:
                 memcpy(self.features_at(self.latest), self.features_at(self.latest - 1), features_size)
+            self.recompute(self.latest)
         self.extent[0] = HistoryExtent(self.latest, self.n_entries)
         return 0
 
     cdef void add_targets(self, TimeIndex t, double total, double count, Row row) noexcept nogil:
         """Add to an existing entry. `row`, unless it is None, has the features that came too."""
-        cdef Py_ssize_t i
+        cdef double[N_LAGGED_FEATURES] values
         self.at(t).total += total
         self.at(t).count += count
         if self.n_features and row is not None:
-            memset(self.features_at(t), 0, N_LAGGED_FEATURES * sizeof(double))
-            for i in range(min(row.count, N_LAGGED_FEATURES)):
-                if row.entries[i].slot < N_LAGGED_FEATURES:
-                    self.features_at(t)[row.entries[i].slot] = row.entries[i].value
+            self.columns.read_known(row, NULL if self.is_basic else self.features_at(t), values)
+            self.set_features(t, values)
         for t in range(t, self.latest + 1):
             self.recompute(t)
+
+    cdef int add_zeros(self, TimeIndex t, double offset) except -1 nogil:
+        """Add entries with a target of 0 up to this index."""
+        while self.latest < t:
+            self.extend_to(self.latest + 1, offset)
+            self.add_targets(self.latest, 0, 1, None)
+        return 0
+
+    cdef void set_features(self, TimeIndex t, const double* values) noexcept nogil:
+        cdef Py_ssize_t i
+        memcpy(self.features_at(t), values, N_LAGGED_FEATURES * sizeof(double))
+        for i in range(self.n_smoothed()):
+            self.feature_starts[i] = self.feature_starts[i] or t + 1
 
     cdef void recompute(self, TimeIndex t) noexcept nogil:
         """Each cycle has Holt-Winters smoothing, additive and without a trend."""
@@ -178,6 +216,7 @@ cdef class SeriesHistory(Stateful):
         entry.value = expected + PERSISTENCE * (before.value - seasonal_value(before, k))
         for k in range(N_HOLIDAYS if self.has_holidays else 0):
             entry.holidays[k] = self.holiday_effect(t, k, t - 1)
+        self.smooth_features(t)
         if not count:
             return
 
@@ -185,6 +224,9 @@ cdef class SeriesHistory(Stateful):
         entry.seen += 1
         entry.mean += (y - entry.mean) / entry.seen
         entry.last, entry.lowest = y, minimum(entry.lowest, y)
+        if before.n_outliers and not self.is_basic:
+            self.follow_jump(t)
+        y -= entry.jumps
         entry.value = self.clip_outlier(entry, y)
         for k in range(N_LEVELS):
             entry.levels[k] += (entry.value - entry.levels[k]) * maximum(LEVEL_RATES[k], 1 / entry.seen)
@@ -198,6 +240,59 @@ cdef class SeriesHistory(Stateful):
             seasonal.last = y
         for k in range(N_HOLIDAYS if self.has_holidays and entry.seasonals[0].count > 2 else 0):
             entry.holidays[k] += (y - expected - entry.holidays[k]) * HOLIDAY_RATE
+
+    cdef void smooth_features(self, TimeIndex t) noexcept nogil:
+        cdef FeatureLevels* levels
+        cdef double value, rate
+        cdef Py_ssize_t i
+        for i in range(self.n_smoothed()):
+            levels, value = self.levels_at(i, t), self.features_at(t)[i]
+            if not self.has_feature(i, t - 1):
+                levels[0] = FeatureLevels(value, value)
+                continue
+            levels[0] = self.levels_at(i, t - 1)[0]
+            if self.at(t).count:
+                rate = 1 / (t + 2 - self.feature_starts[i])
+                levels.slow += (value - levels.slow) * maximum(LEVEL_RATES[N_LEVELS - 1], rate)
+                levels.seasonal += (value - levels.seasonal) * maximum(minimum(0.2, 1.0 / self.longest_cycle()), rate)
+
+    cdef void follow_jump(self, TimeIndex t) noexcept nogil:
+        """If the last targets all stand at one new level, go on from before them, at that level.
+
+        It is no jump if a known feature has changed, or if the same happened a cycle ago.
+        """
+        cdef HistoryEntry* entry = self.at(t)
+        cdef const HistoryEntry* start = self.at(t - JUMP_STEPS)
+        cdef const HistoryEntry* earlier
+        cdef double jump = 0, low = INFINITY, high = -INFINITY, surprise, margin = OUTLIER_SCALES * start.scale
+        cdef int k = self.n_cycles - 1
+        cdef TimeIndex i
+        if start.n_outliers or start.jumps != entry.jumps or not self.at(t - JUMP_STEPS + 1).n_outliers:
+            return
+        for i in range(t - JUMP_STEPS + 1, t + 1):
+            if not self.at(i).count:
+                return
+            surprise = self.at(i).last - start.jumps - start.value
+            if k >= 0:
+                earlier = self.at(self.same_phase(i, self.at(i).offset, k, i - 1))
+                if not earlier.seasonals[k].count:
+                    return
+                surprise -= earlier.seasonals[k].effect - start.seasonals[k].effect
+            jump, low, high = jump + surprise / JUMP_STEPS, minimum(low, surprise), maximum(high, surprise)
+        if fabs(jump) < margin or high - low > maximum(margin / 2, fabs(jump) / 10):
+            return
+        for i in range(self.n_smoothed()):
+            if self.features_at(t)[i] != self.features_at(t - JUMP_STEPS)[i]:
+                return
+        for k in range(self.n_cycles):
+            earlier = self.at(self.same_phase(t, entry.offset, k, t - 1))
+            if fabs(entry.last - earlier.last) < fabs(jump) / 2 <= fabs(entry.jumps + jump - earlier.jumps):
+                return
+        entry.jumps += jump
+        entry.value, entry.scale, entry.n_outliers = entry.last - entry.jumps, start.scale, 0
+        memcpy(entry.levels, start.levels, N_LEVELS * sizeof(double))
+        for k in range(self.n_cycles):
+            entry.seasonals[k].level = start.seasonals[k].level
 
     cdef double clip_outlier(self, HistoryEntry* entry, double y) noexcept nogil:
         """The bounds double with each outlier in a row, and include the target of a cycle ago."""
@@ -230,7 +325,9 @@ cdef class SeriesHistory(Stateful):
         cdef TimeIndex periods = 1 if 0 < t - known <= cycle else (t - known + cycle - 1) // cycle
         cdef TimeIndex before = t - periods * cycle
         cdef double shift = offset - self.at(before).offset
-        if not shift or before < 0 or cycle * self.step < DAY or fabs(shift) * 4 > cycle * self.step:
+        if not shift or before < 0 or self.open_steps.has_closed:  # Open steps go by local time.
+            return before
+        if cycle * self.step < DAY or fabs(shift) * 4 > cycle * self.step:
             return before
         before += <TimeIndex>round(shift / self.step)
         return before if before <= known else before - cycle
@@ -238,9 +335,21 @@ cdef class SeriesHistory(Stateful):
     cdef double holiday_effect(self, TimeIndex t, int kind, TimeIndex known) noexcept nogil:
         """Return how far this day of the year has stood out, in the entries up to `known`."""
         cdef TimeIndex lag = DAYS_SINCE_HOLIDAY[kind][0]
-        if day_in_year(self.first_day + t - lag, kind) != day_in_year(self.first_day + t, kind):
+        cdef double day = self.day_at(t), grid
+        if day_in_year(day - lag, kind) != day_in_year(day, kind):
             lag = DAYS_SINCE_HOLIDAY[kind][1]
+        if self.open_steps.has_closed:
+            grid = self.open_steps.grid_at(t) - lag
+            if self.open_steps.is_closed(grid):
+                return 0
+            lag = t - <TimeIndex>self.open_steps.index_of(grid)
         return self.at(t - lag).holidays[kind] if t - lag <= known else 0
+
+    cdef inline double day_at(self, TimeIndex t) noexcept nogil:
+        """Return an index's date, in days since 1970."""
+        if self.open_steps.has_closed:
+            return floor(self.open_steps.now.anchor / DAY) + self.open_steps.grid_at(t) * self.step / DAY
+        return self.first_day + t * self.step / DAY
 
 
 cdef inline double seasonal_value(const HistoryEntry* entry, int k) noexcept nogil:

@@ -4,10 +4,8 @@
 # naive ones, which do better on a short or an erratic series. A target is learned only after that
 # many steps have passed, because a real forecast could not have known it sooner.
 
-from libc.math cimport asinh, pow
-
 from streamlearn._kernel.losses cimport Loss
-from streamlearn._kernel.model cimport EventQueue, QueuedEvent, payload_of, scores_for
+from streamlearn._kernel.model cimport payload_of, scores_for
 
 
 cdef enum:
@@ -55,6 +53,7 @@ cdef class HorizonModel(Stateful):
     cdef IntervalEstimator estimator
     cdef Combination* combination
     cdef EventQueue queue
+    cdef KnownEffects effects  # Or None, while no feature is known.
 
     # These describe the last forecast.
     cdef Row row
@@ -79,6 +78,11 @@ cdef class HorizonModel(Stateful):
         self.solver.resize(N_LAG_TERMS + n_features)
         return self.row.reserve(N_LAG_TERMS + n_features)
 
+    cdef int resize_effects(self, Py_ssize_t n_features) except -1:
+        if n_features and self.effects is None:
+            self.effects = KnownEffects()
+        return 0 if self.effects is None else self.effects.resize(n_features)
+
     cdef double forecast(self, SeriesHistory history, TimeIndex t, Row event, double offset) noexcept nogil:
         cdef ForecastExample* example = &self.example
         cdef double* forecasts = example.forecasts
@@ -90,11 +94,13 @@ cdef class HorizonModel(Stateful):
         else:
             forecasts[0] = example.origin_value + self.solver.score(self.row)
         # Extreme lags give an extreme forecast. Only a feature may justify a record change.
-        if self.origin.is_outlier or not event.count:
+        if self.origin.is_outlier or not self.has_features():
             forecasts[0] = clip(forecasts[0], last - max_change, last + max_change)
         memcpy(forecasts + 1, self.origin.naive, N_NAIVE * sizeof(double))
         cdef double z = example.origin_value
         cdef int i
+        for i in range(N_NAIVE if self.effects is not None else 0):
+            forecasts[1 + i] += self.effects.correction(i, self.origin.changes[i])
         for i in range(N_FORECASTS):  # Summing changes is exact when all the forecasts agree.
             z += self.combination.weights[i] * (forecasts[i] - example.origin_value)
         z = maximum(z, self.origin.lower_bound)
@@ -113,6 +119,10 @@ cdef class HorizonModel(Stateful):
             if self.row.entries[i].slot < YEAR_TERMS:
                 self.row.entries[i].value = asinh(self.row.entries[i].value / level)
         return level * self.solver.score(self.row)
+
+    cdef inline bint has_features(self) noexcept nogil:
+        """Return whether the last row has more than lag terms."""
+        return self.row.count > 0 and self.row.entries[self.row.count - 1].slot >= N_LAG_TERMS
 
     # Delayed learning
 
@@ -133,15 +143,20 @@ cdef class HorizonModel(Stateful):
                 self.row,
             )
 
-    cdef void learn_due(self, TimeIndex t) noexcept nogil:
+    cdef void learn_due(self, SeriesHistory history, TimeIndex t) noexcept nogil:
         """Learn the targets that a forecast for index t may know. Stop if the solver diverges."""
         while self.queue.oldest and self.queue.oldest.time + self.steps <= t:
-            self.learn(self.queue.oldest)
+            if not self.spans_jump(history, <TimeIndex>self.queue.oldest.time):
+                self.learn(history, self.queue.oldest)
             if self.solver.diverged:
                 return
             self.queue.remove(self.queue.oldest)
 
-    cdef void learn(self, QueuedEvent* queued) noexcept nogil:
+    cdef inline bint spans_jump(self, SeriesHistory history, TimeIndex t) noexcept nogil:
+        """The error of a forecast from before a lasting jump says nothing about later ones."""
+        return history.at(t - self.steps).seen > 0 and history.at(t).jumps != history.at(t - self.steps).jumps
+
+    cdef void learn(self, SeriesHistory history, QueuedEvent* queued) noexcept nogil:
         cdef const ForecastExample* example = <ForecastExample*>payload_of(queued)
         cdef double level = example.origin_value, y = example.y - level, sample_weight = example.sample_weight
         if self.loss.has_log_link:  # The level acts as an exposure.
@@ -151,11 +166,25 @@ cdef class HorizonModel(Stateful):
         self.queue.copy_row(queued, self.row)
         self.solver.clipped = False
         learn_row(self.solver, self.row, y, sample_weight, scores_for(self.solver, queued))
-        if self.solver.clipped and self.row.entries[self.row.count - 1].slot < N_LAG_TERMS:
+        if self.solver.clipped and not self.has_features():
             self.solver.not_learned = False  # The outlier was in a lag, and not in the user's data.
         if not self.solver.diverged:
             self.estimator.learn(&example.interval, example.y, self.steps > 1)
             self.update_combination(example)
+            if self.effects is not None:
+                self.update_effects(history, <TimeIndex>queued.time, example)
+
+    cdef void update_effects(self, SeriesHistory history, TimeIndex t, const ForecastExample* example) noexcept nogil:
+        """The queue lacks the uncorrected forecasts, so they are read from the history again."""
+        cdef double bound = sqrt(MAX_LOSS_RATIO * self.combination.loss) * self.combination.unit, error
+        cdef int k
+        if not history.at(t).count:
+            return
+        build_lag_row(history, t, self.steps, None, history.at(t).offset, self.row, &self.origin)
+        for k in range(N_NAIVE):
+            error = example.y - example.forecasts[1 + k]  # It is clipped if it is an outlier.
+            error = example.y - self.origin.naive[k] - (error - clip(error, -bound, bound))
+            self.effects.learn(k, self.origin.changes[k], error)
 
     cdef void update_combination(self, const ForecastExample* example) noexcept nogil:
         """Weight the forecasts by their recent squared errors. The first errors fade quickly."""
@@ -191,10 +220,12 @@ cdef class HorizonModel(Stateful):
 
     def state(self):
         parts = {"solver": self.solver.state(), "interval": self.estimator.state()}
-        return super().state() | parts | {"queue": self.queue.pack()}
+        return super().state() | parts | {"queue": self.queue.pack(), "effects": self.effects and self.effects.state()}
 
     def restore(self, state):
         super().restore(state)
         self.solver.restore(state["solver"])
         self.estimator.restore(state["interval"])
+        if self.effects is not None:
+            self.effects.restore(state["effects"])
         self.queue.unpack(state["queue"], EXAMPLE_WIDTH, self.solver.n_features)

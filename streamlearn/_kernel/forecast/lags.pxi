@@ -25,13 +25,15 @@ cdef struct OriginSummary:
     double lower_bound  # 0 if no target has been negative.
     double naive[N_NAIVE]  # Simple forecasts.
     double baselines[3]
+    # For each of the simple forecasts, how far the known features are from those that it assumes.
+    double changes[N_NAIVE][N_LAGGED_FEATURES]
 
 
 cdef double YEAR = 365.2425
 
 
 cdef list lag_names(cycles, features):
-    """Return the terms' names in order of slot, given those of the cycles and of the features."""
+    """Return the terms' names in order of slot, given those of the cycles and of the known features."""
     names = ["spike", "last seen"] + [f"lag {lag + 1}" for lag in range(N_RECENT)]
     names += ["quick level", "level", "slow level"]
     parts = "lag", "change", "step", "step at origin", "next step", "profile", "profile change"
@@ -53,22 +55,27 @@ cdef void build_lag_row(
     Row row,
     OriginSummary* summary,
 ) noexcept nogil:
-    """Fill `row`, which must have room, and `summary`. No entry after the origin is read."""
+    """Fill `row`, which must have room, and `summary`. No entry after the origin is read.
+
+    Without an `event`, the history's own known features at t are used, and only for `summary`.
+    """
     cdef TimeIndex origin = t - steps
     cdef const HistoryEntry* entry = history.at(origin)
     cdef Py_ssize_t i
-    summary.has_history, summary.value = entry.seen > 0, entry.value
+    summary.has_history, summary.value = entry.seen > 0, entry.value + entry.jumps
     summary.is_outlier = entry.n_outliers > 0
     summary.lower_bound = 0 if entry.lowest >= 0 else -INFINITY
     summary.baselines[:] = [entry.mean, entry.last, entry.last]
     for i in range(N_NAIVE):
         summary.naive[i] = entry.last
-    summary.naive[1] = entry.levels[N_LEVELS - 1]
+    summary.naive[1] = entry.levels[N_LEVELS - 1] + entry.jumps
+    if history.n_features:
+        memset(summary.changes, 0, sizeof(summary.changes))
 
     row.count = 0
     if summary.has_history:
-        if entry.last != entry.value:
-            row.push(0 if entry.count else 1, entry.last - entry.value)
+        if entry.last - entry.jumps != entry.value:
+            row.push(0 if entry.count else 1, entry.last - entry.jumps - entry.value)
         for i in range(N_RECENT):
             add_difference(row, 2 + i, history.at(origin - 1 - i), entry)
         for i in range(N_LEVELS):
@@ -78,9 +85,9 @@ cdef void build_lag_row(
         if history.yearly:
             add_year_terms(history, t, origin, row)
         if history.n_features:
-            add_feature_changes(history, t, origin, event, offset, row)
-    for i in range(event.count):
-        row.push(N_LAG_TERMS + event.entries[i].slot, event.entries[i].value)
+            add_feature_changes(history, t, origin, event, offset, row, summary)
+    if event is not None:
+        history.columns.add_terms(t, origin, event, row, N_LAG_TERMS)
 
 
 cdef inline void add_difference(
@@ -121,42 +128,57 @@ cdef void add_cycle_terms(
 
     # The longer cycle overwrites the shorter one's naive forecasts, except for the last.
     if seasonal.count:
-        summary.baselines[2] = summary.naive[2] = seasonal.last
-    summary.naive[3] = latest.value + (past_target.value - past_origin.value if past_origin.seen else 0)
-    summary.naive[4], summary.naive[5] = expected, latest.value + change
+        summary.baselines[2], summary.naive[2] = seasonal.last + past_target.jumps, seasonal.last + latest.jumps
+    summary.naive[3] = summary.value + (past_target.value - past_origin.value if past_origin.seen else 0)
+    summary.naive[4], summary.naive[5] = expected + latest.jumps, summary.value + change
     if k == 0:
-        summary.naive[6] = expected
+        summary.naive[6] = summary.naive[4]
 
 
 cdef void add_year_terms(SeriesHistory history, TimeIndex t, TimeIndex origin, Row row) noexcept nogil:
-    cdef double day = history.first_day + t * history.step / DAY, effect
+    cdef double day = history.day_at(t), effect
+    cdef TimeIndex week = history.open_steps.n_open if history.open_steps.has_closed else 7
     cdef double angle = 2 * M_PI * fmod(day, YEAR) / YEAR
     cdef bint weekend = fmod(day + 7e6 - 2, 7) < 2  # Day 2 was a Saturday.
     cdef Py_ssize_t k, first
     for k in range(N_HARMONICS):
         row.push(YEAR_TERMS + 2 * k, sin((k + 1) * angle))
         row.push(YEAR_TERMS + 2 * k + 1, cos((k + 1) * angle))
-    for k in range(N_HOLIDAYS if history.has_holidays and t > YEAR + 21 else 0):
+    for k in range(N_HOLIDAYS if history.has_holidays and t > (YEAR + 21) * week / 7 else 0):
         first, effect = HOLIDAY_TERMS + k * TERMS_PER_HOLIDAY, history.holiday_effect(t, k, origin)
         row.push(first, effect)
         row.push(first + 1, history.holiday_effect(origin, k, origin))
-        row.push(first + 2, history.holiday_effect(t - 7, k, origin))
+        row.push(first + 2, history.holiday_effect(t - week, k, origin))
         row.push(first + 3, effect if weekend else 0)
 
 
 cdef void add_feature_changes(
-    SeriesHistory history, TimeIndex t, TimeIndex origin, Row event, double offset, Row row
+    SeriesHistory history, TimeIndex t, TimeIndex origin, Row event, double offset, Row row, OriginSummary* summary
 ) noexcept nogil:
     """The lags include the features' effects on earlier targets. These terms can cancel that."""
-    cdef double[N_LAGGED_FEATURES] values = [0, 0, 0, 0, 0, 0, 0, 0]
-    cdef TimeIndex past = -1
-    cdef Py_ssize_t i
+    cdef double[N_LAGGED_FEATURES] values
+    cdef TimeIndex past = -1, past_origin
+    cdef Py_ssize_t i, k
     if history.n_cycles:
         past = history.same_phase(t, offset, history.n_cycles - 1, origin)
-    for i in range(min(event.count, N_LAGGED_FEATURES)):
-        if event.entries[i].slot < N_LAGGED_FEATURES:
-            values[event.entries[i].slot] = event.entries[i].value
+    past_origin = past - (t - origin)
+    if event is None:
+        memcpy(values, history.features_at(t), sizeof(values))
+    else:
+        history.columns.read_known(event, NULL if history.is_basic else history.features_at(origin), values)
     for i in range(min(history.n_features, N_LAGGED_FEATURES)):
-        row.push(FEATURE_TERMS + 2 * i, values[i] - history.features_at(origin)[i])
+        if not history.has_feature(i, origin):
+            continue
+        for k in range(N_NAIVE):
+            summary.changes[k][i] = values[i] - history.features_at(origin)[i]
+        row.push(FEATURE_TERMS + 2 * i, summary.changes[0][i])
+        if history.has_feature(i, past):
+            summary.changes[2][i] = values[i] - history.features_at(past)[i]
+            row.push(FEATURE_TERMS + 2 * i + 1, summary.changes[2][i])
+        if history.is_basic:
+            continue
+        summary.changes[1][i] = values[i] - history.levels_at(i, origin).slow
         if history.at(past).seen:
-            row.push(FEATURE_TERMS + 2 * i + 1, values[i] - history.features_at(past)[i])
+            summary.changes[4][i] = summary.changes[6][i] = values[i] - history.levels_at(i, origin).seasonal
+        if history.has_feature(i, past_origin):
+            summary.changes[3][i] -= history.features_at(past)[i] - history.features_at(past_origin)[i]

@@ -3,27 +3,26 @@
 # A step is forecast by the model with the longest horizon that does not pass it. If that model's
 # origin is itself in the future, it reads the forecasts so far from a copy of the history.
 
-from libc.math cimport NAN
-
 from streamlearn._kernel.features cimport Features, Terms
 from streamlearn._kernel.model cimport Model
 
-cdef TimeIndex MAX_STEPS_PAST_HORIZON = 100_000
+MAX_STEPS_PAST_HORIZON = 100_000
 
 
 @cython.final
 cdef class MultiStepForecast:
-    """The model must not learn while this is in use."""
+    """The model must not learn while this is in use. Its steps begin after `n_zeros` targets of 0."""
 
     cdef Model model
     cdef ForecastSolver solver
     cdef SeriesHistory history
     cdef list results  # For each step so far: the forecast, and the interval's ends.
 
-    def __init__(self, Model model not None):
+    def __init__(self, Model model not None, TimeIndex n_zeros=0):
         self.model, self.solver, self.results = model, <ForecastSolver?>model.solver, []
         if self.solver.models:
             self.history = self.solver.history.copy()
+            self.history.add_zeros(self.history.latest + n_zeros, self.history.at(self.history.latest).offset)
 
     def for_row(self, Row row not None):
         """Forecast the adapter's last row, at its time or, if it has none, at the next step."""

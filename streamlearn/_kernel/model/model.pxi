@@ -20,6 +20,9 @@ cdef class TimedSolver(Solver):
         """Move on to the stream's next event, before it is scored. Mere predictions skip this."""
         return 0
 
+    def name_features(self, names):
+        """Hear the names of the features that the next `resize` adds."""
+
     def lag_terms(self, feature_names):
         """Return the name, weight and standard deviation of each term that it adds to the rows."""
         return []
@@ -138,6 +141,8 @@ cdef class Model:
                 f"or start again with --hash {limit.bit_length() - 1} or less"
                 + (", or use the auto solver" if limit < MAX_FEATURES else "")
             )
+        if self.timed is not None:
+            self.timed.name_features(new)
         self.solver.resize(self.solver.n_features + len(new))
         self.vocabulary.extend(new)
         return [self.vocabulary.find(id_of(name)).slot for name in names]
@@ -194,6 +199,8 @@ cdef class Model:
         names, n_fixed = [as_hashable(name) for name in state["features"]], len(self.names)
         if names[:n_fixed] != self.names:
             raise ValueError("the model lacks its exposure")
+        if self.timed is not None:
+            self.timed.name_features(names[n_fixed:])
         self.solver.resize(len(names))
         self.vocabulary.extend(names[n_fixed:])
         self.solver.restore(state["solver"])

@@ -24,7 +24,10 @@ class Role(Enum):
     ID = "id"
     KEY = "by"
     EXPOSURE = "exposure"  # It is read as a feature is.
-    CROSS = "cross"  # Only for messages, as a crossed column keeps its own role.
+    # These are only for messages, as their columns keep their own roles.
+    CROSS = "cross"
+    KEEP = "keep"
+    KNOWN = "known"
 
     __hash__ = object.__hash__  # `Enum`'s own is slow, and a role is looked up for each cell.
 
@@ -62,7 +65,7 @@ class ColumnResolver:
         self._requested: dict[str, Role] = {}
         self._matched: set[str] = set()
         self.seen: set[str] = set()  # The names in `known` that some source has had.
-        for role in list(Role)[1:-1]:
+        for role in list(Role)[1:-3]:
             names = getattr(schema, role.value) or ()
             for name in [names] if isinstance(names, str) else names:
                 before = self._requested.get(name.strip(), role)
@@ -76,12 +79,22 @@ class ColumnResolver:
         # itself, or a part of the column `when`.
         self._crossed: dict[str, set[str]] = defaultdict(set)
         for name in chain.from_iterable(crosses_in(schema.cross)):
-            role = self._requested.get(self._folded.get(name.casefold(), name), Role.FEATURE)
-            if role not in FEATURE_ROLES:
-                raise SettingsError(f"{name!r} is given to both --cross and --{role.value}")
+            self._check_is_feature(name, Role.CROSS)
             self._crossed[name.casefold()].add(name)
             if name.casefold().endswith(TIME_PARTS):
                 self._crossed[name.casefold().rpartition(".")[0]].add(name)
+        self._listed = {
+            name.strip().casefold(): (name, role)
+            for role in (Role.KEEP, Role.KNOWN)
+            for name in getattr(schema, role.value)
+        }
+        for name, role in self._listed.values():
+            self._check_is_feature(name, role)
+
+    def _check_is_feature(self, name: str, use: Role) -> None:
+        role = self._requested.get(self._folded.get(name.casefold(), name), Role.FEATURE)
+        if role not in FEATURE_ROLES:
+            raise SettingsError(f"{name!r} is given to both --{use.value} and --{role.value}")
 
     def of_table(self, source: str, names: Sequence[str]) -> Layout:
         present = dict.fromkeys(filter(None, names))
@@ -122,8 +135,8 @@ class ColumnResolver:
         """Unless a target is named, take the last column that has no other use."""
         if self.lacks_target():
             usable = {*FEATURE_ROLES} - {Role.TEXT}
-            free = [name for name in names if self.of_field(name, names)[1] in usable]
-            taken = {*self._crossed, (self.schema.exposure or "").casefold()}
+            free = [name for name in names if self._requested_role(name, names) in usable]
+            taken = {*self._crossed, *self._listed}
             free = [name for name in free if name.casefold() not in taken]
             if not free:
                 raise DataError(f"{source} has no column left to be the target")
@@ -131,14 +144,14 @@ class ColumnResolver:
             self._requested[self.target] = Role.TARGET
 
     def of_field(self, name: str, neighbours: Collection[str]) -> tuple[str, Role]:
-        """Return the name to use and the role for one column. An exact match beats a loose one."""
-        folded = name.casefold()
-        requested = name if name in self._requested else self._folded.get(folded, name)
-        if requested in self._requested and (requested == name or requested not in neighbours):
-            self._matched.add(requested)
-            role = self._requested[requested]
-        else:
-            role = Role.CATEGORICAL if folded in self.nominal else Role.FEATURE
+        """Return the name to use and the role for one column."""
+        folded, role = name.casefold(), self._requested_role(name, neighbours)
+        if folded in self._listed:
+            self._matched.add(self._listed[folded][0])
+        elif role is Role.FEATURE and self.schema.keep and folded not in self._crossed:
+            role = Role.DROP
+        if role is Role.FEATURE and folded in self.nominal:
+            role = Role.CATEGORICAL
         if folded in self._crossed:
             self._matched |= self._crossed[folded]
         spelling = self._spellings.get(folded, name)
@@ -147,11 +160,19 @@ class ColumnResolver:
         role = Role.FEATURE if role is Role.EXPOSURE else role
         return name if spelling in neighbours else spelling, role
 
+    def _requested_role(self, name: str, neighbours: Collection[str]) -> Role:
+        """An exact match beats a loose one."""
+        requested = name if name in self._requested else self._folded.get(name.casefold(), name)
+        if requested in self._requested and (requested == name or requested not in neighbours):
+            self._matched.add(requested)
+            return self._requested[requested]
+        return Role.FEATURE
+
     def unmet(self) -> list[tuple[str, Role]]:
         """Return the names in the options that matched no column, and so may be misspelt."""
         crossed = [(name, Role.CROSS) for names in self._crossed.values() for name in sorted(names)]
         is_due = self._first_use and not self.awaited
-        requested = [*self._requested.items(), *crossed] if is_due else ()
+        requested = [*self._requested.items(), *crossed, *self._listed.values()] if is_due else ()
         return [(name, role) for name, role in requested if name not in self._matched]
 
 
@@ -175,7 +196,14 @@ def absent(source: str, name: str, role: Role, present: Collection[str]) -> str:
     hint = closest(name, [column + part for column in present for part in ("", *parts)])
     if len(present) == 1 and not hint:
         hint = " If those are several, give --delimiter."
-    elif "," in name and role in (Role.DROP, Role.CATEGORICAL, Role.TEXT, Role.KEY):
+    elif "," in name and role in (
+        Role.DROP,
+        Role.CATEGORICAL,
+        Role.TEXT,
+        Role.KEY,
+        Role.KEEP,
+        Role.KNOWN,
+    ):
         hint = f" For several columns, give --{role.value} once for each."
     return f"{source} has no column {name!r} for --{role.value}; it has {listing(present)}.{hint}"
 

@@ -27,6 +27,7 @@ class Schema(Settings):
         None, "What to predict.  [default: the last column]", "COL", short="-t"
     )
     drop: tuple[str, ...] = fixed((), "Leave a column out.", "COL", keyword=True)
+    keep: tuple[str, ...] = fixed((), "Use only these columns as features.", "COL", keyword=True)
     categorical: tuple[str, ...] = fixed((), "Read codes as categories.", "COL", keyword=True)
     missing: tuple[str, ...] = setting(
         (), "A mark for a missing cell.", "TEXT", on_resuming=OnResuming.GROWS, keyword=True
@@ -44,6 +45,8 @@ class Schema(Settings):
     exposure: str | None = fixed(None)
     # The least target that the model's loss can take. A row with a smaller one is a bad row.
     min_target: float | None = fixed(None)
+    # The columns that a forecast knows in advance.
+    known: tuple[str, ...] = fixed(())
     # The columns that a source has itself declared to hold categories.
     nominal: tuple[str, ...] = fixed(())
     # Whether a dict's numbers are named and hashed as svmlight and VW features: `space^name`.

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamlearn._arrays import Floats
 from streamlearn._storage import State, of_tag
-from streamlearn._storage.upgrades import version_2_solvers
+from streamlearn._storage.upgrades import version_2_forecast, version_2_solvers
 
 INTERVAL_WIDTH = 12  # The floats that an interval puts before the inner solver's scores.
 LESSON_WIDTH = 24  # A queued forecast: its time, 22 floats of payload, and its number of entries.
@@ -17,7 +17,7 @@ SCORES_IN_LESSON = {"auto-linear/2": 9}
 def learner(old: State) -> State:
     """Upgrade `model` and `keyed` in a file's content. The keys' models stay a lazy sequence."""
     own = of_tag(old["model"], "learner/1")
-    settings = own["settings"]
+    settings = version_2_forecast.settings(own)
     shared = {"tag": "learner/2", "settings": settings, "schema": own["meaning"]}
     shared |= {"columns": own["columns"], "labels": own["labels"]}
     new = old | {"model": shared | _model(own, settings)}
@@ -66,7 +66,7 @@ def _model(old: State, settings: State) -> State:
     # A named positive label has class 1 reserved for it, whether or not it has been seen.
     n_classes = max(2, len(codes) + (settings.get("positive") is not None and 1 not in codes))
     if head["tag"] == "forecast/1":
-        solver = _forecast(head)
+        solver = version_2_forecast.completed(_forecast(head))
     elif head["tag"] == "banded/1":
         inner = version_2_solvers.solver(head["inner"], n_classes)
         solver = {"tag": "with-interval/1", "inner": inner, "interval": _interval(head["band"])}
