@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from servers import serving
 from support import SOLVERS, as_csv, cli, lines, make, mixed_rows, run
 
 from streamlearn import LinearRegression, LogisticRegression, load
@@ -126,3 +127,13 @@ def test_what_cannot_start_from_the_weights_is_refused(options, message):
 def test_a_bad_file_is_one_error(text):
     Path("bad.json").write_text(text)
     assert "bad.json" in run("--init", "bad.json", stdin=lines("a,y / 1,2")).error()
+
+
+def test_a_server_answers_from_the_given_weights_and_keeps_them_after_a_crash():
+    Path("given.json").write_text('{"weights": {"a": 3}, "intercept": 1}')
+    with serving("--init", "given.json", "--target", "y") as server:
+        assert server.ok("/predict", {"a": 200})["prediction"] == 601
+        server.ok("/learn", {"a": 2, "y": 7})
+        server.kill()
+    with serving() as server:
+        assert server.ok("/predict", {"a": 100})["prediction"] == pytest.approx(301)

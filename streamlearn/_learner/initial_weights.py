@@ -45,9 +45,8 @@ class InitialWeights:
                 )
             exposure = export.get("exposure", learner.config.exposure)
             if bool(exposure) != bool(learner.config.exposure):
-                raise SettingsError(
-                    f"the weights in {path} are for a run with{'' if exposure else 'out'} --exposure"
-                )
+                use = "with" if exposure else "without"
+                raise SettingsError(f"the weights in {path} are for a run {use} --exposure")
             by = export.get("by", [])
             if [*map(str.casefold, by)] != [*map(str.casefold, learner.schema.by)]:
                 held = "".join(f" --by {column}" for column in by) or " no --by"

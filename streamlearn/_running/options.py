@@ -121,10 +121,10 @@ class RunOptions:
     """The settings of `run`. The other commands offer some of them, and leave the rest as is."""
 
     overrides: CheckpointOverrides = NO_OVERRIDES
-    start: InitOptions = field(default_factory=InitOptions)
     input: InputOptions = field(default_factory=InputOptions)
     passes: EpochOptions = field(default_factory=EpochOptions)
     reports: ReportOptions = field(default_factory=ReportOptions)
     output: PredictionOptions = field(default_factory=PredictionOptions)
     output_format: Overrides[PredictionFormat] = field(default_factory=Overrides)
     saving: CheckpointOptions = field(default_factory=CheckpointOptions)
+    start: InitOptions = field(default_factory=InitOptions)
