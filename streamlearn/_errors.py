@@ -24,6 +24,10 @@ class CheckpointError(StreamlearnError):
     """A saved file is damaged, foreign, too new, in use, or cannot be written."""
 
 
+class CheckpointReplaced(CheckpointError):
+    """Someone else has put another file in the place of a running job's checkpoint."""
+
+
 class EventError(DataError):
     """One event cannot be used, though the next may be."""
 

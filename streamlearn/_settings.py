@@ -198,6 +198,17 @@ class Overrides(Generic[S]):
         return replace(settings, **changes)
 
 
+def differences(before: S, after: S) -> dict[str, str]:
+    """Return, by name, a phrase for each setting that has changed."""
+    pairs = {name: (old, getattr(after, name)) for name, old in before.state().items()}
+    return {
+        name: f"{flag(name)} is now {_shown(new)}"
+        + ("" if old in (None, ()) or old is False else f", and was {_shown(old)}")
+        for name, (old, new) in pairs.items()
+        if old != new
+    }
+
+
 def as_hashable(value: Any) -> Any:
     """Undo JSON's turning of a tuple, such as a feature name, into a list."""
     return tuple(map(as_hashable, value)) if isinstance(value, list) else value

@@ -93,9 +93,18 @@ class Server(Program):
 @contextmanager
 def serving(*arguments, checkpoint="model.json", **options):
     usual = "serve", "--json", "--port", 0, "--checkpoint", checkpoint
+    if not (Path(checkpoint).exists() or {"-t", "--target", "--init"} & set(map(str, arguments))):
+        usual += "--target", "y"
     with started(*usual, *arguments, kind=Server, **options) as server:
         server.port = int(server.wait_for(rf"at http://{LOOPBACK}:(\d+)\n")[1])
         yield server
+
+
+def samples(server):
+    from prometheus_client.parser import text_string_to_metric_families
+
+    families = text_string_to_metric_families(server.ok("/metrics"))
+    return {(s.name, *sorted(s.labels.items())): s.value for f in families for s in f.samples}
 
 
 def as_lines(events):

@@ -45,7 +45,7 @@ def test_regression_metrics_equal_rivers():
         "mae": by_river(metrics.MAE(), triples),
         "r2": pytest.approx(1 - w @ (y - said) ** 2 / (w @ (y - np.average(y, weights=w)) ** 2)),
     }
-    assert final["recent"] == {"mse": by_river(metrics.MSE(), triples[-50:])}
+    assert final["recent"]["mse"] == by_river(metrics.MSE(), triples[-50:])
     assert (final["events"], final["labelled"], final["skipped"]) == (400, labelled, 0)
 
 
@@ -65,7 +65,7 @@ def test_class_metrics_equal_rivers():
         ("f1", metrics.F1),
     ]:
         assert final["metrics"][name] == by_river(metric(), triples)
-    assert final["recent"] == {"accuracy": by_river(metrics.Accuracy(), triples[-50:])}
+    assert final["recent"]["accuracy"] == by_river(metrics.Accuracy(), triples[-50:])
 
 
 def test_baselines_and_updates_by_hand():

@@ -18,8 +18,7 @@ import pytest
 from manual import check_page, shell
 from openapi_schema_validator import validate as validate_instance
 from openapi_spec_validator import validate
-from prometheus_client.parser import text_string_to_metric_families
-from servers import JSON, LOOPBACK, Server, as_lines, free_port, learned, serving, started
+from servers import JSON, LOOPBACK, Server, as_lines, free_port, learned, samples, serving, started
 from support import PATIENCE, ROOT, cli, late_rows, mixed_rows, run, wait_until
 
 import streamlearn
@@ -41,11 +40,6 @@ def rows_of(result):
 def run_on(events, *options):
     saving = "--checkpoint", "run.json", "--predictions", "-", "--predictions-format", "jsonl"
     return run(*options, *saving, stdin=as_lines(events))
-
-
-def samples(server):
-    families = text_string_to_metric_families(server.ok("/metrics"))
-    return {(s.name, *sorted(s.labels.items())): s.value for f in families for s in f.samples}
 
 
 class TestTheSameRun:
@@ -332,7 +326,7 @@ def test_read_only_follows_the_checkpoint_and_writes_nothing():
 
 def test_metrics_parse_and_keep_text_as_text():
     target = 'a"} 1\nforged_total{x="\\'
-    with serving("--solver", "sgd", "--drift") as server:
+    with serving("--solver", "sgd", "--drift", "-t", target) as server:
         assert samples(server)["streamlearn_events_total",] == 0
         server.ok("/learn", [{"a": 0, target: 0}, {"a": 0, target: 3}])
         server.ask("/learn", b"{")
@@ -353,6 +347,7 @@ def test_metrics_parse_and_keep_text_as_text():
     [
         ("", 2, "needs --checkpoint"),
         ("--checkpoint m --id id --join-labels", 2, "needs --target"),
+        ("--checkpoint typo.json --predictions p", 2, "a new model needs --target"),
         ("--checkpoint m --solver batch", 2, "end of a pass"),
         ("--checkpoint m --read-only", 1, "m: No such file"),
         ("--checkpoint m --read-only --predictions p", 2, "not --read-only"),

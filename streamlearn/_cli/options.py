@@ -27,7 +27,17 @@ class SectionOption(click.Option):
 
 
 class Command(click.Command):
-    """A command that refuses a repeated option, and whose help lists the options in sections."""
+    """A command that refuses a repeated option, and whose help lists the options in sections.
+
+    Each option is also read from the environment, for this command or for all.
+    """
+
+    def __init__(self, *arguments: Any, **details: Any) -> None:
+        super().__init__(*arguments, **details)
+        for each in self.params:
+            if isinstance(each, click.Option):
+                names = f"{self.name}_{each.name}", each.name
+                each.envvar = [f"STREAMLEARN_{name}".upper() for name in names]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         *_, occurrences = self.make_parser(ctx).parse_args(list(args))

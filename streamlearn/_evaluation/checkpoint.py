@@ -4,11 +4,12 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from streamlearn._errors import CheckpointError
+from streamlearn._evaluation.metrics.bands import Coverage
 from streamlearn._evaluation.options import ValidationOptions
 from streamlearn._evaluation.validation import Validation
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.learner import Learner
-from streamlearn._settings import Overrides
+from streamlearn._settings import Overrides, differences
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.transports.positions import Positions
@@ -41,6 +42,7 @@ class Checkpoint:
     outputs: State = field(default_factory=dict)  # Where each output file ended, by its option.
     served: State | None = None  # The server's state, which a run saves again unchanged.
     from_fit: bool = False  # Whether `fit` saved it. Any command that resumes it clears this.
+    changes: dict[str, str] = field(default_factory=dict)  # The settings that resuming changed.
 
     @classmethod
     def new(cls, overrides: CheckpointOverrides, learner: Learner | None = None) -> Self:
@@ -55,24 +57,29 @@ class Checkpoint:
     def resumed(
         cls, content: State, origin: object, overrides: CheckpointOverrides = NO_OVERRIDES
     ) -> Self:
-        """Settings that are not given are taken from the file, and none may contradict it."""
+        """Settings that are not given are taken from the file, and only some may differ."""
         learner = Learner.restored(content)
+        saved_config = learner.config
         learner.resume_with(overrides.model, origin)
+        if changes := differences(saved_config, learner.config):
+            learner = learner.copy()
         if "run" not in content:  # It is a model saved from Python.
             learner.switch_to_files(overrides.schema)
-            return cls.new(overrides, learner)
+            return replace(cls.new(overrides, learner), changes=changes)
         run = of_tag(content["run"], TAG)
         learner.set_schema(overrides.schema.resume(learner.schema, origin))
-        options = overrides.validation.resume(
-            ValidationOptions.restored(run["validation_options"]), origin
-        )
+        saved_options = ValidationOptions.restored(run["validation_options"])
+        options = overrides.validation.resume(saved_options, origin)
+        changes |= differences(saved_options, options)
         validation = Validation(learner, options)
         validation.restore(run["validation"])
+        validation.lag = {as_text(name): as_count(count) for name, count in run["lag"].items()}
+        if "interval" in changes and (coverage := validation.metrics.find(Coverage)):
+            coverage.restore(Coverage(learner.task).arrays)
         read_options = overrides.read.resume(ReadOptions.restored(run["read_options"]), origin)
         outputs = {name: _checked_mark(mark) for name, mark in run["outputs"].items() if mark}
-        return cls(
-            validation, read_options, Positions(run["positions"]), outputs, run.get("served")
-        )
+        positions, served = Positions(run["positions"]), run.get("served")
+        return cls(validation, read_options, positions, outputs, served, changes=changes)
 
     def content(self) -> State:
         run = {
@@ -80,6 +87,7 @@ class Checkpoint:
             "read_options": self.read_options.state(),
             "validation_options": self.validation.options.state(),
             "positions": self.positions.state(),
+            "lag": self.validation.lag,
             "outputs": self.outputs,
             "validation": self.validation.state(),
             "sorted_by_label": self.validation.sorted_by_label,

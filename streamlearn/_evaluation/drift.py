@@ -18,7 +18,7 @@ HUGE = 1e300  # Larger errors count as this, so that their sum fits in a float.
 
 class DriftDetector:
     def __init__(self, needs_unit: bool) -> None:
-        """Errors that are 0 or 1 need no unit."""
+        """Mistakes, which are 0 or 1, and log losses need no unit."""
         self._needs_unit, self._seen = needs_unit, 0
         self._restart()
 

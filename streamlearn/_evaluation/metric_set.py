@@ -7,6 +7,7 @@ import numpy as np
 from streamlearn._arrays import Floats
 from streamlearn._evaluation.metrics import METRICS
 from streamlearn._evaluation.metrics.metric import MainMetric, Metric, ratio
+from streamlearn._evaluation.recent import RecentMeans
 from streamlearn._evaluation.report import Report, WorstKey
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Task
@@ -25,7 +26,7 @@ class MetricSet:
         self.count = 0
         self._keyed = keyed
         self._baselines = {name: type(self.main)(task) for name in baselines}
-        self._recent = np.zeros((2, window))  # A ring of weighted scores, and one of weights.
+        self._recent = RecentMeans(task, self.main.name, window)
         self._by_key = np.zeros((0, 3))  # Weighted scores, weights, labelled events.
 
     def add(self, batch: PredictionBatch, estimates: Floats) -> None:
@@ -38,13 +39,16 @@ class MetricSet:
             metric.add(batch if metric.task.labels else batch.ignoring(np.isnan(naive)), naive)
         self.count += len(batch)
 
-        window = self._recent.shape[1]
-        tail = slice(None) if self._keyed else slice(-window, None)
-        weights = batch.weights[tail]
-        scores = self.weighted_scores(batch.y[tail], estimates[tail], weights)
-        ring = np.arange(self.count - min(len(batch), window), self.count) % window
-        self._recent[:, ring] = scores[-window:], weights[-window:]
-        if self._keyed and len(batch):
+        if not len(batch):
+            return
+
+        window = self._recent.window
+        tail, own = PredictionBatch(batch.records[-window:], batch.n_baselines), estimates[-window:]
+        with np.errstate(over="ignore", invalid="ignore"):
+            self._recent.add(tail, own, self.main.scores(tail.y, own), self.count)
+        if self._keyed:
+            weights = batch.weights
+            scores = self.weighted_scores(batch.y, estimates, weights)
             if (lacking := batch.keys.max() + 1 - len(self._by_key)) > 0:
                 self._by_key = np.pad(self._by_key, [(0, lacking), (0, 0)])
             for column, terms in enumerate((scores, weights, np.ones(len(batch)))):
@@ -62,8 +66,7 @@ class MetricSet:
         report["metrics"] = {}
         for metric in self._metrics:
             report["metrics"] |= metric.values()
-        with np.errstate(over="ignore", invalid="ignore"):
-            report["recent"] = {self.main.name: ratio(*self._recent.sum(axis=1).tolist())}
+        report["recent"] = self._recent.values()
         report["baselines"] = {
             name: {key: own.values()[key] for key in own.baseline_metrics}
             for name, own in self._baselines.items()
@@ -92,7 +95,7 @@ class MetricSet:
             "count": self.count,
             "metrics": {metric.tag: metric.arrays for metric in self._metrics},
             "baselines": {name: metric.arrays for name, metric in self._baselines.items()},
-            "recent": self._recent,
+            "recent": self._recent.rings,
             "by_key": self._by_key,
         }
 
@@ -104,7 +107,7 @@ class MetricSet:
                 metric.restore(state["metrics"][metric.tag])
         for name, metric in self._baselines.items():
             metric.restore(state["baselines"][name])
-        self._recent[:] = state["recent"].reshape(self._recent.shape)
+        self._recent.restore(state["recent"], self.count)
         self._by_key = state["by_key"].reshape(-1, 3).copy()
         if not np.isfinite(self._by_key[:, 2]).all():
             raise ValueError("a key's events are not a count")

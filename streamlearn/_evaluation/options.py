@@ -14,11 +14,11 @@ from streamlearn._spans import Span, span
 class ValidationOptions(Settings):
     SECTION = "Validation"
 
-    window: int = fixed(1000, "The labels in the recent metric.", "N", least=1, most=1_000_000)
+    window: int = setting(1000, "The labels in the recent metric.", "N", least=1, most=1_000_000)
     delay: Span = fixed(
         0, "Reveal each label N events late, or a span such as 2h.", "N", normalize=span
     )
-    join_labels: bool = fixed(False, "A later row with an event's --id brings its label.")
+    join_labels: bool = setting(False, "A later row with an event's --id brings its label.")
     label_window: Span = setting(
         0, "Wait for a label for N more events, or a span such as 1h.", "SPAN", normalize=span
     )

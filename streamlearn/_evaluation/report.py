@@ -80,7 +80,9 @@ class Report(ModelReport, total=False):
     warm_up: int
     skipped: int
     bad_cells: int
+    missing: dict[str, int]
     unseen: dict[str, int]
+    lag: dict[str, int]
     clipped: int
     not_learned: int
     baselines: dict[str, MetricValues]

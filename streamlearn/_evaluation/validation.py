@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from streamlearn._arrays import Floats
 from streamlearn._errors import EventError, PastLimit, StreamlearnError
+from streamlearn._evaluation.column_counts import ColumnCounts
 from streamlearn._evaluation.drift import DriftDetector
 from streamlearn._evaluation.metric_set import MetricSet
 from streamlearn._evaluation.metrics.confusion import ConfusionMatrix
 from streamlearn._evaluation.metrics.label_order import LabelOrder
+from streamlearn._evaluation.metrics.probabilities import log_losses
 from streamlearn._evaluation.options import ValidationOptions
 from streamlearn._evaluation.report import Report
 from streamlearn._evaluation.series import clock_report
@@ -20,6 +22,7 @@ from streamlearn._learner.blocks import StreamState, process_block
 from streamlearn._learner.label_window import pending_labels
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
+from streamlearn._learner.probabilities import ProbabilisticClassification
 from streamlearn._sources.block import Block
 from streamlearn._sources.limits import startup_events
 from streamlearn._storage import State, as_count, of_tag
@@ -48,6 +51,7 @@ class Validation:
         learner.task.check_schema(learner.schema)
         self.epoch, self.is_holdout = 1, False
         self.alarms: list[int] = []
+        self.lag: dict[str, int] = {}  # By topic, the messages that have not been read.
         self._learning = learning
         if not learning and learner.task.labels and learner.task.outputs == 2:
             # A third label among the targets changes nothing in a model that is not learning.
@@ -83,7 +87,7 @@ class Validation:
             self._skip_after,
             self._skipped_errors,
         )
-        self.effects = self._stream.stats
+        self.effects, self.columns = self._stream.stats, ColumnCounts()
         self.skipped = self.bad_cells = self.warm_up = 0
         # The first so many keys have learned already, and need no warm-up.
         self._trained_keys = len(self.learner.keys.models) if self.learner.events else 0
@@ -110,6 +114,7 @@ class Validation:
         self._settle_positive_class(answers)
         estimates = self.learner.task.estimates(answers)
         self.metrics.add(answers, estimates)
+        self.columns.add(block.features, block.rows[result.arrivals.rows], self.effects)
         alarms = []
         if self._drift:
             rises = list(self._drift.rises(self._errors(answers, estimates)[~warm_up]))
@@ -147,7 +152,10 @@ class Validation:
             )
 
     def _errors(self, answers: PredictionBatch, estimates: Floats) -> Floats:
-        if self.learner.task.labels:
+        # Where a label is rare it is seldom the prediction, so mistakes would not show a change.
+        if isinstance(task := self.learner.task, ProbabilisticClassification):
+            return log_losses(task.true_label_probability(answers))
+        if task.labels:
             return 1 - self.metrics.main.scores(answers.y, estimates)
         with np.errstate(over="ignore", invalid="ignore"):
             return np.abs(answers.y - estimates)
@@ -215,6 +223,10 @@ class Validation:
             report["clipped"] = self.effects.clipped
             report["not_learned"] = self.effects.not_learned
         self.metrics.extend(report, final)
+        report["missing"] = self.columns.missing(learner)
+        report["unseen"] = dict(sorted(self.columns.unseen.items()))
+        if self.lag:
+            report["lag"] = self.lag
         if self._stream.pending:
             report |= cast(Report, self._stream.pending.counts())
         if self.options.drift:
@@ -242,6 +254,7 @@ class Validation:
             "clipped": self.effects.clipped,
             "not_learned": self.effects.not_learned,
             "metrics": self.metrics.state(),
+            "columns": self.columns.state(),
             "baselines": self._stream.baselines.state(),
             "pending": pending and pending.state(self.learner.keys.models),
             "drift": self._drift and self._drift.state(),
@@ -261,6 +274,7 @@ class Validation:
         self.effects.not_learned = as_count(state["not_learned"])
         self.alarms = list(map(as_count, state["alarms"]))
         self.metrics.restore(state["metrics"])
+        self.columns.restore(state["columns"])
         self._stream.baselines.restore(state["baselines"])
         if (pending := self._stream.pending) and state["pending"]:
             pending.restore(state["pending"], self.learner.keys.models, self.learner.task.is_target)

@@ -129,6 +129,8 @@ class UpdateStats:
     clipped: int
     not_learned: int
     moved: float
+    unseen: dict[str, int]
+    def __init__(self) -> None: ...
 
 class BatchLoop:
     def __init__(

@@ -33,11 +33,11 @@ class ModelConfig(Settings):
 
     model: str = fixed("linear", "One of {models}.", "NAME")
     solver: str | None = fixed(None, "auto (the default) or sgd; {solvers}.", "NAME")
-    learning_rate: float | None = fixed(
+    learning_rate: float | None = setting(
         None, "Without --solver, selects sgd.", "RATE", above=0, most=MAX_VALUE
     )
     batch_size: int | None = fixed(None, "The events in a step of minibatch.", "N", least=1)
-    l2: float | None = fixed(0.0, "Shrink the weights.", "PENALTY", least=0, most=MAX_VALUE)
+    l2: float | None = setting(0.0, "Shrink the weights.", "PENALTY", least=0, most=MAX_VALUE)
     l1: float | None = fixed(
         0.0,
         "Shrink the weights, some to exactly 0.",
@@ -46,7 +46,7 @@ class ModelConfig(Settings):
         most=MAX_VALUE,
         keyword=True,
     )
-    margin: float | None = fixed(
+    margin: float | None = setting(
         None, "Also update when right by at most M.", "M", least=0, most=MAX_VALUE
     )
     positive: object = fixed(None, "The label of class 1.", "LABEL", parse=parse_label)
@@ -72,8 +72,14 @@ class ModelConfig(Settings):
         None, "At most 2^BITS weights for categories, words and crosses.", "BITS", least=1, most=30
     )
 
-    interval: float | None = _forecast(
-        None, "Add a band meant to hold this share of targets.", "P", above=0, below=1, keyword=True
+    interval: float | None = setting(
+        None,
+        "Add a band meant to hold this share of targets.",
+        "P",
+        above=0,
+        below=1,
+        keyword=True,
+        section="Forecasts and bands",
     )
     horizon: Span | None = _forecast(
         None,

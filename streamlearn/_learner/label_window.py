@@ -33,6 +33,9 @@ def _target_of(learner: Learner, label: Hashable) -> float:
             return labels.add(labels.match(label))
         except DataError as error:
             raise SettingsError(f"--default-label: {error}") from None
-    if not (isinstance(label, Real) and abs(float(label)) <= learner.model.solver.max_value):
+    solver = learner.model.solver
+    if not (isinstance(label, Real) and abs(float(label)) <= solver.max_value):
         raise SettingsError(f"--default-label must be a number, as the target is, not {label!r}")
+    if float(label) < solver.min_target:
+        raise SettingsError(f"--default-label {label} is a target that this loss does not take")
     return float(label)

@@ -115,9 +115,15 @@ class Learner:
         return self.keys.add(key, self._new_model()) if index is None else index
 
     def resume_with(self, overrides: Overrides[ModelConfig], origin: object) -> None:
-        """Apply the settings that may change on resuming. The others must agree with ours."""
+        """Apply the settings that may change on resuming. The others must agree with ours.
+
+        The solvers keep the settings that they were built with, and a `copy` has the new ones.
+        """
         config = overrides.resume(replace(self.config, solver=self.solver_name), origin)
-        choose_solver(config)
+        try:
+            choose_solver(config)
+        except SettingsError as error:
+            raise SettingsError(f"an option contradicts {origin}: {error}") from None
         self.config = replace(config, solver=self.config.solver)
         self.task.reconfigure(self.config)
 

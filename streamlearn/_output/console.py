@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, Self, TextIO
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+LONG_RUN_SECONDS = 60
+
 
 def printable(text: object) -> str:
     """Escape control characters, so that users' text cannot control a terminal or break a line."""
@@ -30,7 +32,8 @@ class Console:
         shared = stdout_taken and sys.stdout.isatty()
         self._terminal = terminals[0] if terminals and not shared else None
         self._progress: Progress | None = None
-        self._began = time.monotonic()
+        self._opened = self._began = time.monotonic()
+        self.shows_time = False  # Whether lines have a time from the start, as a service's do.
         self._events = 0
 
     def __enter__(self) -> Self:
@@ -76,6 +79,11 @@ class Console:
             text = f"{self._events:,} events, {rate:,.0f} a second"
             self._progress.update(self._progress.task_ids[0], completed=completed, description=text)
 
+    def timestamp(self) -> str:
+        """Return the time for a line of a long run's log, and otherwise nothing."""
+        is_long = self.shows_time or time.monotonic() > self._opened + LONG_RUN_SECONDS
+        return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()) if is_long else ""
+
     def line(self, text: str = "", style: str = "") -> None:
         self._write(self._reports, printable(text), style)
 
@@ -90,7 +98,7 @@ class Console:
 
     def _to_stderr(self, text: str, style: str) -> None:
         with suppress(BrokenPipeError):  # A closed stderr is no reason to stop.
-            self._write(sys.stderr, text, style)
+            self._write(sys.stderr, f"{self.timestamp()} {text}".lstrip(), style)
 
     def _write(self, stream: TextIO, text: str, style: str) -> None:
         if self._progress and stream.isatty():

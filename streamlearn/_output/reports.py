@@ -26,10 +26,13 @@ class JsonReports:
     def write(self, report: Report) -> None:
         if report["final"]:
             warn_if_sorted(report, self._console)
-        self._console.json(report)
+        self._console.json(report if report["final"] else {**report, **self._time()})
 
     def alarm(self, event: int) -> None:
-        self._console.json({"final": False, "drift": True, "event": event})
+        self._console.json({"final": False, "drift": True, "event": event} | self._time())
+
+    def _time(self) -> dict[str, str]:
+        return {"time": now} if (now := self._console.timestamp()) else {}
 
 
 class TextReports:
@@ -65,7 +68,8 @@ class TextReports:
             console.line(" ".join(map(str.rjust, cells, widths)), "bold")
         position = report["epoch"], report["events"], report["labelled"]
         if position != self._last:
-            console.line(" ".join(map(str.rjust, cells.values(), widths)))
+            row = *map(str.rjust, cells.values(), widths), console.timestamp()
+            console.line(" ".join(row).rstrip())
         self._last = position
         if report["final"]:
             for line in ["", *summary(report)]:
@@ -73,4 +77,5 @@ class TextReports:
             warn_if_sorted(report, console)
 
     def alarm(self, event: int) -> None:
-        self._console.line(f"Drift at event {event:,}: the error has risen.", "bold yellow")
+        text = f"{self._console.timestamp()} Drift at event {event:,}: the error has risen."
+        self._console.line(text.lstrip(), "bold yellow")

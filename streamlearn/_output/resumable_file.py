@@ -3,13 +3,14 @@
 import os
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from streamlearn._errors import CheckpointError
 from streamlearn._file_digest import digest_of, ends_of, read_at
 from streamlearn._output.writer import InterruptibleWriter
 from streamlearn._storage import State
+from streamlearn._system import sync_folder
 
 PEEK_BYTES = 1 << 12
 
@@ -38,6 +39,9 @@ class ResumableFile:
                 self._file = closing.enter_context(Path(path).open("a+b", buffering=0))
                 self._writer = InterruptibleWriter(self._file.fileno(), path)
                 self._resume(mark, is_unsaved)
+                if not self._size:  # A checkpoint must not outlive the new file's name in a crash.
+                    with suppress(PermissionError):
+                        sync_folder(Path(path).resolve().parent)
                 self._closing = closing.pop_all()
         self.continued = self._size > 0
         self.is_terminal = self._writer.isatty()

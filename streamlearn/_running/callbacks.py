@@ -19,7 +19,8 @@ from streamlearn._running.options import CHECKPOINT_SECONDS, FrozenOptions
 from streamlearn._running.schedule import UNLIMITED, Schedule
 from streamlearn._sources.block import Block
 from streamlearn._sources.transports.positions import Positions
-from streamlearn._storage import State, files
+from streamlearn._storage import State
+from streamlearn._storage.checkpoint_file import CheckpointFile
 
 if TYPE_CHECKING:
     from streamlearn._output.plot import Plot
@@ -177,11 +178,11 @@ class CheckpointSaver(Callback):
     def __init__(
         self,
         checkpoint: Checkpoint,
-        path: Path,
+        file: CheckpointFile,
         every: int | None,
         outputs: Mapping[str, ResumableOutput | None],
     ) -> None:
-        self._checkpoint, self._path, self._outputs = checkpoint, path, outputs
+        self._checkpoint, self.file, self._outputs = checkpoint, file, outputs
         self._validation = checkpoint.validation
         self._schedule = Schedule(self._validation, every, None if every else CHECKPOINT_SECONDS)
 
@@ -213,5 +214,5 @@ class CheckpointSaver(Callback):
     def save(self) -> None:
         marks = {name: output.mark() for name, output in self._outputs.items() if output}
         self._checkpoint.outputs |= {name: mark for name, mark in marks.items() if mark}
-        files.write(self._path, self._checkpoint.content())
+        self.file.write(self._checkpoint.content())
         self._schedule.restart()

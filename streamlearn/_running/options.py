@@ -77,9 +77,12 @@ class CheckpointOptions(Settings):
     checkpoint_every: int | None = setting(
         None, f"Save each N events.  [default: each {CHECKPOINT_SECONDS} seconds]", "N", least=1
     )
+    snapshots: int = setting(0, "Keep N earlier checkpoints, an hour or more apart.", "N", least=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.snapshots and not self.checkpoint:
+            raise SettingsError("--snapshots needs --checkpoint")
         if self.checkpoint_every and not self.checkpoint:
             raise SettingsError("--checkpoint-every needs --checkpoint")
 

@@ -80,6 +80,9 @@ class Pipeline:
         except Stopped:
             self.note_unread_rows()
 
+    def lag(self) -> dict[str, int]:
+        return {each.name: lag for each in self.transports if (lag := each.lag) is not None}
+
     def note_unread_rows(self) -> None:
         last = self._last
         where = "the start" if last is None else f"line {last.position.line:,} of {last.source}"

@@ -62,6 +62,7 @@ def predict(
     with ExitStack() as stack:
         path = own.predictions or "-"
         console = stack.enter_context(Console(path == "-"))
+        console.shows_time = options.input.follow
         if own.explain and not any(m.solver.feature_stats() for m in learner.keys.models):
             console.note(
                 f"the {learner.solver_name} solver keeps no means, so a typical row is all 0"
@@ -86,7 +87,7 @@ def predict(
         callbacks = (
             RowWriter(validation, pipeline.bad_rows, predictions),
             UnseenKeys(learner, console),
-            categories := UnseenCategories(learner, console),
+            UnseenCategories(validation.columns, console),
             OutlierWarner(validation, console),
         )
         for block in pipeline.blocks(lambda: validation.max_events):
@@ -99,7 +100,6 @@ def predict(
                 if result.error:
                     raise result.error
         report = validation.report(final=True)
-        report["unseen"] = dict(categories.counts)
         pipeline.check_events(report)
         for callback in callbacks:
             callback.finish()

@@ -33,6 +33,7 @@ def run(options: RunOptions) -> None:
             sorts = needs_time_order(state, options.input)
 
         console = stack.enter_context(Console(options.output.predictions == "-"))
+        console.shows_time = options.input.follow
         known = learner.columns if resumed and validation.events else None
         target = learner.task.target
         reader = Reader(state.read_options, learner.schema, target, console.warn, strict, known)
@@ -46,6 +47,8 @@ def run(options: RunOptions) -> None:
             starts = "; ".join(pipeline.resume(state.positions) if path else [])
         if resumed:
             console.note(f"resuming {resumed} after {validation.events:,} events, {starts}")
+            for change in state.changes.values():
+                console.note(change)
         if resumed and options.start.init:
             console.note("--init is not used, as there is a checkpoint to resume")
         if sorts:  # No position in the files stands for half of that, so it is saved at its end.
@@ -67,7 +70,9 @@ def run(options: RunOptions) -> None:
                             console.note(initial.apply(learner.columns))
                             initial = None
                         trainer.step(block)
+                    validation.lag = pipeline.lag()
                     trainer.tick()
+                validation.lag = pipeline.lag()
                 pipeline.check_events(validation.report(final=False))
                 if not epochs or pipeline.interrupted:
                     break

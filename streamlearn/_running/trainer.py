@@ -25,6 +25,7 @@ from streamlearn._running.options import RunOptions
 from streamlearn._running.outliers import OutlierWarner
 from streamlearn._running.schedule import Schedule
 from streamlearn._sources.block import Block
+from streamlearn._storage.checkpoint_file import CheckpointFile
 
 REPORT_SECONDS = 3
 
@@ -67,7 +68,8 @@ class Trainer:
             self._callbacks.append(LabelBiasWarner(validation, console, stops=autosave))
         if saving.checkpoint:  # It comes before the reporter, so what is reported has been saved.
             outputs = {"predictions": predictions, "rejects": bad_rows}
-            self.saver = CheckpointSaver(state, saving.checkpoint, saving.checkpoint_every, outputs)
+            file = CheckpointFile(saving.checkpoint, saving.snapshots)
+            self.saver = CheckpointSaver(state, file, saving.checkpoint_every, outputs)
             self._callbacks += [self.saver] if autosave else []
         seconds = REPORT_SECONDS if is_live and not reports.trace else None
         schedule = Schedule(validation, reports.every, seconds, doubling=not reports.trace)

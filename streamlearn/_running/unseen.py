@@ -1,9 +1,6 @@
 """Warnings about what `predict` meets and the model has not learned: keys and categories."""
 
-from collections import Counter
-
-import numpy as np
-
+from streamlearn._evaluation.column_counts import ColumnCounts
 from streamlearn._evaluation.validation import StepResult
 from streamlearn._learner.learner import Learner
 from streamlearn._output.console import Console
@@ -37,32 +34,8 @@ class UnseenKeys(Callback):
 
 
 class UnseenCategories(Callback):
-    """Counts, by column, the categories for which no key's model has a weight.
-
-    New words are normal in free text, and after hashing every category has some weight.
-    """
-
-    def __init__(self, learner: Learner, console: Console) -> None:
-        self.counts: Counter[str] = Counter()
-        self._console, self._is_hashed = console, bool(learner.config.hash)
-        self._known = {name for model in learner.keys.models for name in model.names}
-        self._texts = {column.strip().casefold() for column in learner.config.text}
-        self._examples: dict[str, str] = {}
-
-    def after_step(self, result: StepResult) -> None:
-        if not result.block or self._is_hashed or result.block.features.listing is not None:
-            return
-        features = result.block.features
-        starts, codes = np.asarray(features.starts), np.asarray(features.codes)
-        is_event = np.zeros(len(starts) - 1, bool)
-        is_event[result.block.rows[result.arrivals.rows]] = True
-        counts = np.bincount(codes[np.repeat(is_event, np.diff(starts))])
-        for code in np.flatnonzero(counts).tolist():
-            for column, value, *_ in features.cells[code]:
-                is_category = isinstance(value, str) and str(column).casefold() not in self._texts
-                if is_category and f"{column}={value}" not in self._known:
-                    self.counts[str(column)] += int(counts[code])
-                    self._examples.setdefault(str(column), str(value))
+    def __init__(self, counts: ColumnCounts, console: Console) -> None:
+        self.counts, self._examples, self._console = counts.unseen, counts.examples, console
 
     def finish(self) -> None:
         columns = [

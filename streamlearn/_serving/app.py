@@ -37,6 +37,7 @@ class Route(NamedTuple):
 class App:
     def __init__(self, batcher: RequestBatcher, token: bytes | None) -> None:
         self._batcher, self._token, self._buffered = batcher, token, 0
+        self.in_progress = 0  # The requests that have been read whole, and wait for the model.
         self._routes = {
             "/predict": Route(POST, partial(self._post, batcher.predict)),
             "/learn": Route(POST, partial(self._post, batcher.learn)),
@@ -75,12 +76,15 @@ class App:
         try:
             await self._read_body(receive, parts)
             events = RequestEvents.of(body := b"".join(parts))
+            self.in_progress += 1
             try:
                 rows = await handle(events) if events.count else []
             except RequestError as error:
                 if error.status in (400, 422):  # If it is not JSON at all, say that instead.
                     check_json(body)
                 raise
+            finally:
+                self.in_progress -= 1
             return _json(rows if events.is_array else rows[0])
         finally:
             self._buffered -= sum(map(len, parts))

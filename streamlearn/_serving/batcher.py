@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from streamlearn._errors import CheckpointError, OutOfRoom, StreamlearnError
+from streamlearn._errors import CheckpointError, CheckpointReplaced, OutOfRoom, StreamlearnError
 from streamlearn._evaluation.report import Report
 from streamlearn._serving.durable import DurableModel
 from streamlearn._serving.events import RequestError, RequestEvents
@@ -100,7 +100,7 @@ class RequestBatcher:
 
     async def _score(self, events: RequestEvents) -> list[PredictionRow]:
         async with self._model_lock:
-            return self.model.scorer.predict(events)
+            return self.model.scorer.predict(events, self.model.scored)
 
     async def learn(self, events: RequestEvents) -> list[PredictionRow]:
         raise RequestError(403, "this server is --read-only")
@@ -149,6 +149,8 @@ class LearningBatcher(RequestBatcher):
             if self._failure:
                 raise RequestError(503, f"the server is stopping: {self._failure}")
             block = self.model.check(events, with_targets)
+            if with_targets:
+                self.model.check_ids(block)
             await asyncio.to_thread(self.model.write, events, with_targets)
             try:
                 rows = self.model.apply(block, with_targets)
@@ -158,7 +160,10 @@ class LearningBatcher(RequestBatcher):
                     raise
                 is_server_fault = isinstance(error, OSError | OutOfRoom | CheckpointError)
                 raise RequestError(503 if is_server_fault else 422, error) from None
-            await self._save_if_due()
+            try:
+                await self._save_if_due()
+            except CheckpointReplaced as error:  # The events were learned, and saved beside it.
+                self._failure = error
             return rows
 
     async def _roll_back(self) -> None:
@@ -173,7 +178,11 @@ class LearningBatcher(RequestBatcher):
             if self._failure:
                 raise self._failure
             self.model.tick()
-            await self._save_if_due()
+            try:
+                await self._save_if_due()
+            except CheckpointReplaced as error:
+                self._failure = error
+                raise
 
     async def _save_if_due(self) -> None:
         if self.model.should_save():

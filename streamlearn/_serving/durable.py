@@ -13,8 +13,15 @@ from pathlib import Path
 
 import numpy as np
 
-from streamlearn._errors import CheckpointError, OutOfRoom, SettingsError, StreamlearnError
+from streamlearn._errors import (
+    CheckpointError,
+    CheckpointReplaced,
+    OutOfRoom,
+    SettingsError,
+    StreamlearnError,
+)
 from streamlearn._evaluation.checkpoint import NO_OVERRIDES, CheckpointOverrides
+from streamlearn._evaluation.column_counts import ColumnCounts
 from streamlearn._evaluation.validation import Validation
 from streamlearn._output.bad_rows import BadRowLog
 from streamlearn._running.options import RunOptions
@@ -23,7 +30,7 @@ from streamlearn._running.trainer import Trainer
 from streamlearn._running.usage import check_usage
 from streamlearn._serving.console import ServerConsole
 from streamlearn._serving.events import RequestError, RequestEvents
-from streamlearn._serving.recent_ids import RecentIds, digests_of
+from streamlearn._serving.recent_ids import UNKNOWN, RecentIds, content_of, digests_of
 from streamlearn._serving.scorer import PredictionRow, Scorer, rows_of
 from streamlearn._serving.validation import check_features, check_targets
 from streamlearn._sources.block import Block
@@ -42,7 +49,8 @@ class DurableModel:
     ) -> None:
         self._path, self._options, self._console = path, options, console
         self.retries = self.failed_saves = 0
-        self._next_try = 0.0
+        self._next_try, self.saved_at = 0.0, time.time()
+        self.scored = ColumnCounts()
         resumed = lock_checkpoint(path, stack)
         self.log = Log(path)
         stack.callback(self.log.close)
@@ -59,6 +67,8 @@ class DurableModel:
         self.save()
         if resumed:
             console.note(f"resuming {path} after {self.scorer.validation.events:,} events")
+        for change in self.scorer.state.changes.values():
+            console.note(change)
 
     def _open(self, overrides: CheckpointOverrides, exists: bool = True) -> None:
         self._outputs.close()
@@ -66,13 +76,15 @@ class DurableModel:
             self._path if exists else None, overrides, self._options.reports.trace
         )
         _check_usage(self._options, state.validation)
+        if not exists and state.validation.learner.schema.target is None:
+            raise SettingsError(f"{self._path} does not exist, and a new model needs --target")
         if not exists and (initial := self._options.start.weights_for(state.validation.learner)):
             self._console.note(initial.apply())
         with interpreting(self._path):
-            new = {"tag": TAG, "log": secrets.token_hex(8), "records": 0, "ids": ""}
+            new = {"tag": TAG, "log": secrets.token_hex(8), "records": 0, "ids": "", "contents": ""}
             served = of_tag(state.served or new, TAG)
             self._name, covered = as_text(served["log"]), as_count(served["records"])
-            self._recent_ids = RecentIds(state.validation.options.max_pending, served["ids"])
+            self._recent_ids = RecentIds(state.validation.options.max_pending, served)
         self.scorer = Scorer(state, self._console)
         bad_rows = BadRowLog(self._console, None)
         self._trainer = Trainer(
@@ -104,6 +116,11 @@ class DurableModel:
             check_targets(self.scorer, block)
         check_features(self.scorer, block)
         return block
+
+    def check_ids(self, block: Block) -> None:
+        """A labelled event that comes again must be the same one. A joined label may differ."""
+        if block.ids and not self.scorer.validation.options.join_labels:
+            self._recent_ids.check(block, digests_of(block, by_key=True))
 
     def write(self, events: RequestEvents, with_targets: bool) -> None:
         try:
@@ -144,12 +161,17 @@ class DurableModel:
             indices = (piece.locations.lines[batch.rows] - 1).tolist()
             rows.update(zip(indices, rows_of(learner, piece, batch), strict=True))
             self._trainer.tick()
-        self._recent_ids.add(digests[i] for i in rows)
+        for i in rows:
+            if digest := digests[i]:
+                self._recent_ids.add(digest, UNKNOWN if joins else content_of(block, i))
         unmatched = set(unseen) - rows.keys()
         return [rows.get(i) or _ignored(block, i, i in unmatched) for i in range(len(block))]
 
     def roll_back(self) -> None:
         self.log.retract()
+        assert self._trainer.saver
+        if self._trainer.saver.file.is_replaced():
+            raise CheckpointReplaced(f"{self._path} was replaced while the server ran")
         self._open(self._options.overrides)
         self.try_saving()  # So that the next such request has nothing to replay.
 
@@ -159,12 +181,15 @@ class DurableModel:
     def should_save(self) -> bool:
         assert self._trainer.saver
         is_due = self._trainer.saver.is_due() or self.log.size > MAX_LOG_BYTES
+        is_due = is_due or self._trainer.saver.file.is_replaced()
         return is_due and time.monotonic() >= self._next_try
 
     def try_saving(self) -> None:
         try:
             self.save()
             self._next_try = 0.0
+        except CheckpointReplaced:
+            raise
         except (StreamlearnError, OSError) as error:
             if not self._next_try:
                 self._console.warn(f"{error}; the log still holds every event")
@@ -172,11 +197,16 @@ class DurableModel:
             self._next_try = time.monotonic() + SAVE_AGAIN_SECONDS
 
     def save(self) -> None:
-        own = {"log": self._name, "records": self.log.number, "ids": self._recent_ids.state()}
+        own = {"log": self._name, "records": self.log.number} | self._recent_ids.state()
         self.scorer.state.served = {"tag": TAG} | own
         assert self._trainer.saver
-        self._trainer.saver.save()
+        try:
+            self._trainer.saver.save()
+        except CheckpointReplaced:  # The log's events were saved beside it, with all the rest.
+            self.log.empty()
+            raise
         self.log.empty()
+        self.saved_at = time.time()
 
     def finish(self) -> None:
         self.save()

@@ -1,5 +1,6 @@
 """The report and the server's own counts, as Prometheus text."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ COUNTERS = {
     "updates": "Changes to the weights.",
     "expired": "Events whose label never came.",
     "unmatched": "Labels for which no event waited.",
+    "early": "Those of them whose event came later.",
+    "defaulted": "Events that took the default label.",
     "repeated": "Joined events and labels that came again.",
     "clipped": "Events with a value that was clipped as an outlier.",
     "not_learned": "Events that were left out as outliers.",
@@ -52,8 +55,8 @@ class ServerMetrics:
         )
         for (route, status), count in self._responses.items():
             responses.add_metric([route, str(status)], count)
-        durability = _of_durable(model) if isinstance(model, DurableModel) else ()
-        families = [*_of_report(report), *durability, responses]
+        durability = _of_durable(model) if isinstance(model, DurableModel) else _of_reader(model)
+        families = [*_of_report(report), *_of_model(model), *durability, responses]
         return generate_latest(_Collected(families)) + generate_latest(self._registry)
 
 
@@ -68,6 +71,8 @@ class _Collected:
 def _of_report(report: Mapping[str, Any]) -> Iterator[Metric]:
     """Users' text stands only in the values of labels, which the library escapes."""
     names = {name: report.get(name) or "" for name in ("model", "solver", "target")}
+    if "early" in report:  # These have left the report's count, but a counter must never fall.
+        report = {**report, "unmatched": report["unmatched"] + report["early"]}
     yield InfoMetricFamily("streamlearn", "What is served.", value=names)
     for family, texts in (CounterMetricFamily, COUNTERS), (GaugeMetricFamily, GAUGES):
         for name in filter(report.__contains__, texts):
@@ -75,6 +80,10 @@ def _of_report(report: Mapping[str, Any]) -> Iterator[Metric]:
     yield _gauge("metric", "Over all labels.", {"": report["metrics"]})
     yield _gauge("recent", "Over the last --window labels.", {"": report["recent"]})
     yield _gauge("baseline", "Of the naive predictors.", report["baselines"], "baseline")
+    lag = GaugeMetricFamily("streamlearn_kafka_lag", "Messages not yet read.", labels=["topic"])
+    for topic, count in report.get("lag", {}).items():
+        lag.add_metric([topic], count)
+    yield lag
     if "drift_alarms" in report:
         last = max(report["drift_alarms"], default=0)
         yield GaugeMetricFamily("streamlearn_last_drift_event", "Of the last alarm.", value=last)
@@ -87,6 +96,25 @@ def _gauge(name: str, text: str, groups: Mapping[str, Mapping[str, Any]], *label
             if value is not None:
                 gauge.add_metric([metric, group], value)
     return gauge
+
+
+def _of_model(model: DurableModel | ReadOnlyModel) -> Iterator[Metric]:
+    learner, age = model.scorer.learner, max(0, time.time() - model.saved_at)
+    yield GaugeMetricFamily("streamlearn_model_age_seconds", "Since its checkpoint was saved.", age)
+    yield GaugeMetricFamily("streamlearn_model_events", "That it has learned.", learner.events)
+    labels = ["column", "stage"]
+    missing = CounterMetricFamily("streamlearn_missing", "Empty cells.", labels=labels)
+    unseen = CounterMetricFamily("streamlearn_unseen", "Categories with no weight.", labels=labels)
+    for stage, counts in ("learn", model.scorer.validation.columns), ("predict", model.scored):
+        for family, by_column in (missing, counts.missing(learner)), (unseen, counts.unseen):
+            for column, count in by_column.items():
+                family.add_metric([column, stage], count)
+    yield from (missing, unseen)
+
+
+def _of_reader(model: ReadOnlyModel) -> Iterator[Metric]:
+    text = "Checkpoints that could not be read."
+    yield CounterMetricFamily("streamlearn_failed_reloads", text, model.failed_reloads)
 
 
 def _of_durable(model: DurableModel) -> Iterator[Metric]:

@@ -15,10 +15,11 @@ from streamlearn._serving.batcher import LearningBatcher, RequestBatcher
 from streamlearn._serving.console import ServerConsole
 from streamlearn._serving.durable import DurableModel
 from streamlearn._serving.options import ServerOptions
+from streamlearn._serving.protocol import HttpProtocol
 from streamlearn._serving.scorer import ReadOnlyModel
 from streamlearn._settings import flag
 
-GRACE_SECONDS = 5  # For the requests that are in progress at a stop.
+GRACE_SECONDS = 5  # At a stop, how long slow clients get to send a request or take its answer.
 
 
 def serve(own: ServerOptions, frozen: FrozenOptions, options: RunOptions) -> None:
@@ -33,6 +34,7 @@ def serve(own: ServerOptions, frozen: FrozenOptions, options: RunOptions) -> Non
     with ExitStack() as stack:
         listener = stack.enter_context(listening(own.host, own.port))
         console = stack.enter_context(ServerConsole(options.output.predictions == "-"))
+        console.shows_time = True
         batcher: RequestBatcher
         if own.read_only:
             batcher = RequestBatcher(ReadOnlyModel(path, options.overrides, frozen, console))
@@ -68,14 +70,29 @@ class Server(uvicorn.Server):
     def __init__(self, app: App) -> None:
         config = uvicorn.Config(
             app,
+            http=HttpProtocol,
             ws="none",
             lifespan="off",
             proxy_headers=False,
             access_log=False,
             log_level="error",
-            timeout_graceful_shutdown=GRACE_SECONDS,
         )
         super().__init__(config)
+        self._app = app
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """uvicorn's own timeout would cancel requests that are being learned, and answer 500."""
+        dropping = asyncio.create_task(self._drop_slow_clients())
+        await super().shutdown(sockets)
+        dropping.cancel()
+
+    async def _drop_slow_clients(self) -> None:
+        quiet = 0.0
+        while quiet < GRACE_SECONDS:
+            await asyncio.sleep(0.1)
+            quiet = 0 if self._app.in_progress else quiet + 0.1
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
 
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         return nullcontext()  # `stopping_on_signals` handles them, as in a run.

@@ -3,7 +3,7 @@
 import glob
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,23 +21,49 @@ def opened(path: Path) -> Iterator[State]:
         yield document.read(file, path)
 
 
-def write(path: Path, content: State) -> None:
-    """Replace the file in one step, so that a crash leaves either the old one or the new."""
+def write(path: Path, content: State, choose: Callable[[Path], Path] | None = None) -> Path:
+    """Replace the file in one step, so that a crash leaves either the old one or the new.
+
+    `choose` is given the finished temporary file, and returns where it goes. So does this.
+    """
     path = path.resolve()
-    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
-    try:
+    with _temporary(path) as temporary:
         with temporary.open("xb", BUFFER_BYTES) as file:
             if path.exists():
                 shutil.copymode(path, temporary)
             file.writelines(document.pieces(content))
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(path)
-        _system.sync_folder(path.parent)
+        return _move(temporary, choose(temporary) if choose else path)
+
+
+def copy(path: Path, destination: Path) -> None:
+    """Copy a file within its folder, with its time, in one step."""
+    with _temporary(path) as temporary:
+        with path.open("rb") as old, temporary.open("xb") as file:
+            shutil.copymode(path, temporary)
+            shutil.copyfileobj(old, file)
+            file.flush()
+            shutil.copystat(path, temporary)
+            os.fsync(file.fileno())
+        _move(temporary, destination)
+
+
+@contextmanager
+def _temporary(path: Path) -> Iterator[Path]:
+    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        yield temporary
     except OSError as error:
         raise CheckpointError(f"cannot save {path}: {error.strerror}") from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _move(temporary: Path, path: Path) -> Path:
+    temporary.replace(path)
+    _system.sync_folder(path.parent)
+    return path
 
 
 def _remove_temporary_files(path: Path) -> None:

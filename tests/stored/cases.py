@@ -356,6 +356,12 @@ CASES = [
     Series("run-series", streams.daily, "--time when --horizon 7d --interval 0.9", since=2),
     Series("run-series-sgd", streams.daily, "--time when --horizon 2 --solver sgd", since=2),
     Series("run-series-closed", streams.weekdays, "--time when --horizon 3 --gaps zero", since=3),
+    Run(
+        "run-label-window",
+        streams.novel,
+        "--id id --join-labels --label-window 3 --default-label 0 --solver sgd",
+        since=3,
+    ),
     Served("served", streams.numbered, "--target y --id id --solver sgd", since=2),
     ForecasterPickle("forecaster", streams.daily, "linear exact", since=2),
 ]

@@ -24,6 +24,8 @@ class Coverage(Metric):
 
     def add(self, batch: PredictionBatch, estimates: Floats) -> None:
         lower, upper = batch.outputs.T
+        batch = batch.ignoring(np.isnan(lower))  # These were predicted before there was a band.
+        lower, upper = np.nan_to_num(lower), np.nan_to_num(upper)
         held = ((lower <= batch.y) & (batch.y <= upper)).astype(float)
         add_errors(self.arrays["held"], held, np.zeros(len(batch)), batch.weights)
         add_errors(self.arrays["widths"], upper, lower, batch.weights)

@@ -14,6 +14,10 @@ THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 BINS = 100
 
 
+def log_losses(true_label_probability: Floats) -> Floats:
+    return -np.log(np.maximum(true_label_probability, MIN_PROBABILITY))
+
+
 class LogLoss(Metric):
     """Its `mse` is that of the true label's probability: for two labels, the Brier score."""
 
@@ -30,7 +34,7 @@ class LogLoss(Metric):
 
     def add(self, batch: PredictionBatch, estimates: Floats) -> None:
         probability, sums = self.task.true_label_probability(batch), self.arrays["sums"]
-        log_loss = -np.log(np.maximum(probability, MIN_PROBABILITY))
+        log_loss = log_losses(probability)
         for k, loss in enumerate([np.ones(len(batch)), log_loss, (1 - probability) ** 2]):
             sums[k] = np.cumsum(np.append(sums[k], batch.weights * loss))[-1]  # In event order.
 

@@ -138,6 +138,31 @@ cdef class Features:
         filled = [name for name, array in zip(self.names, self.arrays) if not np.isnan(array).all()]
         return [*filled, *dict.fromkeys([pair[0] for cell in self.cells for pair in cell])]
 
+    def count_filled(self, const Py_ssize_t[::1] rows):
+        """Return, by column, how many of these rows have a value. It is not for sparse formats."""
+        cdef Py_ssize_t[::1] numbers = np.zeros(self.width + 1, np.intp)
+        cdef Py_ssize_t[::1] uses = np.zeros(len(self.cells) + 1, np.intp)
+        cdef Py_ssize_t i, j, count, start, end
+        with nogil:
+            for start in range(0, rows.shape[0], 256):  # So many rows stay in the cache.
+                end = min(start + 256, rows.shape[0])
+                for j in range(self.width):
+                    count = 0
+                    for i in range(start, end):
+                        count += not isnan(number_at(self.columns + j, rows[i]))
+                    numbers[j] += count
+            for i in range(rows.shape[0]):
+                for j in range(self.starts[rows[i]], self.starts[rows[i] + 1]):
+                    uses[self.codes[j]] += 1
+        counts = {str(self.names[j]): numbers[j] for j in range(self.width) if numbers[j]}
+        for j, cell in enumerate(self.cells):
+            if uses[j] and cell:
+                column = str(cell[0][0])
+                if column.endswith((".hour", ".weekday", ".month")):
+                    column = column.rpartition(".")[0]
+                counts[column] = counts.get(column, 0) + uses[j]
+        return counts
+
     def are_within(self, const Py_ssize_t[::1] rows, double limit):
         """Return True only if no value in these rows is beyond ±limit. False may be cautious."""
         cdef Py_ssize_t i, f

@@ -76,5 +76,8 @@ cdef class WithInterval(Wrapper):
         return super().state() | {"interval": self.estimator.state()}
 
     def restore(self, state):
+        if state["tag"] == self.tag:
+            self.estimator.restore(state["interval"])
+        else:  # The model had no interval until now.
+            state = {"tag": self.tag, "inner": state}
         super().restore(state)
-        self.estimator.restore(state["interval"])

@@ -19,6 +19,10 @@ cdef class UpdateStats:
     cdef public bint measure_moves  # Whether to add the length of each update to `moved`.
     cdef public long long updates, features, clipped, not_learned
     cdef public double moved
+    cdef public dict unseen  # By feature name, the categories that were met without a weight.
+
+    def __init__(self):
+        self.unseen = {}
 
 
 cdef class BatchLoop:
@@ -190,6 +194,8 @@ cdef class BatchLoop:
         if not isnan(event.y) and (self.learning or model.assign_class is not None):
             model.check(event)
         self.n_unseen = self.build_row(self.rows[i], model)
+        if self.n_unseen and self.records is not None:
+            self.count_unseen(model)
         record[0] = Record(i, number, number, event.key, event.sample_weight, event.y, event.y, 0)
         if self.baselines is not None:
             self.baselines.predict(event, extras_of(record))
@@ -271,6 +277,22 @@ cdef class BatchLoop:
         self.stats.features += solver.n_features - n_features
         self.stats.not_learned += solver.not_learned
         solver.not_learned = False
+
+    cdef int count_unseen(self, Model model) except -1 nogil:
+        """New words and crosses are usual, and so are left out."""
+        cdef const Term* term
+        cdef Py_ssize_t i
+        for i in range(self.terms.count if self.features.listing is None else 0):
+            term = self.terms.items + i
+            if not (term.is_numeric or term.transformer) and model.vocabulary.find(term.id).slot < 0:
+                with gil:
+                    self.count_category(term)
+        return 0
+
+    cdef int count_category(self, const Term* term) except -1:
+        name = str(self.terms.name(term))
+        self.stats.unseen[name] = self.stats.unseen.get(name, 0) + 1
+        return 0
 
     cdef int save_weights(self, Solver solver, Py_ssize_t class_index) except -1 nogil:
         self.weights_before.reserve(self.row.count + 1)

@@ -41,7 +41,11 @@ class Brokers:
         from confluent_kafka import KafkaException
 
         silent = logging.Logger("librdkafka", logging.CRITICAL + 1)
-        own = {"bootstrap.servers": self._servers, "error_cb": self._on_error, "logger": silent}
+        own: dict[str, Any] = {
+            "bootstrap.servers": self._servers,
+            "error_cb": self._on_error,
+            "logger": silent,
+        }
         try:
             return kind({"client.id": "streamlearn"} | defaults | self._settings | fixed | own)
         except (KafkaException, TypeError, ValueError) as error:
@@ -83,7 +87,7 @@ class Brokers:
                 time.sleep(0.2)  # A topic that is being created appears a moment later.
             poll()
             if time.monotonic() >= deadline:
-                raise self.failure(problem and self.scrubbed(problem))
+                raise self.failure(self.scrubbed(problem) if problem else None)
 
     def failure(self, reason: str | None = None) -> ConnectionError:
         silence = "no broker answers" + (f" ({self.last_error})" if self.last_error else "")
