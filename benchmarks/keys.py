@@ -1,16 +1,26 @@
 """What many keys cost in memory, and in time to save and to resume: `make bench-keys`."""
 
+import http.client
+import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 EVENTS_EACH = 3
-JOBS = [(100_000, 10, "auto"), (100_000, 20, "auto"), (5000, 100, "exact")]
+JOBS = [
+    (1_000_000, 10, "--pool"),
+    (100_000, 10, "--pool"),
+    (100_000, 10, "--no-pool"),
+    (5000, 100, "--solver exact"),
+]
+COMMAND = [sys.executable, "-m", "streamlearn"]
 
 
 def write_events(path: Path, keys: int, features: int, rows: int) -> None:
@@ -24,7 +34,7 @@ def write_events(path: Path, keys: int, features: int, rows: int) -> None:
 def measured(*arguments: str) -> tuple[float, float]:
     """Return a run's seconds, and its peak memory in MB."""
     began = time.perf_counter()
-    command = [sys.executable, "-m", "streamlearn", "run", "--by", "key", *arguments]
+    command = [*COMMAND, "run", "--by", "key", *arguments]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
         messages = process.stderr.read()
         _, status, usage = os.wait4(process.pid, 0)
@@ -32,20 +42,57 @@ def measured(*arguments: str) -> tuple[float, float]:
     return time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6
 
 
+def ask(connection: http.client.HTTPConnection, route: str, event: dict) -> float:
+    """Return the seconds that a request takes."""
+    began = time.perf_counter()
+    connection.request("POST", route, json.dumps(event), {"Content-Type": "application/json"})
+    response = connection.getresponse()
+    body = response.read()
+    assert response.status == 200, body
+    return time.perf_counter() - began
+
+
+def while_saving(features: int) -> str:
+    """Serve model.json, and time `/predict` during a `/learn` that makes the server save."""
+    event = {"key": "0"} | {f"x{i}": 0.5 for i in range(features)}
+    options = "--checkpoint", "model.json", "--checkpoint-every", "1", "--port", "0"
+    with subprocess.Popen(
+        [*COMMAND, "serve", *options], stderr=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            port = next(
+                filter(None, (re.search(r"127.0.0.1:(\d+)", line) for line in server.stderr))
+            )
+            learner, predictor = (
+                http.client.HTTPConnection("127.0.0.1", int(port[1])) for _ in range(2)
+            )
+            with ThreadPoolExecutor() as threads:
+                saving, times = threads.submit(ask, learner, "/learn", event | {"y": 1}), []
+                while not saving.done():
+                    times.append(ask(predictor, "/predict", event))
+        finally:
+            server.kill()
+    return f"{saving.result():.1f} s, {np.quantile(times, 0.99) * 1000:.0f} ms"
+
+
 def main() -> None:
-    print("| Keys × features | A run | With a checkpoint | Its file | Resuming, and saving again |")
-    print("|---" * 5 + "|")
-    for keys, features, solver in JOBS:
+    print(
+        "| Keys × features | A run | With a checkpoint | Its file | Resuming, and saving again "
+        "| The server's save, and `/predict` meanwhile |"
+    )
+    print("|---" * 6 + "|")
+    for keys, features, options in JOBS:
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
             write_events(Path("all.csv"), keys, features, EVENTS_EACH * keys)
             write_events(Path("one.csv"), keys, features, 1)
-            job, saving = ("all.csv", "--solver", solver), ("--checkpoint", "model.json")
+            job, saving = ("all.csv", *options.split()), ("--checkpoint", "model.json")
             runs = measured(*job), measured(*job, *saving), measured("one.csv", *saving)
             plain, saved, resumed = (f"{seconds:.1f} s, {peak:,.0f} MB" for seconds, peak in runs)
             size = Path("model.json").stat().st_size / 1e6
-        name = f"{keys:,} × {features}, `{solver}`"
-        print(f"| {name} | {plain} | {saved} | {size:,.0f} MB | {resumed} |", flush=True)
+            served = while_saving(features)
+        name = f"{keys:,} × {features}, `{options}`"
+        print(f"| {name} | {plain} | {saved} | {size:,.0f} MB | {resumed} | {served} |", flush=True)
 
 
 if __name__ == "__main__":

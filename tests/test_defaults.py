@@ -21,7 +21,14 @@ def test_the_prediction_before_any_label_is_not_scored():
 
 @pytest.mark.parametrize(
     ("options", "warm_up"),
-    [("--delay 5", 6), ("--by x", 10), ("--horizon 4", 4), ("--epochs 2", 0), ("--weight x", 2)],
+    [
+        ("--delay 5", 6),
+        ("--by x", 1),
+        ("--by x --no-pool", 10),
+        ("--horizon 4", 4),
+        ("--epochs 2", 0),
+        ("--weight x", 2),
+    ],
 )
 def test_the_warm_up_lasts_until_a_label_is_learned(options, warm_up):
     Path("a.csv").write_text(LEVEL)

@@ -81,7 +81,9 @@ def in_databases(sql, frame):
 
 
 def numbers(rows, name):
-    return pytest.approx([float(row[name]) for row in rows], rel=1e-9, abs=1e-9)
+    """An empty cell is NaN, as are `None` and NULL in an array of floats."""
+    expected = np.array([row[name] or "nan" for row in rows], float)
+    return pytest.approx(expected, rel=1e-9, abs=1e-9, nan_ok=True)
 
 
 @pytest.mark.parametrize(
@@ -96,6 +98,9 @@ def numbers(rows, name):
         ("--model logistic --nonlinear --threshold 0.3", 2),
         ("--model logistic --by shop", 2),
         ("--model logistic", 3),
+        ("--model logistic --by shop --by flag", 3),
+        ("--by shop --nonlinear", 0),
+        ("--by shop --loss gamma --exposure years --nonlinear", 0),
         ("--model logistic --learning-rate 0.0001 --by shop", 3),
         ("--model perceptron --by shop", 2),
     ],
@@ -111,7 +116,7 @@ def test_json_and_sql_give_the_numbers_of_predict(options, labels):
         )
     else:
         field = "score" if "perceptron" in options else "probability" if labels else "prediction"
-        assert scored == numbers(expected, field)
+        assert np.array(scored, float) == numbers(expected, field)
 
     sql = export("--format", "sql")
     for frame in pd.DataFrame(rows), pd.read_csv("rows.csv", parse_dates=["at"]):
@@ -122,9 +127,9 @@ def test_json_and_sql_give_the_numbers_of_predict(options, labels):
             if labels:
                 assert [*found.prediction.fillna("")] == [row["prediction"] for row in expected]
             else:
-                assert [*found.prediction] == numbers(expected, "prediction")
+                assert found.prediction.to_numpy(float) == numbers(expected, "prediction")
             if "probability" in found:
-                assert [*found.probability] == numbers(expected, "probability")
+                assert found.probability.to_numpy(float) == numbers(expected, "probability")
             assert ("probability" in found) == (described["link"] == "logit")
 
 

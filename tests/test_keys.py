@@ -1,11 +1,14 @@
 """`--by`: a model for each key."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from support import (
     SOLVERS,
+    Result,
     as_csv,
     cli,
     lines,
@@ -23,7 +26,7 @@ from streamlearn import CheckpointError, load
 def test_each_key_is_as_if_alone(kind, solver):
     rows = mixed_rows(600, kind, keys=7)
     options = "--model", kind, "--solver", solver, "--predictions", "-", "--checkpoint", "run.json"
-    result = run(*replayed(rows, solver), *options, "--by", "shop")
+    result = run(*replayed(rows, solver), *options, "--by", "shop", "--no-pool")
     for key in {row["shop"] for row in rows}:
         own, model = [row for row in rows if row["shop"] == key], make(kind, solver)
         expected = replay(model, own)
@@ -39,7 +42,8 @@ def test_each_key_is_as_if_alone(kind, solver):
 
 
 def test_overall_metrics_and_the_worst_keys():
-    result = run("--by", "shop", "--predictions", "-", stdin=as_csv(mixed_rows(600, keys=7)))
+    options = "--by", "shop", "--no-pool", "--predictions", "-"
+    result = run(*options, stdin=as_csv(mixed_rows(600, keys=7)))
     losses = {}
     for row in filter(lambda row: row["y"], result.rows):
         losses.setdefault(row["key"], []).append((float(row["y"]) - float(row["prediction"])) ** 2)
@@ -57,9 +61,19 @@ def test_a_divergence_names_the_first_line_at_which_any_key_has_one():
     assert "line 4" in run("--by", "k", "--solver", "sgd", "--every", 99, stdin=text).error()
 
 
-def test_the_limit_on_keys():
-    text = "k,a,y\n" + "".join(f"{i},1,1\n" for i in range(100_001))
-    assert "limit of 100,000 keys" in run("--by", "k", "--solver", "sgd", stdin=text).error()
+@pytest.mark.parametrize("solver", ["sgd", "auto"])
+def test_the_limit_on_keys_is_an_error_only_without_pooling(solver):
+    """The real limit would take a gigabyte."""
+    lowered = "import streamlearn._learner.keys as k, runpy; k.MAX_KEYS = 300; "
+    program = sys.executable, "-c", lowered + "runpy.run_module('streamlearn', run_name='__main__')"
+    text = "k,a,y\n" + "".join(f"{i},1,1\n" for i in range(301))
+    options = "run", "--json", "--by", "k", "--solver", solver
+    done = subprocess.run([*program, *options], input=text, capture_output=True, text=True)
+    result = Result(done.returncode, done.stdout, done.stderr)
+    if solver == "auto":
+        assert (result.final["keys"], result.final["evicted"]) == (300, 1)
+    else:
+        assert "limit of 300 keys" in result.error()
 
 
 SEVERAL = [("p", "q", 2), ("p", "r", 3), ("a/b", "c", 4), ("a", "b/c", 5), ("a\\", "/c", 6)]

@@ -268,7 +268,8 @@ def test_many_labels_hold_the_law(solver, extra):
 @SOLVERS
 def test_each_key_meets_its_own_labels_as_python_would(solver):
     rows = rows_of(FOUR, 600, shop=np.arange(len(X)) % 5)
-    _, said = logistic("--solver", solver, "--by", "shop", "--checkpoint", "run.json", rows=rows)
+    options = "--solver", solver, "--by", "shop", "--no-pool", "--checkpoint", "run.json"
+    _, said = logistic(*options, rows=rows)
     for shop in range(5):
         model = LogisticRegression(solver=solver, drop="shop")
         for i in range(shop, 600, 5):

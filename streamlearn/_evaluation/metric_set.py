@@ -1,14 +1,16 @@
 """The running metrics of a model and of the naive baselines, overall, recent and by key."""
 
+from collections.abc import Sequence
 from typing import TypeVar, cast
 
 import numpy as np
 
-from streamlearn._arrays import Floats
+from streamlearn._arrays import Floats, Indices
 from streamlearn._evaluation.metrics import METRICS
 from streamlearn._evaluation.metrics.metric import MainMetric, Metric, ratio
 from streamlearn._evaluation.recent import RecentMeans
 from streamlearn._evaluation.report import Report, WorstKey
+from streamlearn._learner.keys import Eviction
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Task
 from streamlearn._storage import State, as_count, of_tag
@@ -29,7 +31,9 @@ class MetricSet:
         self._recent = RecentMeans(task, self.main.name, window)
         self._by_key = np.zeros((0, 3))  # Weighted scores, weights, labelled events.
 
-    def add(self, batch: PredictionBatch, estimates: Floats) -> None:
+    def add(
+        self, batch: PredictionBatch, estimates: Floats, evictions: Sequence[Eviction] = ()
+    ) -> None:
         for metric in self._metrics:
             metric.add(batch, estimates)
         for metric, naive in zip(
@@ -39,6 +43,8 @@ class MetricSet:
             metric.add(batch if metric.task.labels else batch.ignoring(np.isnan(naive)), naive)
         self.count += len(batch)
 
+        if self._keyed:
+            self._add_by_key(batch, estimates, evictions)
         if not len(batch):
             return
 
@@ -46,14 +52,22 @@ class MetricSet:
         tail, own = PredictionBatch(batch.records[-window:], batch.n_baselines), estimates[-window:]
         with np.errstate(over="ignore", invalid="ignore"):
             self._recent.add(tail, own, self.main.scores(tail.y, own), self.count)
-        if self._keyed:
-            weights = batch.weights
-            scores = self.weighted_scores(batch.y, estimates, weights)
-            if (lacking := batch.keys.max() + 1 - len(self._by_key)) > 0:
-                self._by_key = np.pad(self._by_key, [(0, lacking), (0, 0)])
-            for column, terms in enumerate((scores, weights, np.ones(len(batch)))):
-                with np.errstate(over="ignore", invalid="ignore"):
-                    np.add.at(self._by_key[:, column], batch.keys, terms)
+
+    def _add_by_key(
+        self, batch: PredictionBatch, estimates: Floats, evictions: Sequence[Eviction]
+    ) -> None:
+        weights = batch.weights
+        scores = self.weighted_scores(batch.y, estimates, weights)
+        if (lacking := batch.keys.max(initial=-1) + 1 - len(self._by_key)) > 0:
+            self._by_key = np.pad(self._by_key, [(0, lacking), (0, 0)])
+        kept: slice | Indices = slice(None)
+        if evictions:  # A key that takes another's index starts from nothing.
+            since = {each.slot: each.after_event for each in evictions}
+            self._by_key[[index for index in since if index < len(self._by_key)]] = 0
+            kept = np.flatnonzero(batch.events > [since.get(i, 0) for i in batch.keys.tolist()])
+        for column, terms in enumerate((scores, weights, np.ones(len(batch)))):
+            with np.errstate(over="ignore", invalid="ignore"):
+                np.add.at(self._by_key[:, column], batch.keys[kept], terms[kept])
 
     def find(self, kind: type[M]) -> M | None:
         return next((metric for metric in self._metrics if isinstance(metric, kind)), None)

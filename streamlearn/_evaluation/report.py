@@ -98,5 +98,6 @@ class Report(ModelReport, total=False):
     early: int
     clock: ClockReport | None
     keys: int
+    evicted: int
     worst_keys: list[WorstKey]
     candidates: list[CandidateReport]

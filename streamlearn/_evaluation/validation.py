@@ -72,7 +72,7 @@ class Validation:
 
     def _begin_pass(self) -> None:
         options, task = self.options, self.learner.task
-        baselines = task.baselines()
+        baselines = self.learner.new_baselines()
         pending = None
         if options.is_late:
             window = options.max_pending, options.label_window, options.default_label
@@ -113,7 +113,7 @@ class Validation:
         self.warm_up += int(np.count_nonzero(warm_up))
         self._settle_positive_class(answers)
         estimates = self.learner.task.estimates(answers)
-        self.metrics.add(answers, estimates)
+        self.metrics.add(answers, estimates, self.learner.keys.evictions)
         self.columns.add(block.features, block.rows[result.arrivals.rows], self.effects)
         alarms = []
         if self._drift:
@@ -132,7 +132,9 @@ class Validation:
 
     def _is_warm_up(self, answers: PredictionBatch) -> NDArray[np.bool_]:
         """Return which events a regression predicted before it had learned any label."""
-        if self.learner.task.labels:
+        if self.learner.task.labels:  # Only an unknown key, which has no prediction, is left out.
+            return np.isnan(answers.z)
+        if self.learner.pooled and self._trained_keys:
             return np.zeros(len(answers), bool)
         # The baselines learn each label when the model does, and predict NaN until the first.
         no_label_yet = np.isnan(answers.baseline_predictions[:, 0]) | (not self._learning)
@@ -234,7 +236,7 @@ class Validation:
         if learner.model.timed:
             report["clock"] = clock_report(learner.keys.models)
         if learner.keyed:
-            report["keys"] = len(learner.keys.index)
+            report["keys"], report["evicted"] = len(learner.keys.index), learner.keys.evicted
         if learner.keyed and final:
             report["worst_keys"] = self.metrics.worst_keys(learner.keys.names)
         report["target"] = learner.schema.target

@@ -35,6 +35,13 @@ cdef class TimedSolver(Solver):
     cdef int advance(self, Row row) except -1 nogil
 
 
+cdef class KeyedSolver(Solver):
+    cdef public Py_ssize_t key  # The index of the next row's key. The caller sets it.
+
+    cdef void prefetch_key(self, Py_ssize_t key) noexcept nogil
+    cdef int prepare(self, Row row) except -1 nogil
+
+
 cdef struct EventInfo:  # What an event has besides its features.
     double y  # A number or a label's code, or NaN.
     double sample_weight
@@ -48,6 +55,7 @@ cdef double MAX_SAMPLE_WEIGHT
 cdef class Model:
     cdef readonly Solver solver
     cdef readonly TimedSolver timed  # The same solver if it is of that type, and otherwise None.
+    cdef public KeyedSolver keyed  # The solver, or one inside it, if it serves all keys. Or None.
     cdef readonly tuple transformers
     cdef Py_ssize_t n_transformers
     cdef readonly bint has_exposure
@@ -84,6 +92,10 @@ cdef class Model:
     cdef inline bint is_new_label(self, double y) noexcept nogil:
         return self.assign_class is not None and self.solver_target(y) < 0
 
+    cdef inline void select_key(self, Py_ssize_t key) noexcept nogil:
+        if self.keyed is not None:
+            self.keyed.key = key
+
     cdef inline int advance(self, Row row, Py_ssize_t n_features_before) except -1 nogil:
         """Tell a timed solver of the stream's next event."""
         if self.timed is not None:
@@ -106,9 +118,12 @@ cdef class Model:
             with gil:
                 self.add_label(<Py_ssize_t>event.y)
         self.advance(row, n_features_before)
+        self.select_key(event.key)
         if event.sample_weight == 0:
             z[0] = self.solver.score(row)
             return 0
+        if self.keyed is not None:
+            self.keyed.prepare(row)
         z[0] = learn_row(
             self.solver, row, self.solver_target(event.y), event.sample_weight, earlier_scores
         )

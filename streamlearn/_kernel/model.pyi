@@ -24,8 +24,12 @@ class TimedSolver(Solver):
 
 EXPOSURE: tuple[str]
 
+class KeyedSolver(Solver):
+    key: int
+
 @final
 class Model:
+    keyed: KeyedSolver | None
     def __init__(
         self,
         solver: Solver,
@@ -59,12 +63,17 @@ class Baselines:
     tag: ClassVar[str]
     names: ClassVar[tuple[str, ...]]
     def __init__(self) -> None: ...
+    def forget(self, key: int) -> None: ...
     def state(self) -> State: ...
     def restore(self, state: State) -> None: ...
 
 class MajorityOfTwo(Baselines): ...
 class Majority(Baselines): ...
 class SeriesBaselines(Baselines): ...
+
+@final
+class PooledBaselines(Baselines):
+    def __init__(self, inner: Baselines) -> None: ...
 
 @final
 class PendingLabels:
@@ -94,6 +103,14 @@ class PendingLabels:
     def restore(
         self, state: State, models: list[Model], is_target: Callable[[float], bool]
     ) -> None: ...
+
+@final
+class KeyActivity:
+    def __init__(self) -> None: ...
+    def add(self) -> None: ...
+    def idlest(self, pending: PendingLabels | None) -> int: ...
+    def state(self) -> Floats: ...
+    def restore(self, last_used: Floats) -> None: ...
 
 @final
 class DictAdapter:
@@ -133,6 +150,8 @@ class UpdateStats:
     def __init__(self) -> None: ...
 
 class BatchLoop:
+    fallback: Model
+    activity: KeyActivity | None
     def __init__(
         self,
         features: Features,
@@ -141,7 +160,7 @@ class BatchLoop:
         sample_weights: Floats,
         keys: Codes,
         models: list[Model],
-        find_key: Callable[[int], int] | None,
+        find_key: Callable[[int, int], int] | None,
         stats: UpdateStats,
     ) -> None: ...
     @property

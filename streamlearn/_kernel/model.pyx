@@ -18,6 +18,7 @@ from streamlearn._settings import as_hashable
 
 cdef extern from "Python.h" nogil:  # These borrow a reference, so they need no GIL.
     PyObject* list_item "PyList_GET_ITEM"(PyObject* sequence, Py_ssize_t index)
+    Py_ssize_t list_size "PyList_GET_SIZE"(PyObject* sequence)
     PyObject* tuple_item "PyTuple_GET_ITEM"(PyObject* sequence, Py_ssize_t index)
 
 
@@ -28,6 +29,7 @@ include "model/decisions.pxi"
 include "model/baselines.pxi"
 include "model/event_queue.pxi"
 include "model/pending_labels.pxi"
+include "model/key_activity.pxi"
 include "model/dict_adapter.pxi"
 include "model/batch_loop.pxi"
 include "model/late_loops.pxi"

@@ -1,25 +1,25 @@
 """Takes a block of events through a learner."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from streamlearn import _memory
-from streamlearn._arrays import Codes, Floats, Indices, first_appearances
+from streamlearn._arrays import Coded, Codes, Floats, Indices, first_appearances
 from streamlearn._errors import EventError, StreamlearnError
 from streamlearn._kernel.model import (
     Baselines,
     BatchLoop,
     DelayLoop,
     JoinLoop,
-    Model,
     PendingLabels,
     UpdateStats,
 )
 from streamlearn._kernel.solver import MAX_VALUE
-from streamlearn._learner.keys import MAX_KEYS
+from streamlearn._learner.keys import Keys
 from streamlearn._learner.learner import Learner
-from streamlearn._learner.prediction_batch import EVENT, LABELLED_AT, PredictionBatch, Y
+from streamlearn._learner.prediction_batch import EVENT, LABELLED_AT, REST, PredictionBatch, Y, Z
 from streamlearn._sources.block import Block
 from streamlearn._sources.cells.columns import TIME_PARTS
 from streamlearn._spans import Span, seconds_in
@@ -53,10 +53,11 @@ class BlockResult:
 
 def process_block(learner: Learner, block: Block, stream: StreamState) -> BlockResult:
     learner.keys.check_size()
+    learner.keys.evictions.clear()
     targets = learner.task.targets(block)
     y, features_before = targets.y, stream.stats.features
-    keys, models, order = _assign_models(learner, block, y, stream)
-    loop = _loop_for(learner, block, y, keys, models, stream)
+    keys, order = _assign_models(learner, block, y, stream)
+    loop = _loop_for(learner, block, y, keys, stream)
     if order is None:
         if stream.skip_after is not None:
             loop.skip_errors(stream.skip_after, stream.skippable)
@@ -67,6 +68,9 @@ def process_block(learner: Learner, block: Block, stream: StreamState) -> BlockR
         numbers = stream.events + 1 + np.arange(len(y))
         loop.records[:, EVENT] = loop.records[:, LABELLED_AT] = numbers
     n_baselines = len(stream.baselines.names)
+    if learner.keyed and not (stream.learning or learner.pooled):  # Nothing predicts for these.
+        unknown = keys == len(learner.keys.names)
+        loop.records[unknown, Z] = loop.records[unknown, REST + n_baselines :] = np.nan
     arrivals = PredictionBatch(loop.records[:used], n_baselines).having(EVENT)
     if isinstance(loop, JoinLoop):
         answers = PredictionBatch(loop.learned.records, n_baselines, loop.learned.ids)
@@ -92,13 +96,16 @@ def process_block(learner: Learner, block: Block, stream: StreamState) -> BlockR
 
 
 def _loop_for(
-    learner: Learner, block: Block, y: Floats, keys: Codes, models: list[Model], stream: StreamState
+    learner: Learner, block: Block, y: Floats, keys: Codes, stream: StreamState
 ) -> BatchLoop:
-    names, pending = block.keys, stream.pending
-    find_key = (lambda i: learner.find_key(names.at(i))) if names else None
+    models, pending = learner.keys.models, stream.pending
+    find_key = partial(_find_key, learner.keys, block.keys, stream) if block.keys else None
     loop_type = BatchLoop if pending is None else DelayLoop if stream.delay else JoinLoop
     rows = block.rows[: len(y)]
     loop = loop_type(block.features, rows, y, block.weights, keys, models, find_key, stream.stats)
+    loop.fallback = learner.model
+    if learner.keyed and learner.keys.evicts and stream.learning:
+        loop.activity = learner.keys.activity
     loop.keep_records(stream.baselines, learner.task.outputs, stream.events, stream.learning)
     if learner.model.timed:
         loop.read_timestamps()
@@ -116,42 +123,56 @@ def _loop_for(
 # Keys
 
 
+def _find_key(keys: Keys, names: Coded[str], stream: StreamState, i: int, n_events: int) -> int:
+    """Return the index of event i's key, and admit the key if it is new."""
+    index = keys.index.get(name := names.at(i))
+    if index is None:
+        index = keys.admit(name, n_events, stream.pending)
+        stream.baselines.forget(index)
+    return index
+
+
 def _assign_models(
     learner: Learner, block: Block, y: Floats, stream: StreamState
-) -> tuple[Codes, list[Model], Indices | None]:
-    """Return each event's index in a list of models, or −1 if its key is new, and that list.
+) -> tuple[Codes, Indices | None]:
+    """Return the index of each event's key, or −1 if the loop must ask for it.
 
-    The third result is an order that groups the events by key, if it is safe to use one.
+    The second result is an order that groups the events by key, if it is safe to use one.
     """
-    names, models = block.keys, learner.keys.models
+    names, n_keys = block.keys, len(learner.keys.names)
     if not names:
-        return np.zeros(len(y), np.intc), models, None
+        return np.zeros(len(y), np.intc), None
     keys = learner.keys.locate(names[: len(y)])
     if not stream.learning:
-        return np.where(keys < 0, np.intc(len(models)), keys), [*models, learner.model], None
-    if stream.pending is not None or not _can_group(learner, block, y, keys):
-        return keys, models, None
+        return np.where(keys < 0, np.intc(n_keys), keys), None
     new = np.flatnonzero(keys < 0)
-    for i in new[first_appearances(names.codes[new])].tolist():
-        learner.find_key(names.at(i))
+    new = new[first_appearances(names.codes[new])]
+    if learner.keys.evicts and len(new) and n_keys + len(new) > learner.keys.limit:
+        return np.full_like(keys, -1), None  # Any key may be evicted before its event comes.
+    if stream.pending is not None or not _is_safe(learner, block, y, keys, len(new)):
+        return keys, None
+    for i in new.tolist():
+        _find_key(learner.keys, names, stream, i, stream.events)
     keys = learner.keys.locate(names[: len(y)]) if len(new) else keys
+    if learner.keys.evicts:  # The order of the events tells which key is idlest.
+        return keys, None
     # numpy sorts 16 bits in linear time, and keys that share them still keep their own order.
-    return keys, models, np.argsort(keys.astype(np.uint16), kind="stable")
+    return keys, np.argsort(keys.astype(np.uint16), kind="stable")
 
 
-def _can_group(learner: Learner, block: Block, y: Floats, keys: Codes) -> bool:
-    """Grouping by key is faster, as each model is fetched from memory once. But after an error
-    some keys would have learned later events, so group only if no event can be refused.
+def _is_safe(learner: Learner, block: Block, y: Floats, keys: Codes, n_new: int) -> bool:
+    """It is faster to add the new keys first, and to group the events by key. But after an error
+    some keys would be ahead of the others, so do that only if no event can be refused.
     """
-    if len(y) < MIN_EVENTS_TO_GROUP or learner.model.transformers or block.keys is None:
+    if len(y) < MIN_EVENTS_TO_GROUP or learner.model.transformers:
         return False
-    known = [learner.keys.models[key] for key in np.unique(keys[keys >= 0]).tolist()]
-    n_new = len(np.unique(block.keys.codes[: len(y)][keys < 0]))
+    indices = [] if learner.pooled else np.unique(keys[keys >= 0]).tolist()
+    known = [learner.keys.models[key] for key in indices]
     widest = max(known, key=lambda model: len(model.names), default=learner.model)
     solver, n_features = widest.solver, len(widest.names) + len(block.features.names)
     limit = solver.max_value
     return (
-        len(learner.keys.models) + n_new <= MAX_KEYS
+        len(learner.keys.models) + n_new <= learner.keys.limit
         and n_features <= solver.max_features
         and not ((np.abs(y) > limit) | (y < solver.min_target)).any()
         and (limit > MAX_VALUE or block.features.are_within(block.rows, limit))

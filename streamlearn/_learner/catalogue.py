@@ -26,6 +26,7 @@ class SolverSpec:
     takes: Collection[str] = ()  # The settings that it uses, of those that some solvers do not.
     has_long_run: bool = False
     steps_each_pass: bool = False
+    can_pool: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ MODELS = {
                 lambda r: Auto(r.regression_loss(), r.nonlinear),
                 ["nonlinear"],
                 has_long_run=True,
+                can_pool=True,
             ),
             "sgd": SolverSpec(lambda r: _sgd(r.regression_loss(), r), (*_DESCENT, "l1")),
             "minibatch": SolverSpec(
@@ -102,7 +104,10 @@ MODELS = {
         "auto",
         {
             "auto": SolverSpec(
-                lambda r: Auto(losses.Logistic(), r.nonlinear), ["nonlinear"], has_long_run=True
+                lambda r: Auto(losses.Logistic(), r.nonlinear),
+                ["nonlinear"],
+                has_long_run=True,
+                can_pool=True,
             ),
             "sgd": SolverSpec(lambda r: _sgd(losses.Logistic(), r), (*_DESCENT, "l1")),
         },

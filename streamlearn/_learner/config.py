@@ -72,6 +72,16 @@ class ModelConfig(Settings):
         None, "At most 2^BITS weights for categories, words and crosses.", "BITS", least=1, most=30
     )
 
+    pool: bool | None = fixed(
+        None,
+        "With --by, let the keys learn from each other.  [default: yes, if auto can]",
+        opposite="--no-pool",
+        section="Keys",
+    )
+    max_keys: int | None = setting(
+        None, "Beyond this many keys, evict the idlest.", "N", least=1, most=10**9, section="Keys"
+    )
+
     interval: float | None = setting(
         None,
         "Add a band meant to hold this share of targets.",

@@ -3,11 +3,13 @@
 import math
 import re
 import sys
-from collections.abc import Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 from streamlearn._errors import SettingsError
-from streamlearn._kernel.model import Model
+from streamlearn._kernel.model import EXPOSURE, Model
+from streamlearn._kernel.solver import Solver
 from streamlearn._learner.coefficients import missing_effects_of
 from streamlearn._learner.learner import Learner
 from streamlearn._sources.cells.columns import FEATURE_ROLES, ColumnResolver, Role
@@ -29,7 +31,8 @@ def describe(learner: Learner) -> Json:
             "the weights of a model with --horizon apply only to the history that it keeps; "
             "use `streamlearn forecast`"
         )
-    keys = zip(learner.keys.names, learner.keys.models, strict=True) if learner.keyed else ()
+    keys = learner.keys.names if learner.keyed else ()
+    has_default = learner.pooled or not learner.keyed
     has_positive = labels and (len(labels.codes) <= 2 or labels.positive is not None)
     types = _column_types(learner)
     return {
@@ -48,8 +51,8 @@ def describe(learner: Learner) -> Json:
         "positive": labels.texts[1] or None if labels and has_positive else None,
         "threshold": config.threshold,
         "by": list(schema.by),
-        "model": _describe_model(learner, learner.model),
-        "keys": {key: _describe_model(learner, model) for key, model in keys},
+        "model": _describe_default(learner) if has_default else None,
+        "keys": {key: _describe_key(learner, key) for key in keys},
     }
 
 
@@ -96,35 +99,83 @@ def _is_exposure(learner: Learner, column: str) -> bool:
     return column.casefold() == (learner.config.exposure or "").strip().casefold() != ""
 
 
-def _describe_model(learner: Learner, model: Model) -> Json:
+def _describe_default(learner: Learner) -> Json:
+    model, pool = learner.model_of(None if learner.keyed else ""), learner.pool
+    if not pool:
+        return _describe_model(learner, model, partial(_score, model.solver, model.names))
+    offsets = pool.offsets()
+
+    def score(class_index: int, sign: float) -> Json:
+        """One key out of a pool may have two solvers, which clip each term in their own ways."""
+        (_, share, _), *_ = parts = pool.parts()
+        found = _sum_of(parts, model.names, class_index, sign)
+        return found | {"intercept": found["intercept"] + sign * share * offsets[class_index]}
+
+    return _describe_model(learner, model, score)
+
+
+def _describe_key(learner: Learner, key: str) -> Json:
+    """A pooled key's scores are what it adds to its share of the default model's."""
+    if not (pool := learner.pool):
+        model = learner.model_of(key)
+        return _describe_model(learner, model, partial(_score, model.solver, model.names))
+    learner.model_of(None)
+    usual = pool.offsets()
+    model = learner.model_of(key)
+    offsets, ((_, share, _), *own) = pool.offsets(), pool.parts()
+
+    def score(class_index: int, sign: float) -> Json:
+        found = _sum_of(own, model.names, class_index, sign)
+        offset = sign * share * (offsets[class_index] - usual[class_index])
+        return found | {"intercept": found["intercept"] + offset}
+
+    return _describe_model(learner, model, score) | {"events": pool.key_events, "shared": share}
+
+
+def _sum_of(
+    parts: list[tuple[Solver, float, Sequence[int]]],
+    names: list[Hashable],
+    class_index: int,
+    sign: float,
+) -> Json:
+    total: Json = {"intercept": 0.0, "terms": [], "basis": []}
+    for solver, share, slots in parts:
+        score = _score(solver, [names[slot] for slot in slots], class_index, sign * share)
+        for factor in (factor for item in score["basis"] for factor in item["factors"]):
+            factor["term"] += len(total["terms"])
+        total = {field: total[field] + score[field] for field in total}
+    return total
+
+
+def _describe_model(learner: Learner, model: Model, score: Callable[[int, float], Json]) -> Json:
     link, labels = link_of(learner), learner.task.labels
     described: Json = {"events": model.solver.events}
     if not labels:
-        return described | {"scores": [_score(model, 0)]}
+        return described | {"scores": [score(0, 1)]}
     own = labels.subset(model.label_codes)
     seen = [text if code in own.codes.values() else None for code, text in enumerate(own.texts)]
     if link == "step":
-        seen, scores = [text or None for text in own.texts], [_score(model, 0)]
+        seen, scores = [text or None for text in own.texts], [score(0, 1)]
     elif link == "logit":  # A key may have met the two labels in the other order.
         is_reversed = labels.texts[1] == seen[0] or labels.texts[0] == seen[1]
         seen = seen[::-1] if is_reversed else seen
-        scores = [_score(model, 0, -1 if is_reversed else 1)]
+        scores = [score(0, -1 if is_reversed else 1)]
     elif model.solver.n_classes == 2:  # σ(z) is the softmax of 0 and z.
-        scores = [{"intercept": 0.0, "terms": [], "basis": []}, _score(model, 0)]
+        scores = [{"intercept": 0.0, "terms": [], "basis": []}, score(0, 1)]
     else:
-        scores = [_score(model, k) for k in range(model.solver.n_classes)]
+        scores = [score(k, 1) for k in range(model.solver.n_classes)]
     return described | {"labels": seen, "scores": scores}
 
 
-def _score(model: Model, class_index: int, sign: int = 1) -> Json:
-    solver, first = model.solver, model.has_exposure  # Its slot has no weight.
+def _score(solver: Solver, names: list[Hashable], class_index: int, factor: float) -> Json:
     weights, intercept = solver.coefficients(class_index)
+    exposure = names.index(EXPOSURE) if EXPOSURE in names else len(names)  # It has no weight.
     terms: list[Json] = [
-        {"name": _name(name), "weight": sign * weight}
-        for name, weight in zip(model.names, weights, strict=True)
+        {"name": _name(name), "weight": factor * weight}
+        for name, weight in zip(names, weights, strict=True)
     ]
     for slot, effect in missing_effects_of(solver, weights, class_index).items():
-        terms[slot]["if_missing"] = sign * effect
+        terms[slot]["if_missing"] = factor * effect
     for slot, (clip, unclipped) in solver.clip_bounds().items():
         terms[slot] |= {"clip": clip} | ({"unclipped": unclipped} if unclipped else {})
     for term, stats, std in zip(
@@ -133,15 +184,21 @@ def _score(model: Model, class_index: int, sign: int = 1) -> Json:
         term |= {"mean": stats[0], "std": std}
     basis = [
         {
-            "weight": sign * weight,
+            "weight": factor * weight,
             "factors": [
-                {"term": slot - first, "at": at, "sign": side, "clip": (low, min(high, LARGEST))}
+                {
+                    "term": slot - (slot > exposure),
+                    "at": at,
+                    "sign": side,
+                    "clip": (low, min(high, LARGEST)),
+                }
                 for slot, at, side, low, high, _ in factors
             ],
         }
         for weight, _, factors in solver.basis_terms(class_index)
     ]
-    return {"intercept": sign * intercept, "terms": terms[first:], "basis": basis}
+    del terms[exposure : exposure + 1]
+    return {"intercept": factor * intercept, "terms": terms, "basis": basis}
 
 
 def _name(name: Hashable) -> object:

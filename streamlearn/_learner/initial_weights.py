@@ -4,12 +4,14 @@ import json
 import math
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from streamlearn._errors import CheckpointError, SettingsError
 from streamlearn._kernel.initial_weight import InitialWeight
 from streamlearn._kernel.model import Model
+from streamlearn._kernel.pooling import Pooled
 from streamlearn._learner.export import FORMAT, VERSION, Json, describe, link_of, parse_name
 from streamlearn._learner.learner import Learner
 from streamlearn._settings import as_hashable
@@ -57,20 +59,30 @@ class InitialWeights:
         learner, export = self.learner, self._export
         with interpreting(self.path):
             names = NameFilter(export, learner, columns)
-            for key, model in export["keys"].items() if learner.keyed else [("", export["model"])]:
-                self._start(learner.keys.models[learner.find_key(key)], model, names)
+            default, pool = export["model"], learner.pool
+            if default and (pool or not learner.keyed):
+                self._start(learner.model, _merged([(default, 1)]), names)
+            for key, own in export["keys"].items() if learner.keyed else ():
+                learner.keys.add(key)
+                self._start_key(learner.model_of(key), own, names)
         learner.set_schema(learner.schema)
         return f"kept {self.kept:,} of the weights in {self.path}, and dropped {self.dropped:,}"
 
-    def _start(self, model: Model, given: Json, names: "NameFilter") -> None:
+    def _start_key(self, model: Model, own: Json, names: "NameFilter") -> None:
+        pool, share = self.learner.pool, own.get("shared", 0)
+        if pool and share == 1:  # It differs from the shared model by its offsets alone.
+            offsets = [score["intercept"] for score in own["scores"]]
+            pool.start_offsets(_mixed(self._add_labels(model, own), offsets))
+            return
+        parts = [(own, 1.0), (self._export["model"], share)][: 2 if share else 1]
+        self._start(model, _merged(parts), names, pool)
+
+    def _start(
+        self, model: Model, given: Json, names: "NameFilter", pool: Pooled | None = None
+    ) -> None:
+        """With a `pool`, start its selected key's own model."""
         scores, events = given["scores"], given.get("events")
-        mixing = self._add_labels(model, given)
-
-        def mixed(numbers: list[float]) -> list[float]:
-            if not all(map(math.isfinite, numbers)):
-                raise ValueError("a weight is not finite")
-            return [sum(factor * numbers[k] for k, factor in each) for each in mixing]
-
+        mixed = partial(_mixed, self._add_labels(model, given))
         kept: dict[Hashable, tuple[Json, bool, list[float], list[float]]] = {}
         intercepts = [score.get("intercept", 0) for score in scores]
         dropped = len(scores[-1].get("basis", ()))
@@ -87,15 +99,14 @@ class InitialWeights:
                 ]
 
         most = MOST_EVENTS if events and not dropped else UNSURE_EVENTS
-        model.slots_for(list(kept))
-        initial = [
-            _initial(name, *kept[name], events or most, most) if name in kept else None
-            for name in model.names
-        ]
-        model.solver.start_from(
-            initial, mixed(intercepts), 0 if dropped else min(events or most, most)
-        )
-        self.learner.keys.features += len(kept)
+        slots = model.slots_for(list(kept))
+        initial = {name: _initial(name, *kept[name], events or most, most) for name in kept}
+        intercept = mixed(intercepts), 0 if dropped else min(events or most, most)
+        if pool:
+            pool.start_key_from(dict(zip(slots, initial.values(), strict=True)), *intercept)
+        else:
+            model.solver.start_from(list(map(initial.get, model.names)), *intercept)
+            self.learner.keys.features += len(kept)
         self.kept, self.dropped = self.kept + len(kept), self.dropped + dropped
 
     def _add_labels(self, model: Model, given: Json) -> list[list[tuple[int, float]]]:
@@ -105,13 +116,37 @@ class InitialWeights:
             return [[(k, 1) for k in range(len(given["scores"]))]]
         texts = {k: text for k, text in enumerate(given["labels"]) if text in values}
         codes = {k: labels.add(as_hashable(values[text]), text) for k, text in texts.items()}
-        model.add_labels(list(codes.values()))
+        model.add_labels([code for code in codes.values() if code not in model.label_codes])
         own = labels.subset(model.label_codes)
         by_class = {own.codes[labels.names[code]]: k for k, code in codes.items()}
         if model.solver.n_classes > 2:
-            return [[(by_class[k], 1)] for k in range(len(by_class))]
+            return [[(by_class[k], 1)] if k in by_class else [] for k in range(len(own.codes))]
         sign = 1 if all(ours == theirs for ours, theirs in by_class.items()) else -1
         return [[(len(given["scores"]) - 1, sign)]]
+
+
+def _mixed(mixing: list[list[tuple[int, float]]], numbers: list[float]) -> list[float]:
+    if not all(map(math.isfinite, numbers)):
+        raise ValueError("a weight is not finite")
+    return [sum(factor * numbers[k] for k, factor in each) for each in mixing]
+
+
+def _merged(parts: list[tuple[Json, float]]) -> Json:
+    """Return the sum of some exported models, each times a factor, with one term for each name."""
+    scores = []
+    for k in range(len(parts[0][0]["scores"])):
+        intercept, basis, terms = 0.0, [], dict[Hashable, Json]()
+        for model, factor in parts:
+            score = model["scores"][k]
+            intercept += factor * score.get("intercept", 0)
+            basis += score.get("basis", ())
+            for term in score["terms"]:
+                empty = term | {"weight": 0, "if_missing": 0}
+                total = terms.setdefault(as_hashable(term["name"]), empty)
+                total["weight"] += factor * term["weight"]
+                total["if_missing"] += factor * term.get("if_missing", 0)
+        scores.append({"intercept": intercept, "terms": list(terms.values()), "basis": basis})
+    return parts[0][0] | {"scores": scores}
 
 
 def _initial(

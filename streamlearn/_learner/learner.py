@@ -9,11 +9,12 @@ from typing import Self
 
 from streamlearn._errors import CheckpointError, SettingsError
 from streamlearn._kernel.exact import Exact
-from streamlearn._kernel.model import DictAdapter, Model
+from streamlearn._kernel.model import Baselines, DictAdapter, Model, PooledBaselines
+from streamlearn._kernel.pooling import Pooled
 from streamlearn._learner.catalogue import MODELS, TRANSFORMERS, choose_solver
 from streamlearn._learner.coefficients import Coefficients, coefficients_of
 from streamlearn._learner.config import ModelConfig
-from streamlearn._learner.keys import Keys
+from streamlearn._learner.keys import Keys, PooledKeys
 from streamlearn._learner.tasks import Task
 from streamlearn._settings import Overrides
 from streamlearn._sources.cells.absent_columns import AbsentColumnWarner
@@ -29,7 +30,8 @@ class Learner:
     """A schema, a task, and a model for each key: all that is saved as "the model".
 
     `adapter` takes dicts to `model`, and `blocks.process_block` takes blocks. With keys, `model`
-    learns nothing, and predicts for the keys that have no model of their own.
+    predicts for an unknown key. If they are pooled it is also every key's model, and otherwise it
+    learns nothing. One key of a pool, taken out by `for_key`, is pooled but not keyed.
     """
 
     def __init__(
@@ -38,17 +40,20 @@ class Learner:
         schema: Schema,
         columns: Sequence[str] = (),
         task: Task | None = None,
+        pooled: bool | None = None,
     ) -> None:
         self.config, self.solver_name = config, choose_solver(config)
         self.model_spec = MODELS[config.model]
         self.solver_spec = self.model_spec.solvers[self.solver_name]
         self.task = task or self.model_spec.task(config)
         self.keyed = bool(schema.by)
+        self.pooled = self._should_pool() if pooled is None else pooled
         self.is_consistent = True  # False if an error left some keys ahead of the others.
         self.schema = schema
         self._transformers = tuple(each for make in TRANSFORMERS for each in make(config))
-        self.model, self.keys, self.adapter = self._new_model(), Keys(), DictAdapter()
-        if not self.keyed:
+        self.adapter = DictAdapter()
+        self._start_keys(self._new_model())
+        if not (self.keyed or self.pooled):
             self.keys.add("", self.model)
         self.set_schema(schema, columns)
         if config.text or config.cross:
@@ -61,11 +66,34 @@ class Learner:
         """Raw files come with no scaler in front, so the solver is auto unless a rate is given."""
         if config.solver is None and config.learning_rate is None:
             config = replace(config, solver="auto")
+        if not schema.by and (config.pool is not None or config.max_keys):
+            raise SettingsError("--pool, --no-pool and --max-keys need --by")
         return cls(config, replace(schema, parse_strings=True))
 
+    def _should_pool(self) -> bool:
+        can_pool = self.solver_spec.can_pool and not self.config.horizon
+        if self.config.pool and not can_pool:
+            raise SettingsError(
+                "--pool is for linear and logistic regression with the auto solver, and not for "
+                "forecasts"
+            )
+        return self.keyed and can_pool and self.config.pool is not False
+
+    def _start_keys(self, model: Model) -> None:
+        pool, self.model = model.keyed, model
+        self.keys = PooledKeys(model, pool) if isinstance(pool, Pooled) else Keys(self._new_model)
+        self.keys.set_limit(self.config.max_keys)
+
     def _new_model(self) -> Model:
-        solver = self.task.wrap(partial(self.solver_spec.build, self.config), self.schema)
-        return Model(solver, self._transformers, self.task.assign_class, bool(self.config.exposure))
+        build, task = partial(self.solver_spec.build, self.config), self.task
+        solver, pool = task.pooled(build) if self.pooled else (task.wrap(build, self.schema), None)
+        model = Model(solver, self._transformers, task.assign_class, bool(self.config.exposure))
+        model.keyed = pool
+        return model
+
+    def new_baselines(self) -> Baselines:
+        baselines = self.task.baselines()
+        return PooledBaselines(baselines) if self.pooled and self.keyed else baselines
 
     # The schema
 
@@ -109,34 +137,44 @@ class Learner:
         columns = (name for name in names if "." not in name)
         return self.columns or list(dict.fromkeys([*columns, *self.config.text]))
 
-    def find_key(self, key: str) -> int:
-        """Return a key's index, and give it a model if it is new."""
-        index = self.keys.index.get(key)
-        return self.keys.add(key, self._new_model()) if index is None else index
-
     def resume_with(self, overrides: Overrides[ModelConfig], origin: object) -> None:
         """Apply the settings that may change on resuming. The others must agree with ours.
 
         The solvers keep the settings that they were built with, and a `copy` has the new ones.
         """
-        config = overrides.resume(replace(self.config, solver=self.solver_name), origin)
+        if overrides.values.get("pool") is False and self.pooled:
+            raise SettingsError(
+                f"--no-pool contradicts {origin}, whose keys are pooled; leave the option out, or "
+                "use a new checkpoint"
+            )
+        saved = replace(self.config, solver=self.solver_name, pool=self.pooled)
+        config = overrides.resume(saved, origin)
         try:
             choose_solver(config)
         except SettingsError as error:
             raise SettingsError(f"an option contradicts {origin}: {error}") from None
-        self.config = replace(config, solver=self.config.solver)
+        self.config = replace(config, solver=self.config.solver, pool=self.config.pool)
+        self.keys.set_limit(config.max_keys)
         self.task.reconfigure(self.config)
 
     # What was learned
 
     @property
     def events(self) -> int:
-        return sum(model.solver.events for model in self.keys.models)
+        return sum(model.solver.events for model in self.keys.distinct_models)
 
-    def model_of(self, key: str) -> Model:
-        return self.keys.models[self.keys.index[key]] if key in self.keys.index else self.model
+    @property
+    def pool(self) -> Pooled | None:
+        return self.keys.pool if isinstance(self.keys, PooledKeys) else None
 
-    def coefficients(self, key: str = "") -> list[Coefficients]:
+    def model_of(self, key: str | None) -> Model:
+        """None stands for an unknown key. A pooled model is that key's until it is next used."""
+        index = -1 if key is None else self.keys.index.get(key, -1)
+        if pool := self.pool:
+            pool.key, pool.long_run = index, self.model.solver.long_run
+        return self.model if index < 0 else self.keys.models[index]
+
+    def coefficients(self, key: str | None = "") -> list[Coefficients]:
         """Return a key's one score or, with more than two labels, one for each."""
         with self.adapter:
             return coefficients_of(self.model_of(key), self.task.labels)
@@ -145,7 +183,7 @@ class Learner:
         """Mark the end of a pass, and return how many updates that made."""
         with self.adapter:
             self.adapter.check_not_frozen()
-            solvers = [model.solver for model in self.keys.models]
+            solvers = [model.solver for model in self.keys.distinct_models]
             before = sum(solver.updates for solver in solvers)
             for solver in solvers:
                 solver.end_epoch()
@@ -154,7 +192,7 @@ class Learner:
     def use_long_run(self) -> None:
         if not self.solver_spec.has_long_run:
             raise SettingsError(f"--long-run is for the auto solver, not {self.solver_name}")
-        for model in self.keys.models:
+        for model in self.keys.distinct_models:
             model.solver.long_run = True
 
     @contextmanager
@@ -189,7 +227,12 @@ class Learner:
     def replace_model(self, state: State) -> None:
         model = self._new_model().restore(state)
         model.solver.long_run = self.model.solver.long_run
-        self.model = self.keys.models[0] = model
+        lines = list(self.keys.lines()) if self.pooled else []
+        self._start_keys(model)
+        if lines:
+            self.keys.restore_line(*lines[0])
+        else:
+            self.keys.add("", model)
         self.set_schema(self.schema)
 
     def merge(self, other: "Learner") -> None:
@@ -217,14 +260,17 @@ class Learner:
         }
         if self.task.keeps_positive_class:
             own["keeps_positive_class"] = True
-        models = zip(self.keys.index, self.keys.models, strict=True)
-        keyed = {"keyed": ([key, model.state()] for key, model in models)} if self.keyed else {}
-        return {"model": own | self.model.state()} | keyed
+        if self.pooled:
+            own["pooled"] = True
+        lines = self.keys.lines()
+        keyed = {"keyed": lines if self.keyed else list(lines)} if self.keyed or self.pooled else {}
+        return {"model": own | self.keys.usage_state() | self.model.state()} | keyed
 
     def copy(self, config: ModelConfig | None = None, schema: Schema | None = None) -> "Learner":
         """Return a learner that has learned the same, perhaps with other settings."""
         with self.adapter:
-            copy = Learner(config or self.config, schema or self.schema, self.columns)
+            config, schema = config or self.config, schema or self.schema
+            copy = Learner(config, schema, self.columns, pooled=self.pooled)
             return copy._restore(self.state())
 
     @classmethod
@@ -232,7 +278,8 @@ class Learner:
         state = of_tag(content["model"], TAG)
         config, columns = ModelConfig.restored(state["settings"]), [*map(as_text, state["columns"])]
         try:
-            learner = cls(config, Schema.restored(state["schema"]), columns)
+            schema = Schema.restored(state["schema"])
+            learner = cls(config, schema, columns, pooled="pooled" in state)
         except SettingsError as error:  # The file is at fault, and not the user.
             raise ValueError(error) from None
         return learner._restore(content)
@@ -243,8 +290,11 @@ class Learner:
             self.task.keeps_positive_class = "keeps_positive_class" in content["model"]
         if self.model.restore(content["model"]).solver.events:
             self.adapter.expected_columns = None
-        for key, state in content["keyed"] if self.keyed else ():
-            self.keys.add(as_text(key), self._new_model().restore(state))
+        for key, state in content["keyed"] if self.keyed or self.pooled else ():
+            self.keys.restore_line(key, state)
+        if not self.keyed and self.keys.names != [""]:
+            raise ValueError("a single model has keys")
+        self.keys.restore_usage(content["model"])
         return self
 
     def for_key(self, key: str | None, origin: object) -> "Learner":
@@ -264,4 +314,9 @@ class Learner:
             own = self.task.labels.subset(model.label_codes)
             state |= {"labels": own.state(), "label_codes": list(own.codes.values())}
         schema = replace(self.schema, by=(), drop=(*self.schema.drop, *self.schema.by))
-        return Learner(self.config, schema, self.columns)._restore({"model": state})
+        content: State = {"model": state}
+        if self.pool:
+            index = self.keys.index[key]
+            content["keyed"] = [[[""], self.pool.state_of_keys(index, index + 1)]]
+        config = replace(self.config, pool=None, max_keys=None)
+        return Learner(config, schema, self.columns, pooled=self.pooled)._restore(content)

@@ -9,6 +9,7 @@ from streamlearn._errors import SettingsError
 from streamlearn._kernel.exposure import WithExposure
 from streamlearn._kernel.forecast import ForecastSettings, ForecastSolver, WithInterval
 from streamlearn._kernel.model import SeriesBaselines
+from streamlearn._kernel.pooling import Pooled, PooledInterval
 from streamlearn._kernel.solver import Solver
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.forecast_plan import plan_for
@@ -28,6 +29,12 @@ class Regression(Task):
         solver, coverage = new_solver(), self.config.interval
         solver = WithExposure(solver, self.loss) if self.config.exposure else solver
         return WithInterval(solver, coverage) if coverage else solver
+
+    def pooled(self, new_solver: Callable[[], Solver]) -> tuple[Solver, Pooled]:
+        coverage = self.config.interval
+        pool = Pooled(new_solver, partial(WithInterval, coverage=coverage) if coverage else None)
+        solver = WithExposure(pool, self.loss) if self.config.exposure else pool
+        return PooledInterval(solver, pool) if coverage else solver, pool
 
     def adjust_schema(self, schema: Schema) -> Schema:
         least = self.loss.min_target

@@ -12,6 +12,7 @@ from streamlearn._arrays import Coded, Floats, first_appearances
 from streamlearn._errors import DataError, EventError
 from streamlearn._kernel.losses import Loss, Squared
 from streamlearn._kernel.model import Baselines, MajorityOfTwo
+from streamlearn._kernel.pooling import Pooled
 from streamlearn._kernel.solver import Solver
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.labels import Labels
@@ -53,6 +54,11 @@ class Task:
     def wrap(self, new_solver: Callable[[], Solver], schema: Schema) -> Solver:
         """Return a new solver for one key, inside any other that the task needs."""
         return new_solver()
+
+    def pooled(self, new_solver: Callable[[], Solver]) -> tuple[Solver, Pooled]:
+        """Return one solver for all the keys, and the pool, which is that or is inside it."""
+        pool = Pooled(new_solver, None)
+        return pool, pool
 
     def adjust_schema(self, schema: Schema) -> Schema:
         """Return the schema with any change that the task needs."""
@@ -178,7 +184,8 @@ class BinaryClassification(Classification):
         texts = [text for codes in early for text in self.labels.subset(codes).texts]
         sides = np.where(seen[:, 0] & seen[:, 1], batch.outputs[:, 1] == 1, batch.z >= 0)
         codes = (2 * seen[:, 0] + 4 * seen[:, 1] + sides).astype(np.intc)
-        prediction = Coded(codes, [*texts, *self.labels.texts])
+        texts = [*texts, *self.labels.texts, ""]
+        prediction = Coded(np.where(np.isnan(batch.z), np.intc(len(texts) - 1), codes), texts)
         return {"y": self._as_text(batch.y), "prediction": prediction, "score": batch.z}
 
     def predictions(self, batch: PredictionBatch) -> list[Any]:

@@ -32,7 +32,8 @@ def columns_of(learner: Learner, block: Block, batch: PredictionBatch) -> dict[s
     if block.ids:
         columns["id"] = block.ids[batch.rows] if batch.ids is None else Coded.of(batch.ids)
     if block.keys and learner.schema.id and (batch.keys < len(learner.keys.names)).all():
-        columns["key"] = Coded(batch.keys, learner.keys.names)  # A joined label's row has no key.
+        # A joined label's row has no key.
+        columns["key"] = learner.keys.names_at(batch.keys, batch.answered)
     elif block.keys:
         columns["key"] = block.keys[batch.rows]
     return columns

@@ -31,12 +31,17 @@ def to_sql(export: Json) -> str:
     if names := [name for name, is_used in unsupported.items() if is_used]:
         raise SettingsError(f"SQL cannot express {' or '.join(names)}; use --format json")
     query = Query(export)
-    default = query.outputs(export["model"])
-    by_key = {key: query.outputs(model) for key, model in export["keys"].items()}
+    default, keys, by_key = export["model"], export["keys"], {}
+    if default:
+        outputs = query.outputs(default, query.pooled_scores())
+    else:
+        by_key = {key: query.outputs(own, query.scores(own)) for key, own in keys.items()}
+        names = ["prediction", "probability"][: 1 + (export["link"] == "logit")]
+        outputs = dict.fromkeys(names, "NULL")
     guards = dict.fromkeys(query.unreadable(), "NULL")
     fields = ["*"]
-    for name, value in default.items():
-        cases = {quoted(key): outputs[name] for key, outputs in by_key.items()}
+    for name, value in outputs.items():
+        cases = {quoted(key): own[name] for key, own in by_key.items()}
         fields.append(f"{case('', guards, case(query.key(), cases, value))} AS {name}")
     return "SELECT " + ",\n".join(fields) + "\nFROM events\n"
 
@@ -126,7 +131,7 @@ class Query:
         self.numbers: dict[str, None] = {}
         self.times: dict[str, None] = {}
         self.categories: dict[str, set[str]] = defaultdict(set)
-        models = [export["model"], *export["keys"].values()]
+        models = filter(None, [export["model"], *export["keys"].values()])
         for score in (score for model in models for score in model["scores"][-1:]):
             for term in score["terms"]:
                 self.source(term["name"])
@@ -137,9 +142,23 @@ class Query:
             parts = [rf"REPLACE(REPLACE({part}, '\', '\\'), '/', '\/')" for part in parts]
         return " || '/' || ".join(parts)
 
-    def outputs(self, model: Json) -> dict[str, str]:
+    def scores(self, model: Json) -> list[str]:
+        return list(map(self.score, model["scores"]))
+
+    def pooled_scores(self) -> list[str]:
+        """Return the default model's scores, as the keys change them. Each is written only once."""
+        keys = {quoted(key): model for key, model in self.export["keys"].items()}
+        shares = {key: double(own["shared"]) for key, own in keys.items() if own["shared"] != 1}
+        scores = self.scores(self.export["model"])
+        for k, shared in enumerate(scores if keys else ()):
+            added = {key: self.score(own["scores"][k]) for key, own in keys.items()}
+            share = case(self.key(), shares, "1")
+            scores[k] = f"({share} * {shared}\n+ {case(self.key(), added, '0')})"
+        return scores
+
+    def outputs(self, model: Json, scores: list[str]) -> dict[str, str]:
         link, labels = self.export["link"], model.get("labels", ())
-        z, *others = map(self.score, model["scores"])
+        z, *others = scores
         if link == "softmax":
             return {"prediction": self._likeliest(labels, [z, *others])}
         if link in ("identity", "log"):

@@ -52,13 +52,18 @@ def inspect(path: Path, key: str | None, frozen: FrozenOptions, as_json: bool) -
     by_key = learner.keyed and key is None
     shown = learner if by_key else learner.for_key(key, path)
     frozen.apply(shown)
-    scores = [] if by_key else _scores(shown)
+    frozen.apply(learner)
+    shared = _scores(learner, None) if learner.pooled and learner.keyed else []
+    scores = shared if by_key else _scores(shown)
+    pooling = _pooling(shown) if shared and not by_key else None
 
     console = Console()
     warn_if_sorted(report, console)
     if as_json:
         found: dict[str, Any] = {"metrics": None, **report, "columns": learner.columns}
         found["settings"] = _all_settings(learner, settings)
+        if pooling:
+            found |= {"pooling": pooling, "shared": _as_json(shared)}
         if by_key:
             found["by_key"] = {
                 name: _as_json(_scores(learner, name)) for name in learner.keys.index
@@ -66,7 +71,7 @@ def inspect(path: Path, key: str | None, frozen: FrozenOptions, as_json: bool) -
         console.json(found | (_as_json(scores) if scores else {"weights": None, "intercept": None}))
         return
     typed = [
-        flag(name) if each is True else f"{flag(name)} {each}"
+        flag(name if each else f"no_{name}") if isinstance(each, bool) else f"{flag(name)} {each}"
         for name, value in settings.items()
         for each in (value if isinstance(value, tuple) else [value])
         if name not in ("model", "solver", "target")
@@ -75,8 +80,13 @@ def inspect(path: Path, key: str | None, frozen: FrozenOptions, as_json: bool) -
     lines += [f"Settings: {' '.join(typed)}"] if typed else []
     lines += [f"Columns: {listing(learner.columns, 12)}"] if learner.columns else []
     lines += summary(report) if has_run else [f"{counted(learner.events, 'event')} learned."]
-    for score in scores[:SHOWN_LABELS]:
-        lines += ["", *_weight_table(score, SHOWN_WEIGHTS // min(len(scores), SHOWN_LABELS))]
+    if pooling:
+        lines += ["", _pooling_line(str(key), pooling)]
+    elif shared:
+        lines += ["", "The shared model, which an unknown key gets:"]
+    for k, score in enumerate(scores[:SHOWN_LABELS]):
+        most = SHOWN_WEIGHTS // min(len(scores), SHOWN_LABELS)
+        lines += ["", *_weight_table(score, most, shared[k] if pooling else None)]
     if len(scores) > SHOWN_LABELS:
         lines += ["", f"--json has all {len(scores):,} labels."]
     lines += ["", "Give --key to see a key's weights."] * by_key
@@ -92,7 +102,21 @@ def _all_settings(learner: Learner, changed: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if name not in unused}
 
 
-def _scores(learner: Learner, key: str = "") -> list[LinearScore]:
+def _pooling(learner: Learner) -> dict[str, float]:
+    """Describe the one key that a learner has out of a pool."""
+    assert learner.pool
+    _, shared_share, _ = learner.pool.parts()[0]
+    return {"events": learner.pool.key_events, "own_share": 1 - shared_share}
+
+
+def _pooling_line(key: str, pooling: dict[str, float]) -> str:
+    share, learned = pooling["own_share"], counted(int(pooling["events"]), "event")
+    if not share:
+        return f"After {learned}, {key!r:.60} differs from the shared model only in its intercept."
+    return f"After {learned}, {key!r:.60} takes {share:.1%} of its score from a model of its own."
+
+
+def _scores(learner: Learner, key: str | None = "") -> list[LinearScore]:
     scores, model = [], learner.model_of(key)
     has_log_link = learner.config.regression_loss().has_log_link
     is_recent = learner.solver_spec.has_long_run and not model.solver.long_run
@@ -128,11 +152,12 @@ def _as_json(scores: list[LinearScore]) -> dict[str, Any]:
     return {field: {each.label: getattr(each, field) for each in scores} for field in fields}
 
 
-def _weight_table(score: LinearScore, most: int) -> list[str]:
+def _weight_table(score: LinearScore, most: int, shared: LinearScore | None) -> list[str]:
     first = "feature" if score.label is None else f"for {score.label!r:.40}"
     names = list(score.weights)[:most]
     columns: list[tuple[str, Mapping[str, float | None] | None, float | None]] = [
         ("weight", score.weights, score.intercept),
+        ("shared", shared.weights if shared else None, shared.intercept if shared else None),
         ("std. error", score.standard_errors, score.intercept_standard_error),
         ("factor", score.factors, _factor(score.intercept)),
         ("importance", score.importance, None),

@@ -63,7 +63,7 @@ def predict(
         path = own.predictions or "-"
         console = stack.enter_context(Console(path == "-"))
         console.shows_time = options.input.follow
-        if own.explain and not any(m.solver.feature_stats() for m in learner.keys.models):
+        if own.explain and not any(m.solver.feature_stats() for m in learner.keys.distinct_models):
             console.note(
                 f"the {learner.solver_name} solver keeps no means, so a typical row is all 0"
             )

@@ -16,6 +16,7 @@ class UnseenKeys(Callback):
 
     def __init__(self, learner: Learner, console: Console) -> None:
         self._console = console
+        self._outcome = "and got the shared one" if learner.pooled else "and got no prediction"
         self._known, self._events = len(learner.keys.index), 0
         self._examples: dict[str, None] = {}
 
@@ -28,7 +29,7 @@ class UnseenKeys(Callback):
     def finish(self) -> None:
         if self._events:
             self._console.warn(
-                f"{counted(self._events, 'event')} had a key with no model, so z is 0; "
+                f"{counted(self._events, 'event')} had a key with no model, {self._outcome}; "
                 f"such as {listing([*self._examples][:EXAMPLES])}"
             )
 

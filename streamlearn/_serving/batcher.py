@@ -89,7 +89,7 @@ class RequestBatcher:
 
     def __init__(self, model: ReadOnlyModel | DurableModel) -> None:
         self.model = model
-        self._model_lock = asyncio.Lock()  # It is held while a thread saves or rebuilds the model.
+        self._model_lock = asyncio.Lock()  # It is held while a thread rebuilds the model.
         self._scoring = RequestQueue(self._score)
 
     async def predict(self, events: RequestEvents) -> list[PredictionRow]:
@@ -186,8 +186,8 @@ class LearningBatcher(RequestBatcher):
 
     async def _save_if_due(self) -> None:
         if self.model.should_save():
-            async with self._model_lock:
-                await asyncio.to_thread(self.model.try_saving)
+            # Predicting changes nothing, so it goes on meanwhile.
+            await asyncio.to_thread(self.model.try_saving)
 
     async def close(self) -> None:
         await self._write_lock.acquire()

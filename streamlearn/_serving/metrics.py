@@ -15,6 +15,7 @@ from streamlearn._serving.scorer import ReadOnlyModel
 
 BUCKETS = 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5
 COUNTERS = {
+    "evicted": "Keys that gave up their model.",
     "events": "Events taken in.",
     "labelled": "Events whose labels have come.",
     "warm_up": "Labelled events that came before any label, and are not scored.",

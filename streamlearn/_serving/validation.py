@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamlearn._learner.keys import MAX_KEYS
 from streamlearn._serving.events import RequestError
 from streamlearn._serving.scorer import Scorer
 from streamlearn._sources.block import Block
@@ -33,11 +32,10 @@ def check_features(scorer: Scorer, block: Block) -> None:
     learner = scorer.learner
     if not block.features.are_within(block.rows, learner.model.solver.max_value):
         scorer.score(replace(block, y=np.full(len(block), np.nan), labels=None))
-    if block.keys and len(learner.keys.index) + len(block) > MAX_KEYS:
-        new = set(map(block.keys.at, np.flatnonzero(learner.keys.locate(block.keys) < 0).tolist()))
+    keys = learner.keys
+    if block.keys and not keys.evicts and len(keys.index) + len(block) > keys.limit:
+        new = set(map(block.keys.at, np.flatnonzero(keys.locate(block.keys) < 0).tolist()))
         # A joined label has no key, and needs none.
         new -= {""} if scorer.validation.options.join_labels else set()
-        if len(learner.keys.index) + len(new) > MAX_KEYS:
-            raise RequestError(
-                422, f"{max(new)!r:.60} is past the limit of {MAX_KEYS:,} keys for --by"
-            )
+        if new and len(keys.index) + len(new) > keys.limit:
+            raise RequestError(422, keys.past_limit(max(new)))

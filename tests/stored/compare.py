@@ -23,7 +23,19 @@ def each_stored(cases, outgrown=None):
 
 
 def expected(folder, name):
-    return json.loads((folder / "expected.json").read_text(), object_hook=_times_as_lists)[name]
+    found = json.loads((folder / "expected.json").read_text(), object_hook=_times_as_lists)[name]
+    if folder in OUTGROWN:
+        _clear_unknown_keys(found.get("opened", {}))
+    return found
+
+
+def _clear_unknown_keys(opened):
+    """Up to version 2, `predict` gave a key without a model a score of 0, and not an empty one."""
+    for columns in (opened[name] for name in opened if name.startswith("predict")):
+        for i, key in enumerate(columns.get("key", ())):
+            if key not in opened["report"]["by_key"]:
+                for field in columns.keys() & {"prediction", "score"}:
+                    columns[field][i] = ""
 
 
 def _times_as_lists(fields):

@@ -23,7 +23,7 @@ cdef struct ExpertSettings:  # As in experts.py.
 
 
 cdef class FilterBank(Expanded):
-    cdef Loss loss
+    cdef readonly Loss loss
     cdef ExpertSettings[INTERLEAVED] experts
     cdef Py_ssize_t n_filters  # For each score.
     cdef Py_ssize_t n_scores

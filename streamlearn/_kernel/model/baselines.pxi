@@ -1,5 +1,8 @@
 # Naive predictions for each key. They learn a label when the model does, and no sooner.
 
+from streamlearn._compiler cimport prefetch
+
+
 cdef struct MeanAndLast:
     double weight, mean, last
 
@@ -44,6 +47,14 @@ cdef class Baselines:
             stats.mean += event.sample_weight / stats.weight * (event.y - stats.mean)
             stats.last = event.y
         return 0
+
+    cdef void prefetch_key(self, Py_ssize_t key) noexcept nogil:
+        if key < self.n_keys:
+            prefetch(&self.table[key, 0])
+
+    def forget(self, Py_ssize_t key):
+        if key < self.n_keys:
+            self.table[key, :] = 0
 
     def state(self):
         table = np.asarray(self.table)[: self.n_keys]
@@ -108,3 +119,44 @@ cdef class SeriesBaselines(Baselines):
 
     cdef int learn(self, const EventInfo* event) except -1 nogil:
         return 0
+
+
+@cython.final
+cdef class PooledBaselines(Baselines):
+    """A key with no label yet gets the baselines of all keys, as it gets the shared model.
+
+    Those are in row 0 of the inner baselines, and each key's own are one row further on.
+    """
+
+    cdef Baselines inner
+
+    def __init__(self, Baselines inner not None):
+        self.inner = inner
+
+    @property
+    def names(self):
+        return self.inner.names
+
+    cdef int predict(self, const EventInfo* event, double* predictions) except -1 nogil:
+        cdef EventInfo moved = EventInfo(event.y, event.sample_weight, event.key + 1)
+        self.inner.predict(&moved, predictions)
+        moved.key = 0
+        return self.inner.predict(&moved, predictions) if isnan(predictions[0]) else 0
+
+    cdef int learn(self, const EventInfo* event) except -1 nogil:
+        cdef EventInfo moved = EventInfo(event.y, event.sample_weight, event.key + 1)
+        self.inner.learn(&moved)
+        moved.key = 0
+        return self.inner.learn(&moved)
+
+    cdef void prefetch_key(self, Py_ssize_t key) noexcept nogil:
+        self.inner.prefetch_key(key + 1)
+
+    def forget(self, key):
+        self.inner.forget(key + 1)
+
+    def state(self):
+        return self.inner.state()
+
+    def restore(self, state):
+        self.inner.restore(state)

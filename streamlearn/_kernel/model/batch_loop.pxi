@@ -28,7 +28,7 @@ cdef class UpdateStats:
 cdef class BatchLoop:
     """Event i is row `rows[i]` of the features. It is scored, and learned unless its `y` is NaN.
 
-    Its model is `models[keys[i]]` or, if that key is −1, the one at index `find_key(i)`.
+    Its model is `models[keys[i]]` or, if that key is −1, the one at index `find_key(i, n_events)`.
     """
 
     cdef Features features
@@ -37,7 +37,9 @@ cdef class BatchLoop:
     cdef const int[:] keys
     cdef const double[:, ::1] timestamps
     cdef list models
+    cdef public Model fallback  # For the index after the last, which stands for an unknown key.
     cdef object find_key
+    cdef public KeyActivity activity  # Unless None, it is told of each event's key.
     cdef UpdateStats stats
 
     cdef bint learning
@@ -93,6 +95,8 @@ cdef class BatchLoop:
                     while done < count:
                         if done + PREFETCH_ROWS < count:
                             self.features.prefetch_row(self.rows[order[done + PREFETCH_ROWS]])
+                            if self.activity is not None:
+                                self.prefetch_key(self.keys[order[done + PREFETCH_ROWS]])
                         self.process(order[done])
                         done += 1
                 return count, None
@@ -158,17 +162,30 @@ cdef class BatchLoop:
         self.n_events += 1
         return 0
 
+    cdef inline void prefetch_key(self, Py_ssize_t key) noexcept nogil:
+        if key >= 0:
+            prefetch(&self.activity.last_used[key])
+            self.baselines.prefetch_key(key)
+            if self.fallback.keyed is not None:
+                self.fallback.keyed.prefetch_key(key)
+
     cdef inline Py_ssize_t key_at(self, Py_ssize_t i) except -1 nogil:
-        if self.keys[i] >= 0:
-            return self.keys[i]
-        with gil:
-            return self.new_key(i)
+        cdef Py_ssize_t key = self.keys[i]
+        if key < 0:
+            with gil:
+                key = self.new_key(i)
+        if self.activity is not None:
+            self.activity.touch(key)
+        return key
 
     cdef Py_ssize_t new_key(self, Py_ssize_t i) except -1:
         """A `nogil` function with a temporary Python object would take the GIL on every call."""
-        return self.find_key(i)
+        self.dense_model = NULL  # That model may be evicted, and another take its address.
+        return self.find_key(i, self.n_events)
 
     cdef inline PyObject* model_of(self, Py_ssize_t key) noexcept nogil:
+        if key == list_size(<PyObject*>self.models):
+            return <PyObject*>self.fallback
         return list_item(<PyObject*>self.models, key)
 
     cdef inline Record* record_at(self, Py_ssize_t i) noexcept nogil:
@@ -202,6 +219,7 @@ cdef class BatchLoop:
             for k in range(self.n_baselines if model.has_exposure else 0):
                 extras_of(record)[k] *= exposure_of(self.row.entries)
         model.solver.clipped = False
+        model.select_key(event.key)
         if model.timed is not None:
             model.timed.timestamp = (<Timestamp*>&self.timestamps[i, 0])[0]
         return record

@@ -28,6 +28,17 @@ cdef class TimedSolver(Solver):
         return []
 
 
+cdef class KeyedSolver(Solver):
+    """A solver that serves all the keys, which then share one `Model`."""
+
+    cdef void prefetch_key(self, Py_ssize_t key) noexcept nogil:
+        """Ask for the memory of a key that will come soon."""
+
+    cdef int prepare(self, Row row) except -1 nogil:
+        """Make room to learn this row, since learning itself cannot raise an error."""
+        return 0
+
+
 @cython.final
 cdef class Model:
     """Maps feature names to the solver's slots, and label codes to the solver's classes.

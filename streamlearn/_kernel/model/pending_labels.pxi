@@ -45,11 +45,14 @@ cdef class PendingLabels:
     cdef double window_events, window_seconds  # At most one of them is above 0.
     cdef double default_label
     cdef Row row
+    cdef int[::1] counts_by_key
+    cdef Py_ssize_t n_waiting_keys
 
     def __init__(self, max_pending):
         if max_pending < 1:
             raise SettingsError(f"max_pending must be at least 1, not {max_pending}")
         self.max_pending, self.queue, self.row = min(max_pending, 2**62), EventQueue(), Row()
+        self.counts_by_key = np.zeros(1, np.intc)
         self.details, self.addresses, self.departed = {}, {}, OrderedDict()
         self.early_labels, self.columns, self.only_label = OrderedDict(), set(), NAN
 
@@ -66,6 +69,7 @@ cdef class PendingLabels:
         """Queue an event that the solver has just scored."""
         cdef Py_ssize_t n_scores = solver.n_expert_scores
         self.queue.reserve(width + n_scores, row.count)
+        self.count_for_key(record, 1)
         return self.queue.append(0, <double*>record, width, solver.expert_scores, n_scores, row)
 
     cdef int set_details(self, QueuedEvent* event, object id, list unseen) except -1:
@@ -202,6 +206,7 @@ cdef class PendingLabels:
         if event.has_details:
             with gil:
                 self.remove_details(event, got_label)
+        self.count_for_key(record_of(event), -1)
         self.queue.remove(event)
         return 0
 
@@ -213,6 +218,24 @@ cdef class PendingLabels:
             while len(self.departed) > self.max_pending:
                 self.departed.popitem(last=False)
         return 0
+
+    cdef int count_for_key(self, const Record* record, int change) except -1 nogil:
+        """Keep track of the keys that have events here, since those must not be evicted."""
+        cdef Py_ssize_t key = <Py_ssize_t>record.key
+        if key >= self.counts_by_key.shape[0]:
+            with gil:
+                self.make_room_for(key)
+        self.n_waiting_keys -= self.is_waiting(key)
+        self.counts_by_key[key] += change
+        self.n_waiting_keys += self.is_waiting(key)
+        return 0
+
+    cdef int make_room_for(self, Py_ssize_t key) except -1:
+        self.counts_by_key = np.pad(self.counts_by_key, (0, key + 1))
+        return 0
+
+    cdef inline bint is_waiting(self, Py_ssize_t key) noexcept nogil:
+        return key < self.counts_by_key.shape[0] and self.counts_by_key[key] > 0
 
     def counts(self):
         counts = {
@@ -304,6 +327,7 @@ cdef class PendingLabels:
         features = list(zip(as_hashable(state["names"]), state["values"].tolist(), strict=True))
         hash(tuple(features))  # An invalid name must fail now, and not when its label comes.
         self.row.count = 0
+        self.count_for_key(record, 1)
         self.queue.reserve(floats.shape[0] + scores.shape[0], 0)
         cdef QueuedEvent* event = self.queue.append(
             state["time"], &floats[0], floats.shape[0], &scores[0], scores.shape[0], self.row
