@@ -151,7 +151,7 @@ cdef class Auto(Experts):
         cdef double size = sqrt(sample_weight * self.targets.unit) * self.loss.deviance_residual(y, z)
         self.not_learned = self.is_new_outlier(size)
         if not self.not_learned:
-            self.add_to_dispersion(sample_weight * at.residual / maximum(size / OUTLIER, 1), sample_weight * at.information)
+            self.add_to_dispersion(sample_weight * at.residual / maximum(size / (OUTLIER * self.targets.noise), 1), sample_weight * at.information)
         return size
 
     cdef inline void update_mixtures(self, double y, double sample_weight, const double* expert_scores) noexcept nogil:
@@ -185,7 +185,7 @@ cdef class Auto(Experts):
         else:
             sample_weight *= self.targets.unit
             if self.loss.has_log_link:
-                at.information = maximum(at.information, MIN_CURVATURE * sample_weight * at.residual * at.residual)
+                at.information = maximum(at.information, MIN_CURVATURE * sample_weight * (at.residual / self.targets.noise) ** 2)
             size = sqrt(sample_weight) * self.loss.deviance_residual(y, z)
             surprise = fabs(pearson_residual(at, sample_weight))
             noise = maximum(self.targets.noise, surprise / OUTLIER)  # No event counts for more than that.

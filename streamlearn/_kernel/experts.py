@@ -2,7 +2,7 @@
 
 Variances are for standardized terms, in units of the noise variance. So a prior of 1 is ridge
 regression with a penalty of 1, and a drift of q makes a filter remember about 1/√q events.
-A classifier and a log link have no noise variance, so theirs are in the units of the score.
+Those of a classifier, and those that drift under a log link, are in the units of the score.
 """
 
 from typing import NamedTuple
@@ -33,7 +33,7 @@ CLASSIFICATION = (
 )
 
 LOG_LINK = (
-    Expert(0.1, 1, 0, 0, 512, uses_basis=True),  # A Bayesian GLM on all the events.
+    Expert(1, 1, 0, 0, 512, uses_basis=True),  # A Bayesian GLM on all the events.
     Expert(0.1, 1, 1e-6, 1e-4, 0),  # For rates that change slowly.
     Expert(0.1, 1, 1e-4, 1e-2, 32),  # For rates that change quickly.
     Expert(0.1, 1, 1e-3, 0.1, 32),  # For a level that moves with every event.

@@ -178,7 +178,12 @@ cdef class Experts(FilterBank):
         if not v >= 0:  # Rounding has spoiled P.
             self.reset_covariance(filter, k)
             v = score_variance(filter, x, &gain)
-        cdef KalmanStep step = self.loss.kalman_step(y, z, v, sample_weight * self.targets.unit)
+        cdef double unit = self.targets.unit, offset = 0
+        if self.loss.has_log_link and self.drifts(k):
+            unit /= self.targets.noise * self.targets.noise
+        elif self.loss.has_log_link:
+            offset = self.log_normal_offset(z, v, sample_weight * unit)
+        cdef KalmanStep step = self.loss.kalman_step(y, z + offset, v, sample_weight * unit)
         update(filter, x, &gain, step.step, step.shrinkage, tolerance)
         if self.drifts(k) and (self.n_scores == 1 or y):
             self.attenuation[k] = self.loss.attenuation(v)
@@ -266,13 +271,25 @@ cdef class Experts(FilterBank):
         targets.total_weight += sample_weight
         self.start_regression(y * (sample_weight / targets.total_weight))
         if y:
+            targets.unit = 1 / information
             self.add_to_dispersion(information, information)
             add_to_extremes(&targets.first, y)
-            targets.noise = targets.long_run_noise = 1
 
     @cython.final
     cdef inline void add_to_dispersion(self, double residual, double information) noexcept nogil:
-        self.targets.unit = update_dispersion(&self.targets.dispersion, residual, information, self.counts.events)
+        cdef Targets* targets = self.targets
+        targets.noise = targets.long_run_noise = update_dispersion(
+            &targets.dispersion, targets.unit * residual, targets.unit * information, self.counts.events
+        )
+
+    @cython.final
+    cdef double log_normal_offset(self, double z, double v, double sample_weight) noexcept nogil:
+        """Return what to add to a score, so that its residual is the mean over its uncertainty.
+
+        exp is convex, so without this the first events would leave the predicted total too high.
+        """
+        v /= 1 + sample_weight * self.loss.derivatives(0, z).information * v
+        return (1.5 - self.loss.variance_power) * minimum(v * self.targets.noise * self.targets.noise, 1)
 
     @cython.final
     cdef bint is_new_outlier(self, double size) noexcept nogil:

@@ -17,7 +17,7 @@ cdef struct Targets:
     double long_run_noise  # That of all the first filter's innovations.
     double total_weight
     double scale  # The mean absolute error, winsorized. Only a bounded loss uses it.
-    double unit  # What the likelihood is multiplied by: 1/φ under a log link, and otherwise 1.
+    double unit  # What the likelihood is multiplied by: 1, or under a log link 1 over the first information.
     Dispersion dispersion
     double next_estimate  # The number of events at which to estimate the priors again.
     Extremes first  # Of the first WINDOW targets.
