@@ -16,7 +16,7 @@ from reference_standardization import (
     SPARSE,
     SURPRISING,
     WINDOW,
-    Record,
+    LargestOutlier,
     Standardized,
 )
 from scipy.special import expit
@@ -97,7 +97,7 @@ class KalmanFilter:
 
 
 class Mixture:
-    """The weights m ≥ 0, adding up to 1, with the least mᵀ·E·m. E sums the experts' errors e·eᵀ."""
+    """The weights m ≥ `floors` that add up to 1, with the least mᵀ·E·m. E sums the errors e·eᵀ."""
 
     def __init__(self, members, may_sharpen):
         self.members, self.m, self.E = members, np.eye(8)[0], np.diag([0.0] + [5] * 7)
@@ -126,7 +126,11 @@ class Auto(Standardized):
         self.recent = Mixture([0, 1, 2, 3, MEAN, LAST, own], self.classifies)
         self.attenuation, self.counts, self.class_events = np.ones(4), np.zeros((2, 1)), np.zeros(2)
         self.mean = self.last = self.last_residual = self.noise = self.squares = self.learned = 0
-        self.record, self.next_estimate, self.skipped = Record(10_000), WINDOW, False
+        self.largest_outlier, self.next_estimate, self.skipped = (
+            LargestOutlier(10_000),
+            WINDOW,
+            False,
+        )
 
     # Predicting
 
@@ -156,13 +160,13 @@ class Auto(Standardized):
 
     def learn(self, row, y):
         x = self.terms(row, True)
-        scores, is_fair = self.expert_scores(x), self.events >= WINDOW and not self.skipped
+        scores, trains_mixtures = self.expert_scores(x), self.events >= WINDOW and not self.skipped
         self.events += 1
         if not all([self.observe(name, value) for name, value in sorted(row.items())]):  # noqa: C419
             return
         if not self.classifies and self.learned and self.is_outlier(x, y, scores):
             return
-        if is_fair and (not self.classifies or self.class_events[y]):
+        if trains_mixtures and (not self.classifies or self.class_events[y]):
             self.update_mixture(self.long_run, y, scores)
             self.update_mixture(self.recent, y, scores)
             self.update_share()
@@ -224,15 +228,17 @@ class Auto(Standardized):
     # A regression's noise level, outliers and prior
 
     def is_outlier(self, x, y, scores):
-        size, is_settled = abs(y - self.mixed_weights() @ scores), self.learned >= WINDOW
+        size, is_warmed_up = abs(y - self.mixed_weights() @ scores), self.learned >= WINDOW
         is_new = (
-            is_settled and size > SURPRISING * self.noise and self.record.is_new(size, self.events)
+            is_warmed_up
+            and size > SURPRISING * self.noise
+            and self.largest_outlier.is_new(size, self.events)
         )
-        if is_settled and size > OUTLIER * self.noise:
+        if is_warmed_up and size > OUTLIER * self.noise:
             self.next_estimate = min(self.next_estimate, self.events + len(self.kinds) // WINDOW)
         v = x @ self.filters[0].P[: len(x), : len(x)] @ x
         self.skipped = is_new and size > OUTLIER * self.noise * np.sqrt(1 + v)
-        size = min(size, SURPRISING * self.noise) if is_settled and self.noise else size
+        size = min(size, SURPRISING * self.noise) if is_warmed_up and self.noise else size
         rate = 1 / np.clip((self.events - 1) / 4, 1, 200)
         self.noise = np.sqrt((1 - rate) * self.noise**2 + rate * size**2)
         if self.skipped:

@@ -9,7 +9,7 @@ INTERCEPT, NUMERIC, SPARSE = range(3)  # The kinds of term.
 
 
 @dataclass
-class Record:
+class LargestOutlier:
     """The largest recent outlier. The first of its size is not learned, and later ones are."""
 
     memory: int
@@ -27,7 +27,12 @@ class Feature:
     """It starts as sparse, and becomes numeric if it varies and is usually present."""
 
     def __init__(self, term, value, event):
-        self.term, self.indicator, self.kind, self.record = term, 0, SPARSE, Record(200)
+        self.term, self.indicator, self.kind, self.largest_outlier = (
+            term,
+            0,
+            SPARSE,
+            LargestOutlier(200),
+        )
         self.count, self.first_event, self.numeric_since = 0, event, np.inf
         self.centre, self.scale = 0, abs(value) or 1e-280
         self.n, self.mean, self.variance, self.low, self.high = 0, value, 0, value, value
@@ -72,9 +77,14 @@ class Standardized:
         if own.kind == NUMERIC and own.count < self.events and not own.indicator:
             own.indicator = self.add_term()
             self.change_variables(own.indicator, 0, -(own.count - 1) / (self.events - 1), 1)
-        distance, is_settled = abs(value - own.centre), own.count - own.numeric_since >= WINDOW - 1
-        is_far = is_settled and distance > OUTLIER * own.scale and not own.low <= value <= own.high
-        if is_far and own.record.is_new(distance, own.count):
+        distance, is_warmed_up = (
+            abs(value - own.centre),
+            own.count - own.numeric_since >= WINDOW - 1,
+        )
+        is_far = (
+            is_warmed_up and distance > OUTLIER * own.scale and not own.low <= value <= own.high
+        )
+        if is_far and own.largest_outlier.is_new(distance, own.count):
             return False
         own.n, own.low, own.high = own.n + 1, min(own.low, value), max(own.high, value)
         deviation = value - own.mean

@@ -40,7 +40,7 @@ include "auto/perceptron.pxi"
 include "auto/standard_errors.pxi"
 include "auto/initial_weights.pxi"
 
-cdef double BY_CHANCE = 2  # The gain from the recent correction that chance explains.
+cdef double LR_THRESHOLD = 2  # The likelihood-ratio statistic that chance explains.
 cdef double MAX_DECLINE = 0.02  # In its share, for each event. One bad event must not switch it off.
 cdef double MIN_CURVATURE = 0.1  # Times the squared residual. A confident mistake has next to none.
 
@@ -79,7 +79,7 @@ cdef class Auto(Experts):
         self.transform(row, True)
         self.score_experts()
         self.mix_scores(self.weights_in_use(), self.expert_scores)
-        return self.loss.report(self.scores, self.n_scores, self.outputs)
+        return self.loss.output(self.scores, self.n_scores, self.outputs)
 
     cdef double term_weight(self, Py_ssize_t term, Py_ssize_t class_index) noexcept nogil:
         cdef double[N_EXPERTS] weights
@@ -94,9 +94,6 @@ cdef class Auto(Experts):
         for score in range(self.n_scores):
             self.scores[score] = mix(weights, expert_scores + score * N_EXPERTS)
 
-    def uses_recent_correction(self):
-        return not self.long_run and self.mixtures.recent.loss < 0.95 * self.mixtures.long_run.loss
-
     # Learning
 
     cdef double learn(self, Row row, double y, double sample_weight) noexcept nogil:
@@ -106,8 +103,8 @@ cdef class Auto(Experts):
         self, Row row, double y, double sample_weight, const double* expert_scores
     ) noexcept nogil:
         """The mixtures learn from `expert_scores`, which are those from when the event came."""
-        cdef double prediction = self.score(row), residual = 0
-        cdef bint is_fair = expert_scores[self.n_scores * N_EXPERTS] != 0
+        cdef double prediction = self.score(row), size = 0
+        cdef bint trains_mixtures = expert_scores[self.n_scores * N_EXPERTS] != 0
         y = clip(y, -HUGE, HUGE)
 
         self.limit_width(row)
@@ -116,17 +113,17 @@ cdef class Auto(Experts):
         if self.not_learned:
             return prediction
         if self.targets.first.count:  # A regression, from its second event on.
-            residual = self.check_target(y, sample_weight, expert_scores if is_fair else self.expert_scores)
+            size = self.check_target(y, sample_weight, expert_scores if trains_mixtures else self.expert_scores)
             if self.not_learned:
                 return prediction
 
         cdef double events = self.counts.events, share = self.mixtures.share
-        cdef bint is_idle = is_off_sample(events) and share == 0 and is_calm(self.targets, residual)
+        cdef bint skips_drifting = is_between_samples(events) and not share and has_usual_residuals(self.targets, size)
         # No expert could have predicted a class that it had never seen.
         cdef bint is_new_class = self.loss.is_classification and self.class_counts[<Py_ssize_t>y].events == 0
-        if is_fair and not (is_idle or is_new_class):
+        if trains_mixtures and not (skips_drifting or is_new_class):
             self.update_mixtures(y, sample_weight, expert_scores)
-        self.update_experts(row, y, sample_weight, is_idle, covariance_tolerance(events, share))
+        self.update_experts(row, y, sample_weight, skips_drifting, covariance_tolerance(events, share))
         self.counts.updates += self.loss.is_classification or y != prediction
         return prediction
 
@@ -151,7 +148,8 @@ cdef class Auto(Experts):
         cdef double size = sqrt(sample_weight * self.targets.unit) * self.loss.deviance_residual(y, z)
         self.not_learned = self.is_new_outlier(size)
         if not self.not_learned:
-            self.add_to_dispersion(sample_weight * at.residual / maximum(size / (OUTLIER * self.targets.noise), 1), sample_weight * at.information)
+            at.residual /= maximum(size / (OUTLIER * self.targets.noise), 1)
+            self.add_to_dispersion(sample_weight * at.residual, sample_weight * at.information)
         return size
 
     cdef inline void update_mixtures(self, double y, double sample_weight, const double* expert_scores) noexcept nogil:
@@ -176,7 +174,7 @@ cdef class Auto(Experts):
         else:
             self.mix_scores(mixture.weights, expert_scores)
             softmax(self.scores, self.n_scores)
-            at = against_rivals(<Py_ssize_t>y, self.scores, self.n_scores, expert_scores, margins)
+            at = true_class_margins(<Py_ssize_t>y, self.scores, self.n_scores, expert_scores, margins)
             expert_scores, z = &margins[0], mix(mixture.weights, margins)
         if self.loss.is_classification:
             size = sqrt(-2 * sample_weight * log(maximum(1 - fabs(at.residual), 1e-12)))
@@ -185,13 +183,15 @@ cdef class Auto(Experts):
         else:
             sample_weight *= self.targets.unit
             if self.loss.has_log_link:
-                at.information = maximum(at.information, MIN_CURVATURE * sample_weight * (at.residual / self.targets.noise) ** 2)
+                surprise = at.residual / self.targets.noise
+                at.information = maximum(at.information, MIN_CURVATURE * sample_weight * surprise * surprise)
             size = sqrt(sample_weight) * self.loss.deviance_residual(y, z)
             surprise = fabs(pearson_residual(at, sample_weight))
             noise = maximum(self.targets.noise, surprise / OUTLIER)  # No event counts for more than that.
             surprise /= noise
         mixture.loss = updated_rms(mixture.loss, size, 1 / minimum(events, MIXTURE_MEMORY))
-        if members == 1 or not (noise > 0 and at.information > 0):
+        cdef bint has_one_member = members == 1 << 0
+        if has_one_member or not (noise > 0 and at.information > 0):
             return
         cdef double working_residual = at.residual / at.information, factor = sqrt(sample_weight * at.information)
         for k in range(N_EXPERTS):
@@ -202,15 +202,16 @@ cdef class Auto(Experts):
     cdef void combine_mixtures(self) noexcept nogil:
         """Use the recent correction as far as it has lowered the loss by more than chance would.
 
-        The gain is the statistic of a likelihood-ratio test, on predictions made before learning.
+        The statistic is that of a likelihood-ratio test, on predictions made before learning.
         """
         cdef Mixtures* mixtures = self.mixtures
-        cdef double without = mixtures.long_run.loss, with_it = mixtures.recent.loss, gain = 0, share
+        cdef double without = mixtures.long_run.loss, with_it = mixtures.recent.loss, statistic = 0, share
         cdef double scale = 1 if self.loss.is_classification else with_it
         cdef int k
         if without > with_it:
-            gain = minimum(self.counts.events, MIXTURE_MEMORY) * ((without - with_it) / scale) * ((without + with_it) / scale)
-        mixtures.share = share = clip(maximum(gain / BY_CHANCE - 1, mixtures.share - MAX_DECLINE), 0, 1)
+            statistic = minimum(self.counts.events, MIXTURE_MEMORY) * ((without - with_it) / scale)
+            statistic *= (without + with_it) / scale
+        mixtures.share = share = clip(maximum(statistic / LR_THRESHOLD - 1, mixtures.share - MAX_DECLINE), 0, 1)
         for k in range(N_EXPERTS):
             mixtures.weights[k] = (1 - share) * mixtures.long_run.weights[k] + share * mixtures.recent.weights[k]
 

@@ -17,7 +17,7 @@ from libc.string cimport memmove, memset
 cimport streamlearn._compiler  # For WIDEST.
 from streamlearn._kernel.solver cimport dot_entries
 
-cdef double DEFERRABLE = 0.15  # Of the tolerance. A larger change of P is made at once.
+cdef double MAX_DEFERRED = 0.15  # Of the tolerance. A larger change of P is made at once.
 
 
 cdef extern from * nogil:
@@ -107,16 +107,16 @@ cdef void update(
             estimate.mean += a * g
             estimate.variance -= b * g * g
     if gain.v > 0:
-        update_block(filter, gain.g, a, share_due(filter, b * gain.v, tolerance) / gain.v)
+        update_block(filter, gain.g, a, accumulate_downdate(filter, b * gain.v, tolerance) / gain.v)
 
 
-cdef inline double share_due(Filter* filter, double share, double tolerance) noexcept nogil:
+cdef inline double accumulate_downdate(Filter* filter, double share, double tolerance) noexcept nogil:
     """Return the share of the block's variance to remove now, for an event that removes `share`.
 
     Updating P is the costly part. Once events change it little, one can stand in for many. Each is
     picked in proportion to its share (systematic sampling), so no kind of event is left out.
     """
-    if share >= DEFERRABLE * tolerance:
+    if share >= MAX_DEFERRED * tolerance:
         return share
     filter.deferred[0] += share
     if filter.deferred[0] < tolerance:

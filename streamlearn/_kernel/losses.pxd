@@ -5,7 +5,7 @@ cdef struct Derivatives:
 
 
 cdef struct KalmanStep:
-    double step, shrinkage  # The a and b of `kalman.update`.
+    double step, downdate  # The a and b of `kalman.update`.
 
 
 cdef class Loss:
@@ -23,7 +23,7 @@ cdef class Loss:
     cdef KalmanStep kalman_step(self, double y, double z, double v, double sample_weight) noexcept nogil
     cdef double attenuation(self, double v) noexcept nogil
 
-    cdef double report(self, const double* scores, Py_ssize_t n_scores, double* outputs) noexcept nogil
+    cdef double output(self, const double* scores, Py_ssize_t n_scores, double* outputs) noexcept nogil
     cdef void residuals(
         self, double y, const double* scores, Py_ssize_t n_scores, double* residuals
     ) noexcept nogil

@@ -76,7 +76,7 @@ cdef class Loss:
 
     # The same for all of an event's scores at once. Only softmax has more than one.
 
-    cdef double report(self, const double* scores, Py_ssize_t n_scores, double* outputs) noexcept nogil:
+    cdef double output(self, const double* scores, Py_ssize_t n_scores, double* outputs) noexcept nogil:
         """Return what a solver's `score` returns: ŷ, or a classifier's z. Fill in any probabilities."""
         return scores[0] if self.is_classification else self.predict(scores[0])
 
@@ -86,7 +86,7 @@ cdef class Loss:
         residuals[0] = self.derivatives(y, scores[0]).residual
 
     cdef Py_ssize_t n_outputs(self, Py_ssize_t n_classes) noexcept:
-        """Return how many probabilities `report` writes."""
+        """Return how many probabilities `output` writes."""
         return 0
 
     cdef Loss for_many_classes(self):

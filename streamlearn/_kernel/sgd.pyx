@@ -18,7 +18,7 @@ cdef struct Progress:
     double largest_target
     # The share by which l2 has shrunk all weights since it was last applied to the arrays.
     # Deferring it keeps the cost of an event to its non-zeros.
-    double shrinkage
+    double pending_decay
 
 
 cdef class SGD(Solver):
@@ -43,12 +43,12 @@ cdef class SGD(Solver):
 
     cdef double score(self, Row row) noexcept nogil:
         self.compute_scores(row)
-        return self.loss.report(self.scores, self.n_scores, self.outputs)
+        return self.loss.output(self.scores, self.n_scores, self.outputs)
 
     cdef double learn(self, Row row, double y, double sample_weight) noexcept nogil:
         self.compute_scores(row)
         self.loss.residuals(y, self.scores, self.n_scores, self.residuals)  # y − ŷ
-        cdef double prediction = self.loss.report(self.scores, self.n_scores, self.outputs)
+        cdef double prediction = self.loss.output(self.scores, self.n_scores, self.outputs)
         if not (self.can_diverge and self.has_diverged(y)):
             self.update(row, sample_weight)
             self.counts.events += 1
@@ -56,7 +56,7 @@ cdef class SGD(Solver):
 
     @cython.final
     cdef inline void compute_scores(self, Row row) noexcept nogil:
-        cdef double factor = 1 - self.progress.shrinkage
+        cdef double factor = 1 - self.progress.pending_decay
         cdef Py_ssize_t k
         for k in range(self.n_scores):
             self.scores[k] = dot(self.weights_of(k), row) * factor + self.intercepts[k]
@@ -89,23 +89,23 @@ cdef class SGD(Solver):
     @cython.final
     cdef inline double apply_l2(self) noexcept nogil:
         """Multiply the weights by 1 − η·l2. Return the factor from the stored to the true weights."""
-        if not (self.l2 or self.progress.shrinkage):
+        if not (self.l2 or self.progress.pending_decay):
             return 1
-        cdef double factor = (1 - self.progress.shrinkage) * maximum(0, 1 - self.learning_rate * self.l2)
+        cdef double factor = (1 - self.progress.pending_decay) * maximum(0, 1 - self.learning_rate * self.l2)
         cdef Py_ssize_t i
         if factor < 0.5:
             for i in range(self.n_scores * self.capacity):
                 self.weights[i] *= factor
             factor = 1
-        self.progress.shrinkage = 1 - factor
+        self.progress.pending_decay = 1 - factor
         return factor
 
     def has_sparse_updates(self, n_events):
         decay = maximum(0, 1 - self.learning_rate * self.l2) ** n_events
-        return (1 - self.progress.shrinkage) * decay >= 0.51
+        return (1 - self.progress.pending_decay) * decay >= 0.51
 
     cdef double weight(self, Py_ssize_t slot, Py_ssize_t class_index) noexcept nogil:
-        return self.weights_of(class_index % self.n_scores)[slot] * (1 - self.progress.shrinkage)
+        return self.weights_of(class_index % self.n_scores)[slot] * (1 - self.progress.pending_decay)
 
     cdef double bias(self, Py_ssize_t class_index) noexcept nogil:
         return self.intercepts[class_index % self.n_scores]

@@ -49,7 +49,6 @@ class Solver(Stateful):
     def start_from(
         self, weights: list[InitialWeight | None], intercepts: list[float], intercept_events: float
     ) -> None: ...
-    def uses_recent_correction(self) -> bool: ...
 
 class Wrapper(Solver):
     @property

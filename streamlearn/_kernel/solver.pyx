@@ -107,10 +107,6 @@ cdef class Solver(Stateful):
         """Give a new solver an `InitialWeight` or None for each slot, and each score's intercept."""
         raise NotImplementedError
 
-    def uses_recent_correction(self):
-        """Return whether `long_run` would change the predictions much."""
-        return False
-
     @property
     def events(self):
         return int(self.counts.events)

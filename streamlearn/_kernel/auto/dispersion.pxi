@@ -6,7 +6,9 @@ cdef struct Dispersion:
     double information  # Their mean variance if φ were 1.
 
 
-cdef inline double update_dispersion(Dispersion* state, double residual, double information, double events) noexcept nogil:
+cdef inline double update_dispersion(
+    Dispersion* state, double residual, double information, double events
+) noexcept nogil:
     """Return √φ. Unlike the mean Pearson residual, a ratio of sums is stable when counts are rare."""
     cdef double rate = 2 / (events + 2)  # Later events count more, as their predictions are better.
     state.residual = updated_rms(state.residual, residual, rate)

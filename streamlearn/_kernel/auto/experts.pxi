@@ -5,13 +5,13 @@
 cdef double DRIFT_WHEN_ABSENT = 4, MAX_DRIFT_FACTOR = 400
 # A weight is well known when it is this many standard errors from 0. Predictions then follow it
 # beyond the values seen so far, up to a number of scales at which a value is surely a glitch.
-cdef double WELL_KNOWN = 20, MAX_EXTRAPOLATION = 1000
+cdef double MIN_T_TO_EXTRAPOLATE = 20, MAX_EXTRAPOLATION = 1000
 
 
 cdef class Experts(FilterBank):
-    """`expert_scores` has N_EXPERTS for each score, and then 1 if they are a fair test.
+    """`expert_scores` has N_EXPERTS for each score, and then 1 if the mixtures may learn from them.
 
-    They are not in the first events, or just after an outlier that was not learned.
+    They may not in the first events, or just after an outlier that was not learned.
     """
 
     cdef Targets* targets
@@ -55,7 +55,8 @@ cdef class Experts(FilterBank):
             filter_scores = self.filter_scores + score * INTERLEAVED
             interleaved_scores(self.filter(score, 0), x, filter_scores)
             self.fill_experts(score, filter_scores, 1, sparse, self.expert_scores + score * N_EXPERTS)
-        self.expert_scores[self.n_scores * N_EXPERTS] = self.counts.events >= WINDOW and not self.targets.last_was_skipped
+        cdef bint trains_mixtures = self.counts.events >= WINDOW and not self.targets.last_was_skipped
+        self.expert_scores[self.n_scores * N_EXPERTS] = trains_mixtures
 
     @cython.final
     cdef void weigh_term(self, Py_ssize_t term, Py_ssize_t score, double* weights) noexcept nogil:
@@ -111,8 +112,8 @@ cdef class Experts(FilterBank):
         """Only a linear regression does. A far value would make a classifier certain, on no
         evidence, and with hinges a weight alone is not the slope.
         """
-        cdef bint is_linear = self.has_units() and not self.nonlinear and is_settled(self.targets)
-        return is_linear and fabs(value) < MAX_EXTRAPOLATION and self.t_statistic(term) > WELL_KNOWN
+        cdef bint is_linear = self.has_units() and not self.nonlinear and is_warmed_up(self.targets)
+        return is_linear and fabs(value) < MAX_EXTRAPOLATION and self.t_statistic(term) > MIN_T_TO_EXTRAPOLATE
 
     @cython.final
     cdef void prefetch_row(self, Row row) noexcept nogil:
@@ -133,7 +134,7 @@ cdef class Experts(FilterBank):
 
     @cython.final
     cdef void update_experts(
-        self, Row row, double y, double sample_weight, bint is_idle, double tolerance
+        self, Row row, double y, double sample_weight, bint skips_drifting, double tolerance
     ) noexcept nogil:
         cdef double z, factor
         cdef Py_ssize_t k
@@ -148,7 +149,7 @@ cdef class Experts(FilterBank):
         self.targets.total_weight += sample_weight
         self.small_residual = small_residual(self.counts.events, self.dimensions.n_terms, self.n_classes)
         for k in range(self.n_filters):
-            if is_idle and self.drifts(k):
+            if skips_drifting and self.drifts(k):
                 continue
             if self.n_scores > 1:
                 self.update_one_vs_rest(row, k, <Py_ssize_t>y, sample_weight, tolerance)
@@ -184,7 +185,7 @@ cdef class Experts(FilterBank):
         elif self.loss.has_log_link:
             offset = self.log_normal_offset(z, v, sample_weight * unit)
         cdef KalmanStep step = self.loss.kalman_step(y, z + offset, v, sample_weight * unit)
-        update(filter, x, &gain, step.step, step.shrinkage, tolerance)
+        update(filter, x, &gain, step.step, step.downdate, tolerance)
         if self.drifts(k) and (self.n_scores == 1 or y):
             self.attenuation[k] = self.loss.attenuation(v)
         if k == 0 and not self.loss.is_classification:
@@ -245,10 +246,11 @@ cdef class Experts(FilterBank):
         cdef SparseVector sparse = SparseVector(self.sparse_terms.entries, self.sparse_terms.count)
         count_event(self.class_counts[y], sparse, sample_weight)
         self.targets.last = y
-        # `outputs` still has the probabilities that were predicted. Only `is_calm` uses these.
+        # `outputs` still has the probabilities that were predicted. Only `has_usual_residuals` uses these.
         cdef double residual = 1 - self.outputs[y], events = self.counts.events
-        self.targets.noise = updated_rms(self.targets.noise, residual, 1 / minimum(events, SHORT_MEMORY))
-        self.targets.long_run_noise = updated_rms(self.targets.long_run_noise, residual, 1 / minimum(events, LONG_MEMORY))
+        cdef Targets* targets = self.targets
+        targets.noise = updated_rms(targets.noise, residual, 1 / minimum(events, SHORT_MEMORY))
+        targets.long_run_noise = updated_rms(targets.long_run_noise, residual, 1 / minimum(events, LONG_MEMORY))
 
     # Regression
 
@@ -296,10 +298,10 @@ cdef class Experts(FilterBank):
         """Apply the rule for outliers to the size of a target's residual."""
         cdef Gain gain
         cdef double bound = OUTLIER * self.targets.noise
-        if size <= SURPRISING * self.targets.noise or not is_settled(self.targets):
+        if size <= SURPRISING * self.targets.noise or not is_warmed_up(self.targets):
             return False
         # Lesser residuals set the record too, so a heavy tail is not mistaken for glitches.
-        cdef bint is_new = not is_repeat(&self.targets.record, size, self.counts.events, LONG_MEMORY)
+        cdef bint is_new = not is_repeat(&self.targets.largest_outlier, size, self.counts.events, LONG_MEMORY)
         if size <= bound:
             return False
         # It may show a prior to be far too narrow. Checking that takes a pass over the terms.
@@ -313,11 +315,11 @@ cdef class Experts(FilterBank):
     cdef inline void update_targets(self, double y, double sample_weight) noexcept nogil:
         cdef Targets* targets = self.targets
         targets.mean += (y - targets.mean) * (sample_weight / targets.total_weight)
-        if not is_settled(targets):
+        if not is_warmed_up(targets):
             add_to_extremes(&targets.first, y)
-            if is_settled(targets) and has_outlier(&targets.first) and not self.loss.has_log_link:
+            if is_warmed_up(targets) and has_outlier(&targets.first) and not self.loss.has_log_link:
                 self.start_again()
-        if is_settled(targets) and self.counts.events >= targets.next_estimate:
+        if is_warmed_up(targets) and self.counts.events >= targets.next_estimate:
             targets.next_estimate = self.counts.events * ESTIMATE_SPACING
             if estimate_priors(self, targets):  # It is a fixed-point iteration.
                 estimate_priors(self, targets)
@@ -326,9 +328,10 @@ cdef class Experts(FilterBank):
         """The prior is part of the objective that `long_run_noise` stands for."""
         cdef Targets* targets = self.targets
         cdef double weight = estimate_of(self.filter(score, k), term).mean / targets.long_run_noise
-        cdef double b = change_prior(self.filter(score, k), term, old, new)
+        cdef double b = change_prior(self.filter(score, k), term, old, new), growth
         if k == 0 and targets.long_run_noise and self.has_units():
-            targets.long_run_noise *= sqrt(clip(1 + weight * weight * b / targets.total_weight, 1 / MAX_VARIANCE, MAX_VARIANCE))
+            growth = 1 + weight * weight * b / targets.total_weight
+            targets.long_run_noise *= sqrt(clip(growth, 1 / MAX_VARIANCE, MAX_VARIANCE))
 
     @cython.final
     cdef void start_again(self) noexcept nogil:
@@ -337,7 +340,7 @@ cdef class Experts(FilterBank):
         memset(self.targets, 0, sizeof(Targets))
         self.targets.first, self.targets.unit = first, 1
         self.targets.noise = self.targets.scale = first.second_highest - first.second_lowest
-        self.targets.record = Record(first.highest - first.lowest, self.counts.events)
+        self.targets.largest_outlier = LargestOutlier(first.highest - first.lowest, self.counts.events)
         self.reset_filters()
         self.start_regression((first.second_lowest + first.second_highest) / 2)
 

@@ -43,7 +43,7 @@ cdef int start_statistics(Feature* feature, RunningStats* stats, given) except -
         feature.first_event = AWAITS_SCALE
         return 0
     feature.inverse_scale = inverse(given.std)
-    stats.count, stats.variance, stats.is_settled = given.events, 1, 1
+    stats.count, stats.variance, stats.is_warmed_up = given.events, 1, 1
     stats.low = stats.clip_low if stats.clip_low > -HUGE else given.mean - given.std
     stats.high = stats.clip_high if stats.clip_high < HUGE else given.mean + given.std
     set_clip_bounds(feature, stats)
@@ -68,7 +68,7 @@ cdef void find_scale(Standardized solver, Feature* feature, RunningStats* stats,
     stats.centre, stats.variance = centre, stats.low < stats.high
     feature.inverse_scale, solver.is_stale = inverse(scale), True
     if stats.count >= 2 * WINDOW and stats.low < stats.high:
-        feature.first_event, stats.is_settled = 1, 1
+        feature.first_event, stats.is_warmed_up = 1, 1
         set_clip_bounds(feature, stats)
 
 

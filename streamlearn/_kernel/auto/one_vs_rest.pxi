@@ -17,7 +17,7 @@ cdef inline double log_odds(const double* p, Py_ssize_t count, Py_ssize_t k) noe
     return log(maximum(p[k], 1e-300) / probability_of_rest(p, count, k))
 
 
-cdef Derivatives against_rivals(
+cdef Derivatives true_class_margins(
     Py_ssize_t y, const double* p, Py_ssize_t count, const double* expert_scores, double* margins
 ) noexcept nogil:
     """Fill in how far each expert put the true class ahead of the others, weighted by `p`.

@@ -15,16 +15,16 @@ cdef enum:
     WINDOW = 8  # The number of values that it takes to estimate a deviation.
 
 
-cdef struct Record:
+cdef struct LargestOutlier:
     double size  # Of the largest recent outlier.
     double time  # Of the latest of a similar size.
 
 
-cdef bint is_repeat(Record* record, double size, double now, double memory) noexcept nogil:
+cdef bint is_repeat(LargestOutlier* largest_outlier, double size, double now, double memory) noexcept nogil:
     """Return whether an outlier of about this size came within `memory`, and remember this one."""
-    cdef double previous = record.size if now - record.time < memory else 0
+    cdef double previous = largest_outlier.size if now - largest_outlier.time < memory else 0
     if SIMILAR * size >= previous:
-        record[0] = Record(maximum(size, previous), now)
+        largest_outlier[0] = LargestOutlier(maximum(size, previous), now)
     return size <= SIMILAR * previous
 
 

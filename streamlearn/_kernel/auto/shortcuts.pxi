@@ -9,10 +9,10 @@ cdef enum:
     PERIOD = 11  # A prime, so that it is unlikely to match a cycle in the stream.
 
 cdef double SMALL_RESIDUAL = 0.1
-cdef double PLENTY = 2000  # With this many events for each term, every residual counts as small.
+cdef double EVENTS_PER_TERM = 2000  # With this many events for each term, every residual counts as small.
 
 
-cdef inline bint is_off_sample(double events) noexcept nogil:
+cdef inline bint is_between_samples(double events) noexcept nogil:
     """What changes slowly learns from only one event in a period.
 
     That is the running statistics and, while the recent correction is unused, the mixtures and the
@@ -35,7 +35,7 @@ cdef inline double small_residual(double events, double n_terms, Py_ssize_t n_cl
     """Return the residual below which a classifier's filter learns from a sample of the events."""
     if events <= EXACT_EVENTS and n_classes <= FEW_CLASSES:
         return 0
-    return clip(events / (PLENTY * n_terms), SMALL_RESIDUAL, 1)
+    return clip(events / (EVENTS_PER_TERM * n_terms), SMALL_RESIDUAL, 1)
 
 
 cdef inline double importance(double* skipped, double residual, double small) noexcept nogil:

@@ -45,10 +45,10 @@ cdef struct RunningStats:
     double centre, low, high
     double indicator  # The term that is 1 when the feature is present, or 0 if it has had no gap.
     double count, mean, variance  # Of the standardized values, so that no square overflows.
-    double is_settled  # 1 once the first WINDOW values have been checked.
+    double is_warmed_up  # 1 once the first WINDOW values have been checked.
     double clip_low, clip_high
     Extremes window  # Of those first values, and later of the current run of outliers.
-    Record record
+    LargestOutlier largest_outlier
 
 
 cdef struct Dimensions:  # What the sizes of the arrays depend on, besides the number of features.
@@ -174,7 +174,7 @@ cdef class Standardized(Solver):
         self.is_stale = True
         if may_extrapolate and self.can_extrapolate(<Py_ssize_t>feature.term, standardized):
             return value
-        self.clipped |= stats.is_settled != 0 and fabs(standardized) > OUTLIER
+        self.clipped |= stats.is_warmed_up != 0 and fabs(standardized) > OUTLIER
         return clip(value, stats.clip_low, stats.clip_high)
 
     @cython.final
@@ -190,7 +190,7 @@ cdef class Standardized(Solver):
         Return the sample weight relative to the recent ones, so that those need no unit either.
         """
         cdef double events = self.counts.events
-        cdef bint is_usable = True, may_skip = is_off_sample(events + 1) and not self.is_stale
+        cdef bint is_usable = True, may_skip = is_between_samples(events + 1) and not self.is_stale
         cdef Feature* feature
         cdef Py_ssize_t i, slot
         self.counts.events += 1
@@ -274,7 +274,7 @@ cdef class Standardized(Solver):
             self.add_indicator(slot)
             feature = self.features + slot
             stats = self.stats_of(feature)
-        if stats.low <= value <= stats.high and stats.is_settled:
+        if stats.low <= value <= stats.high and stats.is_warmed_up:
             self.accumulate(feature, stats, value)
             return True
         return self.observe_unusual(feature, stats, clip(value, -HUGE, HUGE))
@@ -288,12 +288,12 @@ cdef class Standardized(Solver):
         if feature.first_event == AWAITS_SCALE:
             find_scale(self, feature, stats, value)
             return True
-        if stats.is_settled and distance * feature.inverse_scale > OUTLIER and not stats.low <= value <= stats.high:
+        if stats.is_warmed_up and distance * feature.inverse_scale > OUTLIER and not stats.low <= value <= stats.high:
             # A run of outliers may mean that the feature has moved, as when a sensor gains an offset.
             # Learning them would destroy a good weight, so they wait until the run fills the window.
-            if stats.record.time < feature.count - 1:
+            if stats.largest_outlier.time < feature.count - 1:
                 window.count = 0
-            is_new = not is_repeat(&stats.record, distance, feature.count, SHORT_MEMORY)
+            is_new = not is_repeat(&stats.largest_outlier, distance, feature.count, SHORT_MEMORY)
             may_have_moved = window.count > 0 and self.is_significant(<Py_ssize_t>feature.term)
             if is_new or may_have_moved:
                 add_to_extremes(window, value)
@@ -304,11 +304,11 @@ cdef class Standardized(Solver):
         stats.low, stats.high = minimum(stats.low, value), maximum(stats.high, value)
         self.accumulate(feature, stats, value)
         set_clip_bounds(feature, stats)
-        if stats.is_settled:
+        if stats.is_warmed_up:
             return True
         add_to_extremes(window, value)
         if window.count == WINDOW:
-            stats.is_settled, window.count = 1, 0
+            stats.is_warmed_up, window.count = 1, 0
             if window.second_lowest < window.second_highest and has_outlier(window):
                 self.restart(feature, stats, window.second_lowest, window.second_highest)
                 return self.observe_unusual(feature, stats, value)  # It may be the outlier.
@@ -363,7 +363,7 @@ cdef class Standardized(Solver):
         stats.centre, scale = low + scale, 1 / feature.inverse_scale
         stats.low, stats.high = minimum(low, stats.centre - scale), maximum(high, stats.centre + scale)
         stats.count, stats.mean, stats.variance = WINDOW, 0, 1
-        stats.window.count, stats.record.size, self.is_stale = 0, 0, True
+        stats.window.count, stats.largest_outlier.size, self.is_stale = 0, 0, True
         set_clip_bounds(feature, stats)
         self.on_new_level(<Py_ssize_t>stats.indicator)
 

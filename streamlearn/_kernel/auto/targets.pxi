@@ -21,14 +21,14 @@ cdef struct Targets:
     Dispersion dispersion
     double next_estimate  # The number of events at which to estimate the priors again.
     Extremes first  # Of the first WINDOW targets.
-    Record record
+    LargestOutlier largest_outlier
 
 
-cdef inline bint is_settled(const Targets* targets) noexcept nogil:
+cdef inline bint is_warmed_up(const Targets* targets) noexcept nogil:
     return targets.first.count >= WINDOW
 
 
-cdef inline bint is_calm(const Targets* targets, double residual) noexcept nogil:
+cdef inline bint has_usual_residuals(const Targets* targets, double residual) noexcept nogil:
     """Return whether this residual and the recent ones are as small as usual."""
     return residual <= SURPRISING * targets.noise and targets.noise <= (1 + TOLERANCE / 2) * targets.long_run_noise
 
@@ -57,7 +57,7 @@ cdef inline double noise_rate(double events) noexcept nogil:
 
 
 cdef inline void update_scale(Targets* targets, double error, double events) noexcept nogil:
-    if is_settled(targets) and targets.scale:
+    if is_warmed_up(targets) and targets.scale:
         error = minimum(error, WINSORIZED * targets.scale)
     targets.scale += (error - targets.scale) * noise_rate(events)
     targets.scale = maximum(targets.scale, targets.long_run_noise / MAX_SPEEDUP)
@@ -65,7 +65,7 @@ cdef inline void update_scale(Targets* targets, double error, double events) noe
 
 cdef inline void update_noise(Targets* targets, double size, double events) noexcept nogil:
     """The noise rises only gradually, so that the residuals after a change go on looking large."""
-    if is_settled(targets) and targets.noise:
+    if is_warmed_up(targets) and targets.noise:
         size = minimum(size, SURPRISING * targets.noise)
     targets.noise = updated_rms(targets.noise, size, noise_rate(events))
     targets.noise = maximum(targets.noise, targets.long_run_noise / MAX_VARIANCE)
@@ -75,10 +75,10 @@ cdef inline void add_innovation(Targets* targets, KalmanStep step, double sample
     """An innovation is a residual over its own standard deviation. For squared loss, the sum of
     their squares is ridge regression's objective, so it does not depend on the order of the events.
     """
-    if step.shrinkage > 0:
+    if step.downdate > 0:
         targets.long_run_noise = updated_rms(
             targets.long_run_noise,
-            step.step / sqrt(step.shrinkage * sample_weight),
+            step.step / sqrt(step.downdate * sample_weight),
             sample_weight / targets.total_weight,
         )
 

@@ -19,10 +19,10 @@ cdef class Huber(Loss):
 
     cdef KalmanStep kalman_step(self, double y, double z, double v, double sample_weight) noexcept nogil:
         """An event beyond the threshold acts as one with squared loss and a smaller weight."""
-        cdef double limit = sample_weight * self.threshold(), shrinkage = sample_weight / (1 + sample_weight * v)
-        if fabs(y - z) * shrinkage > limit:
-            shrinkage = limit / fabs(y - z)
-        return KalmanStep((y - z) * shrinkage, shrinkage)
+        cdef double limit = sample_weight * self.threshold(), downdate = sample_weight / (1 + sample_weight * v)
+        if fabs(y - z) * downdate > limit:
+            downdate = limit / fabs(y - z)
+        return KalmanStep((y - z) * downdate, downdate)
 
     cdef double deviance_residual(self, double y, double z) noexcept nogil:
         cdef double error = fabs(y - z), threshold = self.threshold()

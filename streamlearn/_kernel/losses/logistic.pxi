@@ -27,7 +27,7 @@ cdef class Logistic(Loss):
         """MacKay's approximation to the mean of σ(z), when z is normal."""
         return 1 / sqrt(1 + M_PI / 8 * v)
 
-    cdef double report(self, const double* scores, Py_ssize_t n_scores, double* outputs) noexcept nogil:
+    cdef double output(self, const double* scores, Py_ssize_t n_scores, double* outputs) noexcept nogil:
         outputs[0], outputs[1] = sigmoid(-scores[0]), sigmoid(scores[0])
         return scores[0]
 

@@ -33,9 +33,9 @@ cdef class Quantile(Loss):
         """A step that stopped at the target would give the share to the rows that were learned, and
         not to new ones. So it may pass the target, by a bounded amount.
         """
-        cdef double shrinkage = sample_weight / (1 + sample_weight * v)
+        cdef double downdate = sample_weight / (1 + sample_weight * v)
         cdef double limit = (fabs(y - z) + OVERSHOOT * self.scale) / v
-        return KalmanStep(clip(self.derivatives(y, z).residual * sample_weight, -limit, limit), shrinkage)
+        return KalmanStep(clip(self.derivatives(y, z).residual * sample_weight, -limit, limit), downdate)
 
     cdef double deviance(self, double y, double prediction) noexcept nogil:
         return (self.quantile - (y < prediction)) * (y - prediction)

@@ -10,7 +10,7 @@ cdef class Softmax(Logistic):
     One class against the rest is a logistic problem, which is what the inherited methods are for.
     """
 
-    cdef double report(self, const double* scores, Py_ssize_t n_scores, double* outputs) noexcept nogil:
+    cdef double output(self, const double* scores, Py_ssize_t n_scores, double* outputs) noexcept nogil:
         """Return the highest score."""
         memcpy(outputs, scores, n_scores * sizeof(double))
         return softmax(outputs, n_scores)
@@ -19,6 +19,6 @@ cdef class Softmax(Logistic):
         self, double y, const double* scores, Py_ssize_t n_scores, double* residuals
     ) noexcept nogil:
         cdef Py_ssize_t k
-        self.report(scores, n_scores, residuals)
+        self.output(scores, n_scores, residuals)
         for k in range(n_scores):
             residuals[k] = (k == y) - residuals[k]

@@ -12,5 +12,5 @@ cdef class Squared(Loss):
 
     cdef KalmanStep kalman_step(self, double y, double z, double v, double sample_weight) noexcept nogil:
         """The loss is quadratic, so this is the classical Kalman filter, and exact."""
-        cdef double shrinkage = sample_weight / (1 + sample_weight * v)
-        return KalmanStep((y - z) * shrinkage, shrinkage)
+        cdef double downdate = sample_weight / (1 + sample_weight * v)
+        return KalmanStep((y - z) * downdate, downdate)

@@ -21,7 +21,7 @@ cdef class L1SGD(SGD):
         cdef Py_ssize_t i, k, at
         SGD.update(self, row, sample_weight)
         self.total_penalty[0] += self.learning_rate * self.l1
-        factor, total = 1 - self.progress.shrinkage, self.total_penalty[0]
+        factor, total = 1 - self.progress.pending_decay, self.total_penalty[0]
         for k in range(self.n_scores):
             for i in range(row.count):
                 at = k * self.capacity + row.entries[i].slot

@@ -55,9 +55,6 @@ cdef class Wrapper(Solver):
     def start_from(self, weights, intercepts, intercept_events):
         self.inner.start_from(weights, intercepts, intercept_events)
 
-    def uses_recent_correction(self):
-        return self.synced().uses_recent_correction()
-
     def memory_usage(self, n_features):
         return self.inner.memory_usage(n_features)
 
