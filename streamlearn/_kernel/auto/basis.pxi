@@ -137,3 +137,7 @@ cdef class Expanded(Standardized):
             terms += [self.bases[j].hinges + k for k in range(KNOTS if self.bases[j].hinges else 0)]
             terms += [self.bases[j].products + k for k in range(j if self.bases[j].products else 0)]
         return terms
+
+    cdef bint is_valid(self) except -1:
+        unused = self.view("bases")[self.n_bases() * sizeof(Basis) // sizeof(double) :]
+        return Standardized.is_valid(self) and not unused.any()

@@ -6,14 +6,14 @@ from libc.math cimport NAN, hypot
 cdef double standard_error(Experts experts, const double* mixture, Py_ssize_t score, Row terms) noexcept:
     """Return the root mean square error of a weighted sum of the mixture's weights.
 
-    The filter that is least sure of the sum has shrunk it least, so its posterior is the judge. A
+    The filter that is least sure of the sum has shrunk it least, so its posterior is used. A
     mixture that departs from that filter's mean adds the distance. Beyond a filter's full block,
     nothing is known of how the weights correlate.
     """
     cdef Gain gain
     cdef double[N_EXPERTS] weights
     cdef double variance, largest = 0, bias = 0, noise = experts.targets.long_run_noise
-    cdef Py_ssize_t i, k, judge = 0
+    cdef Py_ssize_t i, k, widest = 0
     for k in range(experts.n_filters):
         if experts.drifts(k):
             continue
@@ -22,11 +22,11 @@ cdef double standard_error(Experts experts, const double* mixture, Py_ssize_t sc
                 return NAN
         variance = score_variance(experts.filter(score, k), SparseVector(terms.entries, terms.count), &gain)
         if variance > largest:
-            largest, judge = variance, k
+            largest, widest = variance, k
     for i in range(terms.count):
         experts.weigh_term(terms.entries[i].slot, score, weights)
-        bias += terms.entries[i].value * (mix(mixture, weights) - weights[judge])
-    return hypot(sqrt(largest) * (noise if experts.has_units() else 1), bias)
+        bias += terms.entries[i].value * (mix(mixture, weights) - weights[widest])
+    return hypot(sqrt(largest) * (1 if experts.loss.is_classification else noise), bias)
 
 
 cdef object long_run_standard_errors(Experts experts, const double* mixture, Py_ssize_t score):
