@@ -147,9 +147,8 @@ cdef class Auto(Experts):
         cdef Derivatives at = self.loss.derivatives(y, z)
         cdef double size = sqrt(sample_weight * self.targets.unit) * self.loss.deviance_residual(y, z)
         self.not_learned = self.is_new_outlier(size)
-        if not self.not_learned:
-            at.residual /= maximum(size / (OUTLIER * self.targets.noise), 1)
-            self.add_to_dispersion(sample_weight * at.residual, sample_weight * at.information)
+        at.residual /= maximum(size / (OUTLIER * self.targets.noise), 1)
+        self.at_prediction = at
         return size
 
     cdef inline void update_mixtures(self, double y, double sample_weight, const double* expert_scores) noexcept nogil:

@@ -22,6 +22,7 @@ cdef class Experts(FilterBank):
     cdef double* filter_scores  # INTERLEAVED for each score, before the attenuation.
     cdef double* scores  # One for each score.
     cdef double small_residual
+    cdef Derivatives at_prediction  # Only under a log link.
     cdef Py_ssize_t n_floats  # In the allocation that starts at `expert_scores`.
 
     def __init__(self, Loss loss not None, nonlinear):
@@ -179,7 +180,7 @@ cdef class Experts(FilterBank):
         if not v >= 0:  # Rounding has spoiled P.
             self.reset_covariance(filter, k)
             v = score_variance(filter, x, &gain)
-        cdef double unit = self.targets.unit, offset = 0
+        cdef double unit = self.targets.unit, offset = 0, information
         if self.loss.has_log_link and self.drifts(k):
             unit /= self.targets.noise * self.targets.noise
         elif self.loss.has_log_link:
@@ -191,6 +192,11 @@ cdef class Experts(FilterBank):
         if k == 0 and not self.loss.is_classification:
             if self.has_units():
                 add_innovation(self.targets, step, sample_weight)
+            else:  # The weights' own uncertainty is no part of the dispersion.
+                information = sample_weight * self.at_prediction.information
+                self.add_to_dispersion(
+                    sample_weight * self.at_prediction.residual / sqrt(1 + unit * information * v), information
+                )
             update_last(self.targets, self.loss, y, z + step.step * v)
 
     @cython.final

@@ -85,7 +85,8 @@ cdef int start_experts(Experts experts, list weights, list intercepts, double in
         targets.first.count, targets.next_estimate = WINDOW, 2 * WINDOW
         targets.noise = HUGE  # The first residual replaces this, and is no outlier.
         if experts.loss.has_log_link:  # The mean has a weight, so that a first target of 0 leaves a rate.
-            targets.noise, targets.long_run_noise, targets.total_weight = 1, 1, WINDOW
+            targets.total_weight = WINDOW
             information = experts.loss.derivatives(targets.mean, targets.last).information
+            targets.unit = 1 / maximum(information, 1)
             experts.add_to_dispersion(maximum(information, sqrt(information)), information)
     return 0
