@@ -60,7 +60,6 @@ class Kafka(Transport):
 
     def sources(self, control: ReadControl) -> Generator[Source, None, None]:
         from confluent_kafka import Consumer
-        from confluent_kafka.admin import AdminClient
 
         brokers = Brokers(self.name, self.config)
         with closing(brokers.client(Consumer, DEFAULTS, FIXED)) as consumer:
@@ -78,8 +77,7 @@ class Kafka(Transport):
                 start, state = self._saved.get(key, (Position(key), TopicState(None, {})))
             except ConnectionError as error:
                 raise DataError(str(error)) from None
-            clients = consumer, brokers.client(AdminClient, {}, {})
-            self._subscription = Subscription(brokers, clients, control, state, self.follow)
+            self._subscription = Subscription(brokers, consumer, control, state, self.follow)
             yield _TopicSource(self.name, control, start, self._subscription)
 
 

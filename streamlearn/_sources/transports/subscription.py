@@ -7,6 +7,7 @@ written again. The topic's id shows the first. Reading the last message once mor
 import time
 import zlib
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from streamlearn._errors import DataError
@@ -45,12 +46,12 @@ class Subscription:
     def __init__(
         self,
         brokers: Brokers,
-        clients: "tuple[Consumer, AdminClient]",
+        consumer: "Consumer",
         control: ReadControl,
         state: TopicState,
         follow: bool,
     ) -> None:
-        self._brokers, (self._consumer, self._admin), self._control = brokers, clients, control
+        self._brokers, self._consumer, self._control = brokers, consumer, control
         self.topic_id, self.bookmarks, self.follow = state.id, dict(state.bookmarks), follow
         self.lag: int | None = None  # The messages that are in the topic, and not yet read.
         self._partitions: list[int] = []
@@ -168,6 +169,12 @@ class Subscription:
         except KafkaException as error:
             self._note_outage(brokers.failure(brokers.scrubbed(error.args[0])))
         self._refreshed_at = time.monotonic()
+
+    @cached_property
+    def _admin(self) -> "AdminClient":
+        from confluent_kafka.admin import AdminClient
+
+        return self._brokers.client(AdminClient, {}, {})
 
     def _check_topic_id(self) -> None:
         from confluent_kafka import KafkaException, TopicCollection
