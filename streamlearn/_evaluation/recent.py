@@ -18,10 +18,14 @@ class RecentMeans:
         self._task, self.window = task, window
         has_log_loss = isinstance(task, ProbabilisticClassification)
         names = main, *["log_loss"] * has_log_loss, "predicted", "observed"
-        self.rings = {name: np.zeros((2, window)) for name in names}
+        self._table = np.zeros((len(names), 2, window))
+        self.rings = dict(zip(names, self._table, strict=True))
 
     def add(self, batch: PredictionBatch, estimates: Floats, scores: Floats, count: int) -> None:
-        """Add at most a window of labels, with the main metric's scores, up to label `count`."""
+        """Add at most a window of labels, with the main metric's scores, up to label `count`.
+
+        The caller silences numpy's warnings of overflow.
+        """
         task, log_loss, predicted, observed = self._task, [], estimates, batch.y
         if isinstance(task, ProbabilisticClassification):
             log_loss = [log_losses(task.true_label_probability(batch))]
@@ -31,12 +35,9 @@ class RecentMeans:
         if task.labels:
             observed = np.where(np.isnan(predicted), np.nan, batch.y == 1)
         values = np.array([scores, *log_loss, predicted, observed])
-        weights = np.where(np.isnan(values), 0, batch.weights)
-        with np.errstate(over="ignore", invalid="ignore"):
-            weighted = np.where(weights > 0, weights * values, 0)
         places = np.arange(count - len(batch), count) % self.window
-        for ring, *rows in zip(self.rings.values(), weighted, weights, strict=True):
-            ring[:, places] = rows
+        self._table[:, 1, places] = weights = batch.weights * (values == values)
+        self._table[:, 0, places] = weights * np.where(weights > 0, values, 0)
 
     def values(self) -> MetricValues:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -1,6 +1,6 @@
 # Features: the features of a block of events, in a form that can be read without the GIL.
 
-from libc.math cimport isnan
+from libc.math cimport INFINITY, isnan
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport memcpy
 
@@ -142,25 +142,32 @@ cdef class Features:
         """Return, by column, how many of these rows have a value. It is not for sparse formats."""
         cdef Py_ssize_t[::1] numbers = np.zeros(self.width + 1, np.intp)
         cdef Py_ssize_t[::1] uses = np.zeros(len(self.cells) + 1, np.intp)
-        cdef Py_ssize_t i, j, count, start, end
-        with nogil:
-            for start in range(0, rows.shape[0], 256):  # So many rows stay in the cache.
-                end = min(start + 256, rows.shape[0])
-                for j in range(self.width):
-                    count = 0
-                    for i in range(start, end):
-                        count += not isnan(number_at(self.columns + j, rows[i]))
-                    numbers[j] += count
-            for i in range(rows.shape[0]):
+        cdef Py_ssize_t i, j, n_rows = self.starts.shape[0] - 1
+        cdef const NumericColumn* column
+        cdef bint is_full
+        with nogil:  # Most columns have no gap, which is quicker to find out than to count.
+            is_full = self.width and self.is_row_major and all_within(
+                <const double*>self.columns[0].start, n_rows * self.width, INFINITY
+            )
+            for j in range(self.width):
+                column = self.columns + j
+                if is_full or (
+                    column.stride == sizeof(double) and all_within(<const double*>column.start, n_rows, INFINITY)
+                ):
+                    numbers[j] = rows.shape[0]
+                    continue
+                for i in range(rows.shape[0]):
+                    numbers[j] += not isnan(number_at(column, rows[i]))
+            for i in range(rows.shape[0] if self.codes.shape[0] else 0):
                 for j in range(self.starts[rows[i]], self.starts[rows[i] + 1]):
                     uses[self.codes[j]] += 1
         counts = {str(self.names[j]): numbers[j] for j in range(self.width) if numbers[j]}
         for j, cell in enumerate(self.cells):
             if uses[j] and cell:
-                column = str(cell[0][0])
-                if column.endswith((".hour", ".weekday", ".month")):
-                    column = column.rpartition(".")[0]
-                counts[column] = counts.get(column, 0) + uses[j]
+                name = str(cell[0][0])
+                if name.endswith((".hour", ".weekday", ".month")):
+                    name = name.rpartition(".")[0]
+                counts[name] = counts.get(name, 0) + uses[j]
         return counts
 
     def are_within(self, const Py_ssize_t[::1] rows, double limit):
