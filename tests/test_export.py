@@ -143,6 +143,12 @@ def test_words_and_hashes_are_in_the_json_and_refused_in_sql(options):
     assert ("--hash" in error) == ("--hash" in options)
 
 
+def test_columns_that_were_not_kept_are_not_hashed():
+    rows, expected = exported("--keep a --keep town --keep code --hash 4")
+    described, predict = json.loads(export()), scorer()
+    assert [predict(described, row) for row in rows] == numbers(expected, "prediction")
+
+
 def test_the_recent_correction_is_exported_on_request():
     cli("run", ROOT / "streams/drifting.csv", "--checkpoint", "m.json")
     text = "".join((ROOT / "streams/drifting.csv").read_text().splitlines(True)[:5])

@@ -11,7 +11,6 @@ from streamlearn._learner.catalogue import shared_settings
 from streamlearn._learner.config import ModelConfig
 from streamlearn._output.predictions import PredictionFormat
 from streamlearn._running import compare as comparing
-from streamlearn._running import export as exporting
 from streamlearn._running import forecast as forecasting
 from streamlearn._running import inspect as inspecting
 from streamlearn._running import predict as predicting
@@ -19,6 +18,7 @@ from streamlearn._running import run as running
 from streamlearn._running.options import (
     CheckpointOptions,
     EpochOptions,
+    ExportOptions,
     FitOptions,
     FrozenOptions,
     InitOptions,
@@ -174,7 +174,7 @@ def inspect(path: Path, key: str | None, json: bool, **_: object) -> None:
 
 @click.command(cls=Command, short_help="Write all that is needed to score elsewhere.")
 @click.argument("path", type=FILE, metavar="MODEL")
-@options(exporting.ExportOptions, FrozenOptions)
+@options(ExportOptions, FrozenOptions)
 def export(path: Path, **_: object) -> None:
     """Write a saved model as JSON that any program can score from, or as SQL.
 
@@ -182,4 +182,6 @@ def export(path: Path, **_: object) -> None:
     Example:
       streamlearn export model.json --format sql
     """
-    exporting.export(path, parsed(exporting.ExportOptions), parsed(FrozenOptions))
+    from streamlearn._running import export as exporting  # Its imports would slow every start.
+
+    exporting.export(path, parsed(ExportOptions), parsed(FrozenOptions))

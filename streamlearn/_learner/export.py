@@ -42,6 +42,8 @@ def describe(learner: Learner) -> Json:
         "target": schema.target,
         "exposure": next((name for name in types if _is_exposure(learner, name)), None),
         "columns": types,
+        "other_columns": "unused" if schema.keep else "auto",
+        "sparse": schema.sparse,
         "missing": sorted(MISSING),
         "extra_missing": sorted({mark.strip().casefold() for mark in schema.missing}),
         "time_format": list(schema.time_format),

@@ -120,6 +120,18 @@ class FrozenOptions(Settings):
 
 
 @dataclass(frozen=True)
+class ExportOptions(Settings):
+    SECTION = "Output"
+
+    format: str = setting("json", "json, or sql for one SELECT from the table `events`.", "NAME")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.format not in ("json", "sql"):
+            raise SettingsError(f"--format is json or sql, not {self.format!r}")
+
+
+@dataclass(frozen=True)
 class RunOptions:
     """The settings of `run`. The other commands offer some of them, and leave the rest as is."""
 
