@@ -107,7 +107,7 @@ cdef class Pooled(KeyedSolver):
         """Return the prediction from the two scores in `expert_scores`, and fill in the outputs."""
         self.expert_scores[0] = own != NULL
         self.mix(self.expert_scores, (<OwnModel>own).share.value if own else 0)
-        return self.loss.report(self.scores, self.n_scores, self.outputs)
+        return self.loss.output(self.scores, self.n_scores, self.outputs)
 
     # Learning
 
