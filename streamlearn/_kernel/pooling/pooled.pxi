@@ -343,9 +343,6 @@ cdef class Pooled(KeyedSolver):
         """Only the shared model has them."""
         return None if 0 <= self.key < self.keys.count else self.shared.standard_errors(class_index)
 
-    def uses_recent_correction(self):
-        return any([solver.uses_recent_correction() for solver, _, _ in self.parts()])
-
     # Starting from given weights
 
     def start_from(self, weights, intercepts, intercept_events):
