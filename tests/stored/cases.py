@@ -364,6 +364,9 @@ CASES = [
         "--id id --join-labels --label-window 3 --default-label 0 --solver sgd",
         since=3,
     ),
+    Run("run-poisson", streams.insured, "--loss poisson --exposure years --delay 5", since=3),
+    Run("run-quantile", streams.novel, "--loss quantile --quantile 0.8", since=3),
+    Run("run-huber-l1", streams.novel, "--loss huber --l1 0.01 --solver sgd", since=3),
     Served("served", streams.numbered, "--target y --id id --solver sgd", since=2),
     ForecasterPickle("forecaster", streams.daily, "linear exact", since=2),
 ]

@@ -147,3 +147,8 @@ def exported(start, stop):
     for row in rows[11::25]:
         row["a"] = "inf"
     return "Sales by day\n\n" + as_csv(rows, delimiter=";").replace(".", ",")
+
+
+def insured(i):
+    row, years = novel(i), pick(i, 6, 5) / 2
+    return {"years": years} | row | {"y": round(years * abs(row["y"]))}
