@@ -144,7 +144,7 @@ def forecast(model_file: Path, sources: tuple[str, ...], **_: object) -> None:
 @options(ValidationOptions, ReportOptions, PredictionOptions, PredictionFormat)
 @options(InputOptions, only=["kafka_config"])
 def serve(**_: object) -> None:
-    """Answer POST /predict and /learn, and GET /report, /metrics and /health.
+    """Answer POST /predict, /learn and /forecast, and GET /report, /metrics and /health.
 
     An event is a JSON object. Once /learn has answered 200, no crash loses it.
 

@@ -17,9 +17,7 @@ class ForecastWriter:
     def write(self, key: str, steps: Sequence[ForecastRow], in_days: bool) -> None:
         name = csv_cell(printable(key) if self._journal.is_terminal else key)
         lines = [[*ForecastRow._fields, "key"]] if steps and not self.rows else []
-        lines += [
-            [_format_time(when, in_days), *map(repr, values), name] for when, *values in steps
-        ]
+        lines += [[format_time(when, in_days), *map(repr, values), name] for when, *values in steps]
         text = "".join(",".join(line[: None if self._keyed else -1]) + "\n" for line in lines)
         self._journal.write(text.encode())
         self.rows += len(steps)
@@ -28,7 +26,7 @@ class ForecastWriter:
         self._journal.close()
 
 
-def _format_time(when: datetime | float, in_days: bool) -> str:
+def format_time(when: datetime | float, in_days: bool) -> str:
     if not isinstance(when, datetime):
         return str(when)
     if when.tzinfo:

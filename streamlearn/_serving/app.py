@@ -41,6 +41,7 @@ class App:
         self._routes = {
             "/predict": Route(POST, partial(self._post, batcher.predict)),
             "/learn": Route(POST, partial(self._post, batcher.learn)),
+            "/forecast": Route(POST, self._forecast),
             "/health": Route(GET, self._health),
             "/report": Route(GET, self._report),
             "/metrics": Route(GET, self._prometheus, CONTENT_TYPE_PLAIN_0_0_4.encode()),
@@ -86,6 +87,14 @@ class App:
             finally:
                 self.in_progress -= 1
             return _json(rows if events.is_array else rows[0])
+        finally:
+            self._buffered -= sum(map(len, parts))
+
+    async def _forecast(self, receive: Receive) -> bytes:
+        parts: list[bytes] = []
+        try:
+            await self._read_body(receive, parts)
+            return _json(await self._batcher.forecast(b"".join(parts)))
         finally:
             self._buffered -= sum(map(len, parts))
 

@@ -13,6 +13,7 @@ from streamlearn._errors import CheckpointError, CheckpointReplaced, OutOfRoom, 
 from streamlearn._evaluation.report import Report
 from streamlearn._serving.durable import DurableModel
 from streamlearn._serving.events import RequestError, RequestEvents
+from streamlearn._serving.forecasts import forecast
 from streamlearn._serving.scorer import PredictionRow, ReadOnlyModel
 
 MAX_QUEUED_REQUESTS = 1000  # For each route.
@@ -104,6 +105,10 @@ class RequestBatcher:
 
     async def learn(self, events: RequestEvents) -> list[PredictionRow]:
         raise RequestError(403, "this server is --read-only")
+
+    async def forecast(self, body: bytes) -> list[PredictionRow]:
+        async with self._model_lock:
+            return forecast(self.model.scorer, body)
 
     async def report(self, detailed: bool) -> Report:
         async with self._model_lock:

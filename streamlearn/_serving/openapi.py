@@ -65,6 +65,7 @@ def document(has_token: bool) -> Json:
         "paths": {
             "/predict": _post("predict", "Predict. With --join-labels, keep events for labels."),
             "/learn": _post("learn", "Score events against their targets, and learn them."),
+            "/forecast": _forecast(),
             "/report": _get("report", "The counts and metrics so far.", anything),
             "/metrics": _get("metrics", "The same and the server's own, for Prometheus.", text),
             "/health": _get("health", "Whether the server is ready.", anything, security=[]),
@@ -99,6 +100,18 @@ def _post(name: str, summary: str) -> Json:
             "responses": {"200": rows} | errors,
         }
     }
+
+
+def _forecast() -> Json:
+    future = {"type": "array", "items": _schema("Event"), "description": "The --known columns."}
+    fields = {"key": _field("With --by, the one series to forecast.", "string"), "future": future}
+    step = {name: {"type": "number"} for name in ("prediction", "lower", "upper")}
+    step |= {"time": {"type": ["string", "integer"]}, "key": {"type": "string"}}
+    rows = {"type": "array", "items": {"type": "object", "properties": step}}
+    route = _post("forecast", "Forecast the coming steps, with a model that has a --horizon.")
+    route["post"]["requestBody"] = {"content": _as_json({"type": "object", "properties": fields})}
+    route["post"]["responses"]["200"] = {"description": "The steps.", "content": _as_json(rows)}
+    return route
 
 
 def _one_or_many(name: str) -> Json:
