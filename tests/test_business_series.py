@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from servers import serving
 from support import cli, run
 from test_forecasts import TIMED, WEEK, forecast, hourly, learned, mse, predicted
 
@@ -235,3 +236,43 @@ def test_the_error_recovers_soon_after_a_lasting_jump(jump):
     frame.loc[8 * WEEK :, "y"] += jump
     table, _ = predicted(frame, *TIMED, "--horizon", 24)
     assert mse(table, 10 * WEEK) < 1.5 * mse(table[: 8 * WEEK], 6 * WEEK)
+
+
+def test_the_server_forecasts_as_the_command_does():
+    frame = weekdays(43).assign(price=np.arange(43) % 4).astype({"t": str})
+    both = pd.concat([frame.assign(k="a"), frame.assign(k="b", y=frame["y"] - frame["price"])])
+    past, future = both[both.index < 40], both[both.index >= 40].drop(columns="y")
+    future.to_csv("future.csv", index=False)
+    options = *TIMED, "-t", "y", "--by", "k", "--horizon", 3, "--known", "price"
+    expected = forecast(past, *options, future=["future.csv"]).rows
+
+    def as_text(rows):
+        return [{name: str(value) for name, value in row.items()} for row in rows]
+
+    with serving(*options) as server:
+        assert server.ask("/forecast", {})[0] == 422
+        server.ok("/learn", past.to_dict("records"))
+        assert as_text(server.ok("/forecast", {"future": future.to_dict("records")})) == expected
+        prices = future[3:][["price"]].to_dict("records")
+        assert as_text(server.ok("/forecast", {"key": "b", "future": prices})) == expected[3:]
+        for body, message in [
+            ({"key": "a"}, "needs 'price'"),
+            ({"key": "c", "future": prices}, "no series"),
+            ({"future": [{"k": "a", "t": "2020-01-01", "price": 1}]}, "no row for any"),
+            ({"future": 3}, "array of objects"),
+            ([], "is an object"),
+        ]:
+            status, answer = server.ask("/forecast", body)
+            assert (status, message in answer["error"]) == (422, True)
+        assert server.ask("/forecast", b"{")[0] == 400
+
+
+def test_the_band_of_a_short_series_holds_after_a_wild_start():
+    random, held = np.random.default_rng(0), []
+    for _ in range(20):
+        model = Forecaster(1)
+        for i, y in enumerate(100 + random.normal(size=140) * np.where(np.arange(140) < 15, 8, 1)):
+            [(lower, upper)] = model.forecast_interval(1)
+            held += [lower <= y <= upper] * (i >= 70)
+            model.learn_one(y)
+    assert 0.86 < np.mean(held) < 0.94

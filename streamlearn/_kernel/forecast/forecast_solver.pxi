@@ -81,7 +81,10 @@ cdef class ForecastSolver(TimedSolver):
         cdef ForecastSettings settings = self.settings
         cdef double step = self.clock.now.step
         plan = settings.planner(step if self.has_times else None, closed)
-        models = [HorizonModel(steps, self.new_solver(), settings.coverage, settings.loss) for steps in plan.horizons]
+        models = [
+            HorizonModel(steps, self.new_solver(), settings.coverage, settings.loss, settings.is_basic)
+            for steps in plan.horizons
+        ]
         self.history = SeriesHistory(
             step, plan.horizon, plan.cycles, plan.yearly, self.columns, open_steps, settings.is_basic
         )
@@ -352,14 +355,19 @@ cdef class ForecastSolver(TimedSolver):
     cdef double weight(self, Py_ssize_t slot, Py_ssize_t class_index) noexcept nogil:
         """A feature that is not known has no weight of its own. `lag_terms` has those of its past."""
         cdef FeatureUse use = self.columns.uses[slot]
-        return self.main.solver.weight(N_LAG_TERMS + use.term, class_index) if self.n_models and use.is_known else 0
+        if self.n_models and use.is_known and N_LAG_TERMS + use.term < self.main.solver.n_features:
+            return self.main.solver.weight(N_LAG_TERMS + use.term, class_index)
+        return 0
 
     cdef double bias(self, Py_ssize_t class_index) noexcept nogil:
         return self.main.solver.bias(class_index) if self.n_models else 0
 
     def feature_stds(self):
         stds = self.main.solver.feature_stds() if self.models else None
-        return stds and [stds[N_LAG_TERMS + self.columns.uses[slot].term] for slot in range(self.n_features)]
+        if stds is None:
+            return None
+        stds = [*stds, *[0.0] * (N_LAG_TERMS + self.columns.n_terms - len(stds))]
+        return [stds[N_LAG_TERMS + self.columns.uses[slot].term] for slot in range(self.n_features)]
 
     def lag_terms(self, feature_names):
         if not self.models:

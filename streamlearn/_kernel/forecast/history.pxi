@@ -33,8 +33,8 @@ cdef struct HistoryEntry:
     double jumps  # The sum of the lasting jumps. `value`, `levels` and `seasonals` are net of it.
 
 
-cdef struct FeatureLevels:  # A known feature, smoothed as the target's slowest level and cycle are.
-    double slow, seasonal
+cdef struct FeatureLevels:  # A known feature, smoothed as the target's levels are.
+    double quick, slow, seasonal
 
 
 cdef struct HistoryExtent:
@@ -161,7 +161,7 @@ cdef class SeriesHistory(Stateful):
         """Add entries without targets up to this index."""
         if self.n_entries <= t and self.n_entries < self.length:
             with gil:
-                self.n_entries = min(t * 3 // 2 + 16, self.length)
+                self.n_entries = min(t * 9 // 8 + 16, self.length)
                 self.allocate(self.capacity)
         cdef size_t features_size = N_LAGGED_FEATURES * sizeof(double)
         while self.latest < t:
@@ -248,11 +248,12 @@ cdef class SeriesHistory(Stateful):
         for i in range(self.n_smoothed()):
             levels, value = self.levels_at(i, t), self.features_at(t)[i]
             if not self.has_feature(i, t - 1):
-                levels[0] = FeatureLevels(value, value)
+                levels[0] = FeatureLevels(value, value, value)
                 continue
             levels[0] = self.levels_at(i, t - 1)[0]
             if self.at(t).count:
                 rate = 1 / (t + 2 - self.feature_starts[i])
+                levels.quick += (value - levels.quick) * maximum(LEVEL_RATES[0], rate)
                 levels.slow += (value - levels.slow) * maximum(LEVEL_RATES[N_LEVELS - 1], rate)
                 levels.seasonal += (value - levels.seasonal) * maximum(minimum(0.2, 1.0 / self.longest_cycle()), rate)
 

@@ -31,7 +31,9 @@ cdef Py_ssize_t EXAMPLE_WIDTH = sizeof(ForecastExample) // sizeof(double)
 cdef double MIN_LEVEL = 1e-30  # A series of zeros has no ratios.
 cdef double LOSS_WINDOW = 800  # In events.
 cdef double MAX_LOSS_RATIO = 500  # One event counts as at most this many times the mean loss.
-cdef int WEIGHT_POWER = 7  # A forecast's weight is proportional to its loss to minus this power.
+# A forecast's weight is proportional to its loss to minus this power. As a few errors say little,
+# the power starts lower, at the cube root of their number.
+cdef int WEIGHT_POWER = 7, MIN_WEIGHT_POWER = 3
 
 
 cdef inline double small_power(double base, int exponent) noexcept nogil:
@@ -49,7 +51,7 @@ cdef class HorizonModel(Stateful):
     cdef TimeIndex steps
     cdef Solver solver
     cdef Loss loss
-    cdef bint is_quantile
+    cdef bint is_quantile, is_basic
     cdef IntervalEstimator estimator
     cdef Combination* combination
     cdef EventQueue queue
@@ -60,8 +62,9 @@ cdef class HorizonModel(Stateful):
     cdef OriginSummary origin
     cdef ForecastExample example
 
-    def __init__(self, steps, Solver solver not None, coverage, Loss loss not None):
+    def __init__(self, steps, Solver solver not None, coverage, Loss loss not None, is_basic):
         self.steps, self.solver, self.estimator = steps, solver, IntervalEstimator(coverage)
+        self.is_basic, self.estimator.adapts_early = is_basic, not is_basic
         self.queue, self.row, self.loss = EventQueue(), Row(), loss
         self.is_quantile = loss.metric == "pinball"
         super().__init__()
@@ -75,7 +78,9 @@ cdef class HorizonModel(Stateful):
         return 0
 
     cdef int resize(self, Py_ssize_t n_features) except -1:
-        self.solver.resize(N_LAG_TERMS + n_features)
+        """The solver grows only when it learns a term, as most series use few of them."""
+        self.n_features = n_features
+        self.solver.resize(min(self.solver.n_features, N_LAG_TERMS + n_features))
         return self.row.reserve(N_LAG_TERMS + n_features)
 
     cdef int resize_effects(self, Py_ssize_t n_features) except -1:
@@ -92,7 +97,7 @@ cdef class HorizonModel(Stateful):
         if self.loss.has_log_link:
             forecasts[0] = self.forecast_by_ratio()
         else:
-            forecasts[0] = example.origin_value + self.solver.score(self.row)
+            forecasts[0] = example.origin_value + self.score_row()
         # Extreme lags give an extreme forecast. Only a feature may justify a record change.
         if self.origin.is_outlier or not self.has_features():
             forecasts[0] = clip(forecasts[0], last - max_change, last + max_change)
@@ -118,7 +123,16 @@ cdef class HorizonModel(Stateful):
         for i in range(self.row.count):
             if self.row.entries[i].slot < YEAR_TERMS:
                 self.row.entries[i].value = asinh(self.row.entries[i].value / level)
-        return level * self.solver.score(self.row)
+        return level * self.score_row()
+
+    cdef double score_row(self) noexcept nogil:
+        """Leave out the terms that the solver has not met, and so has no room for."""
+        cdef Py_ssize_t count = self.row.count
+        while self.row.count and self.row.entries[self.row.count - 1].slot >= self.solver.n_features:
+            self.row.count -= 1
+        cdef double z = self.solver.score(self.row)
+        self.row.count = count
+        return z
 
     cdef inline bint has_features(self) noexcept nogil:
         """Return whether the last row has more than lag terms."""
@@ -143,14 +157,25 @@ cdef class HorizonModel(Stateful):
                 self.row,
             )
 
-    cdef void learn_due(self, SeriesHistory history, TimeIndex t) noexcept nogil:
+    cdef int learn_due(self, SeriesHistory history, TimeIndex t) except -1 nogil:
         """Learn the targets that a forecast for index t may know. Stop if the solver diverges."""
         while self.queue.oldest and self.queue.oldest.time + self.steps <= t:
             if not self.spans_jump(history, <TimeIndex>self.queue.oldest.time):
+                self.make_room(self.queue.oldest)
                 self.learn(history, self.queue.oldest)
             if self.solver.diverged:
-                return
+                break
             self.queue.remove(self.queue.oldest)
+        return 0
+
+    cdef inline int make_room(self, QueuedEvent* queued) except -1 nogil:
+        cdef Py_ssize_t needed = entries_of(queued)[queued.n_entries - 1].slot + 1 if queued.n_entries else 0
+        if needed > self.solver.n_features:
+            with gil:
+                if self.solver.capacity < needed <= N_LAG_TERMS:  # `resize` would leave room to spare.
+                    self.solver.allocate(needed)
+                self.solver.resize(needed)
+        return 0
 
     cdef inline bint spans_jump(self, SeriesHistory history, TimeIndex t) noexcept nogil:
         """The error of a forecast from before a lasting jump says nothing about later ones."""
@@ -205,8 +230,11 @@ cdef class HorizonModel(Stateful):
             loss = self.loss_of(example.y, example.forecasts[i])
             state.losses[i] += rate * (damping * loss - state.losses[i])
             least = minimum(least, state.losses[i])
+        cdef int power = WEIGHT_POWER
+        while power > MIN_WEIGHT_POWER and power * power * power > state.count and not self.is_basic:
+            power -= 1
         for i in range(N_FORECASTS):
-            state.weights[i] = small_power(least / state.losses[i], WEIGHT_POWER)
+            state.weights[i] = small_power(least / state.losses[i], power)
             if self.is_quantile:  # The naive forecasts are of the mean.
                 state.weights[i] = i == 0
             total += state.weights[i]
@@ -219,13 +247,16 @@ cdef class HorizonModel(Stateful):
     # State
 
     def state(self):
-        parts = {"solver": self.solver.state(), "interval": self.estimator.state()}
+        parts = {"n_terms": self.solver.n_features, "solver": self.solver.state(), "interval": self.estimator.state()}
         return super().state() | parts | {"queue": self.queue.pack(), "effects": self.effects and self.effects.state()}
 
     def restore(self, state):
         super().restore(state)
+        if not is_count(state["n_terms"], N_LAG_TERMS + self.n_features):
+            raise ValueError("a solver has too many terms")
+        self.solver.resize(state["n_terms"])
         self.solver.restore(state["solver"])
         self.estimator.restore(state["interval"])
         if self.effects is not None:
             self.effects.restore(state["effects"])
-        self.queue.unpack(state["queue"], EXAMPLE_WIDTH, self.solver.n_features)
+        self.queue.unpack(state["queue"], EXAMPLE_WIDTH, N_LAG_TERMS + self.n_features)

@@ -18,6 +18,8 @@ cdef double MAX_ERROR_RATIO = 3  # The slow one is kept within this factor of th
 cdef double SCALE_PRIOR = 0.003, SCALE_DRIFT = 1e-7  # Variances of the filter's weights.
 cdef double HISTOGRAM_WINDOW = 5000  # In errors.
 cdef double COVERAGE_WINDOW = 2000  # The events over which an excess of misses is made up for.
+cdef double MIN_WINDOW = 10, WINDOW_SHARE = 0.15  # A window that grows has this share of the errors.
+cdef double MIN_HIGH = 0.05  # In scales. A band that adapts early could otherwise close on a run of zeros.
 cdef double PRIOR_ERRORS = 5  # The weight of the histogram's prior, in errors.
 # Updates of the covariance that are smaller than the first fraction of the variance are deferred
 # until they add up to the second.
@@ -59,6 +61,7 @@ cdef class IntervalEstimator(Stateful):
 
     cdef ErrorStats* stats
     cdef double miss_rate
+    cdef bint adapts_early  # Whether the coverage's window grows with the stream, which may be short.
 
     def __init__(self, coverage):
         self.miss_rate = 1 - coverage
@@ -95,7 +98,8 @@ cdef class IntervalEstimator(Stateful):
     cdef void learn(self, const Interval* interval, double y, bint is_late) noexcept nogil:
         cdef ErrorStats* stats = self.stats
         cdef double error = clip(y - interval.z, -1e300, 1e300), tail
-        cdef double expected_misses = self.miss_rate * COVERAGE_WINDOW
+        cdef double window = minimum(MIN_WINDOW + stats.count * WINDOW_SHARE, COVERAGE_WINDOW)
+        cdef double expected_misses = self.miss_rate * (window if self.adapts_early else COVERAGE_WINDOW)
         cdef int i
         if not stats.count:
             self.set_priors()
@@ -113,7 +117,8 @@ cdef class IntervalEstimator(Stateful):
             stats.bins_total, stats.next_weight = stats.bins_total / stats.next_weight, 1
         if stats.count < 200 or <long long>stats.count % 8 == 0:  # Later, the ends move slowly.
             tail = minimum(self.miss_rate * exp(stats.miss_budget / expected_misses), 1) / 2
-            stats.low, stats.high = minimum(self.quantile(tail, -1), 0), maximum(self.quantile(tail, 1), 0)
+            stats.low = minimum(self.quantile(tail, -1), 0)
+            stats.high = maximum(self.quantile(tail, 1), MIN_HIGH if self.adapts_early else 0)
 
     cdef void set_priors(self) noexcept nogil:
         """Assume errors with a Laplace distribution, somewhat larger than their scale."""

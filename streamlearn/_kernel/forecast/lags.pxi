@@ -82,6 +82,8 @@ cdef void build_lag_row(
             row.push(2 + N_RECENT + i, entry.levels[i] - entry.value)
         for i in range(history.n_cycles):
             add_cycle_terms(history, i, t, origin, offset, row, summary)
+        if history.n_cycles < 2 and not history.is_basic:  # The last one would only repeat another.
+            summary.naive[6] = entry.levels[0] + entry.jumps
         if history.yearly:
             add_year_terms(history, t, origin, row)
         if history.n_features:
@@ -182,3 +184,5 @@ cdef void add_feature_changes(
             summary.changes[4][i] = summary.changes[6][i] = values[i] - history.levels_at(i, origin).seasonal
         if history.has_feature(i, past_origin):
             summary.changes[3][i] -= history.features_at(past)[i] - history.features_at(past_origin)[i]
+        if history.n_cycles < 2:
+            summary.changes[6][i] = values[i] - history.levels_at(i, origin).quick

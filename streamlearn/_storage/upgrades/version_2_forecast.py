@@ -5,6 +5,7 @@ import numpy as np
 from streamlearn._storage import State
 
 ENTRY_WIDTH = 23  # The floats of a step in the history. One more now holds the lasting jumps.
+N_LAG_TERMS = 50
 
 
 def settings(own: State) -> State:
@@ -16,7 +17,7 @@ def settings(own: State) -> State:
     return {**own["settings"], "known": known, "basic_forecast": True}
 
 
-def completed(solver: State) -> State:
+def completed(solver: State, n_features: int) -> State:
     clock, history, nothing = solver["clock"], solver["history"], np.empty(0)
     solver = solver | {"clock": clock | {"arrays": clock["arrays"] | {"notes": np.zeros(3)}}}
     if not history:
@@ -28,4 +29,5 @@ def completed(solver: State) -> State:
         "history": history | {"arrays": history["arrays"] | arrays},
         "open_steps": {"tag": "open-steps/1", "arrays": always_open},
         "rows": nothing,
+        "horizons": [each | {"n_terms": N_LAG_TERMS + n_features} for each in solver["horizons"]],
     }
