@@ -20,6 +20,7 @@ JOBS = [
     (100_000, 10, "--no-pool"),
     (5000, 100, "--solver exact"),
 ]
+SERIES, DAYS, HORIZON = 30_000, 365, 28
 COMMAND = [sys.executable, "-m", "streamlearn"]
 
 
@@ -29,6 +30,15 @@ def write_events(path: Path, keys: int, features: int, rows: int) -> None:
         print("key", *(f"x{i}" for i in range(features)), "y", sep=",", file=file)
         for row in range(rows):  # One at a time, as a child's peak starts at its parent's size.
             print(row % keys, *random.normal(size=features + 1).round(3), sep=",", file=file)
+
+
+def write_series(path: Path, keys: int, days: range) -> None:
+    random = np.random.default_rng(0)
+    with path.open("w") as file:
+        print("key,day,y", file=file)
+        for day in np.datetime64("2024-01-01") + np.array(days):
+            sales = random.poisson(6, keys).tolist()
+            file.writelines(f"{key},{day!s},{y}\n" for key, y in enumerate(sales))
 
 
 def measured(*arguments: str) -> tuple[float, float]:
@@ -75,6 +85,23 @@ def while_saving(features: int) -> str:
     return f"{saving.result():.1f} s, {np.quantile(times, 0.99) * 1000:.0f} ms"
 
 
+def costs(*options: str) -> str:
+    """Return the cells for a run on all.csv, and for resuming it on one.csv."""
+    job, saving = ("all.csv", *options), ("--checkpoint", "model.json")
+    runs = measured(*job), measured(*job, *saving), measured("one.csv", *saving)
+    plain, saved, resumed = (f"{seconds:.1f} s, {peak:,.0f} MB" for seconds, peak in runs)
+    return f"{plain} | {saved} | {Path('model.json').stat().st_size / 1e6:,.0f} MB | {resumed}"
+
+
+def forecasts_row(keys: int) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        write_series(Path("all.csv"), keys, range(DAYS))
+        write_series(Path("one.csv"), 1, range(DAYS, DAYS + 1))
+        cells = costs("--time", "day", "--horizon", str(HORIZON))
+    return f"| {keys:,} series of {DAYS} days, `--horizon {HORIZON}` | {cells} | |"
+
+
 def main() -> None:
     print(
         "| Keys × features | A run | With a checkpoint | Its file | Resuming, and saving again "
@@ -86,13 +113,9 @@ def main() -> None:
             os.chdir(folder)
             write_events(Path("all.csv"), keys, features, EVENTS_EACH * keys)
             write_events(Path("one.csv"), keys, features, 1)
-            job, saving = ("all.csv", *options.split()), ("--checkpoint", "model.json")
-            runs = measured(*job), measured(*job, *saving), measured("one.csv", *saving)
-            plain, saved, resumed = (f"{seconds:.1f} s, {peak:,.0f} MB" for seconds, peak in runs)
-            size = Path("model.json").stat().st_size / 1e6
-            served = while_saving(features)
-        name = f"{keys:,} × {features}, `{options}`"
-        print(f"| {name} | {plain} | {saved} | {size:,.0f} MB | {resumed} | {served} |", flush=True)
+            cells, served = costs(*options.split()), while_saving(features)
+        print(f"| {keys:,} × {features}, `{options}` | {cells} | {served} |", flush=True)
+    print(forecasts_row(SERIES))
 
 
 if __name__ == "__main__":
