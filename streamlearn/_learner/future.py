@@ -29,9 +29,11 @@ class ForecastRow(NamedTuple):
 
 def needed_columns(learner: Learner) -> list[str]:
     """Return the columns whose future values the user must give."""
-    config, times = learner.config, learner.schema.time
-    columns = [name for name in learner.feature_columns() if not is_among(name, times)]
-    return [name for name in columns if config.basic_forecast or is_among(name, config.known)]
+    columns, known = learner.feature_columns(), learner.config.known
+    if not learner.config.basic_forecast:  # JSON has no header, so `columns` may lack some.
+        unlisted = [name.strip() for name in known if not is_among(name, columns)]
+        columns = [name for name in columns if is_among(name, known)] + unlisted
+    return [name for name in columns if not is_among(name, learner.schema.time)]
 
 
 def latest_time(learner: Learner) -> Moment | None:
