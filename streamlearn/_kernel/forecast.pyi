@@ -50,7 +50,9 @@ class KnownEffects(Stateful): ...
 
 @final
 class HorizonModel(Stateful):
-    def __init__(self, steps: int, solver: Solver, coverage: float, loss: Loss, is_basic: bool) -> None: ...
+    def __init__(
+        self, steps: int, solver: Solver, coverage: float, loss: Loss, is_basic: bool
+    ) -> None: ...
 
 @final
 class ForecastSettings:

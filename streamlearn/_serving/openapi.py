@@ -105,7 +105,7 @@ def _post(name: str, summary: str) -> Json:
 def _forecast() -> Json:
     future = {"type": "array", "items": _schema("Event"), "description": "The --known columns."}
     fields = {"key": _field("With --by, the one series to forecast.", "string"), "future": future}
-    step = {name: {"type": "number"} for name in ("prediction", "lower", "upper")}
+    step: Json = {name: {"type": "number"} for name in ("prediction", "lower", "upper")}
     step |= {"time": {"type": ["string", "integer"]}, "key": {"type": "string"}}
     rows = {"type": "array", "items": {"type": "object", "properties": step}}
     route = _post("forecast", "Forecast the coming steps, with a model that has a --horizon.")
