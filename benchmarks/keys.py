@@ -67,7 +67,7 @@ def while_saving(features: int) -> str:
     event = {"key": "0"} | {f"x{i}": 0.5 for i in range(features)}
     options = "--checkpoint", "model.json", "--checkpoint-every", "1", "--port", "0"
     with subprocess.Popen(
-        [*COMMAND, "serve", *options], stderr=subprocess.PIPE, text=True
+        [*COMMAND, "serve", *options], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as server:
         try:
             port = next(
