@@ -1,8 +1,8 @@
 from collections.abc import Callable, Sequence
-from typing import final
+from typing import Self, final
 
 from streamlearn._kernel.initial_weight import InitialWeight
-from streamlearn._kernel.model import KeyedSolver
+from streamlearn._kernel.model import KeyedSolver, Model
 from streamlearn._kernel.solver import Solver, Wrapper
 from streamlearn._storage import State
 
@@ -13,7 +13,14 @@ class GivenScore(Solver): ...
 class Band: ...
 
 @final
-class OwnModel: ...
+class OwnModel:
+    def __init__(
+        self, solver: Solver, n_classes: int, with_interval: Callable[[Solver], Solver] | None
+    ) -> None: ...
+    @property
+    def model(self) -> Model: ...
+    def state(self) -> State: ...
+    def restore(self, state: State, n_shared_features: int) -> Self: ...
 
 @final
 class KeyTable: ...
