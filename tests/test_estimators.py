@@ -223,6 +223,7 @@ def test_debug_one_adds_up():
 def test_every_keyword_setting_is_a_parameter_and_an_attribute(estimator):
     keywords = {name for name, option in OPTIONS.items() if option.spec.keyword}
     parameters, model = inspect.signature(estimator).parameters, estimator()
+    keywords -= {"exposure"} if estimator is Forecaster else set()  # A forecast takes none.
     assert keywords - foreign_settings(estimator._MODEL) <= parameters.keys() <= {*OPTIONS, "init"}
     assert {name: getattr(model, name) for name in parameters} == {
         name: parameter.default for name, parameter in parameters.items()
