@@ -28,7 +28,9 @@ def test_on_numbers_each_row_equals_its_run(extra):
         alone = run_alone(name, *extra.split(), stdin=text).final
         for field in "metrics", "recent", "updates":
             assert row[field] == alone[field]
-        assert final["baselines"] == alone["baselines"]
+        # They are the first candidate's. Only a pooled one has baselines for a key's first event.
+        if name == "linear:auto" or "--by" not in extra:
+            assert final["baselines"] == alone["baselines"]
 
 
 def test_on_two_labels_each_row_equals_its_run():

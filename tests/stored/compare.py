@@ -26,6 +26,9 @@ def expected(folder, name):
     found = json.loads((folder / "expected.json").read_text(), object_hook=_times_as_lists)[name]
     if folder in OUTGROWN:
         _clear_unknown_keys(found.get("opened", {}))
+    settings = found.get("opened", {}).get("report", {}).get("settings", {})
+    if folder == VERSIONS[0] and "missing" in settings:
+        settings["missing"].append("NA")  # Version 1 took this for missing too, and did not say so.
     return found
 
 
