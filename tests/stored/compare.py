@@ -34,7 +34,7 @@ def expected(folder, name):
 
 def _clear_unknown_keys(opened):
     """Up to version 2, `predict` gave a key without a model a score of 0, and not an empty one."""
-    for columns in (opened[name] for name in opened if name.startswith("predict")):
+    for columns in (opened[name] for name in opened if name.split()[0] == "predict"):
         for i, key in enumerate(columns.get("key", ())):
             if key not in opened["report"]["by_key"]:
                 for field in columns.keys() & {"prediction", "score"}:
