@@ -137,7 +137,7 @@ def test_the_deviance_is_that_of_the_predictions(options):
         assert report["metrics"]["deviance"] == pytest.approx(expected)
     assert (predicted[table.years == 0] == 0).all()
     assert report["metrics"]["deviance"] < report["baselines"]["mean"]["deviance"]
-    assert list(report["recent"]) == ["deviance"]
+    assert next(iter(report["recent"])) == "deviance"
     if "--interval" in options:
         assert rows.lower.astype(float).min() == 0
 

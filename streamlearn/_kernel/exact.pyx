@@ -169,7 +169,10 @@ cdef class Exact(LinearSolver):
             return None
         variance = max(self.squares[0] - pivots @ factor[used, 0] ** 2, 0) / freedom
         lower = np.tril(factor[np.ix_(used, used)], -1) + np.eye(len(used))
-        root = np.linalg.inv(lower) / np.sqrt(pivots)
+        try:
+            root = np.linalg.inv(lower) / np.sqrt(pivots)
+        except np.linalg.LinAlgError:  # Its entries are so large that the inverse overflows.
+            return None
         errors = np.full(self.n_features, np.nan)
         errors[used - 1] = np.sqrt(variance * (root**2).sum(axis=1))
         leverage = 1 / self.total_weight[0] + ((self.view("means")[used] @ root) ** 2).sum()

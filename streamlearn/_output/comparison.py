@@ -19,7 +19,7 @@ def comparison_table(report: Report) -> list[str]:
     metrics += tuple(name for name in ("log_loss", "deviance", "pinball") if name in reported)
     metrics += ("coverage", "width") * ("width" in reported)
     # The candidates share a main metric, unless their losses differ.
-    mains = {name for row in report["candidates"] for name in row["recent"]} & {*metrics}
+    mains = {next(iter(row["recent"])) for row in report["candidates"]} & {*metrics}
     main = mains.pop() if len(mains) == 1 else metrics[0]
     metrics = tuple(dict.fromkeys([main, *metrics]))
     rows = [
