@@ -61,6 +61,7 @@ def test_each_key_equals_run_by_across_restarts(spark, kind):
 
     pl.DataFrame(rows).write_csv("all.csv")
     options = "--by", "shop", "--drop", "n", "--predictions", "-", "--checkpoint", "run.json"
+    options += ("--no-pool",) * (kind == "linear")
     result = run("all.csv", "--model", kind, *options)
     convert = float if kind == "linear" else lambda text: text or None
     assert [row["prediction"] for row in predicted] == [
@@ -90,13 +91,26 @@ def test_late_and_bad_rows_are_predicted_and_not_learned(spark):
     arrive([row(None, 4, 50.0), row(4, 2, 50.0), row(6, 1, float("inf")), row(7, 2, 4.0)])
     predicted = [tuple(row.values())[1:] for row in catch_up(spark, model)]
     assert [(n and n - 2**60, *rest) for n, *rest in predicted] == [
-        (None, 50, 5, True, 1, 4, None),
-        (4, 50, 3, True, 1, 4, None),
-        (5, 2, 0, False, 1, 4, None),
-        (6, float("inf"), 2, False, 1, 4, "y: 'inf' is not finite"),
-        (7, 4, 3, False, 2, 2.5, None),
-        (9, None, 2, False, 1, 4, None),
+        (None, 50, 5, True, 1, None, None),
+        (4, 50, 3, True, 1, None, None),
+        (5, 2, 0, False, 1, None, None),
+        (6, float("inf"), 2, False, 1, None, "y: 'inf' is not finite"),
+        (7, 4, 3, False, 2, 1, None),
+        (9, None, 2, False, 1, None, None),
     ]
+
+
+def test_a_poisson_rate_with_an_exposure(spark):
+    rows = [
+        {"shop": "s", "n": 1, "years": 3.0, "y": 5},
+        {"shop": "s", "n": 2, "years": 2.0, "y": 0},
+    ]
+    arrive([*rows, {"shop": "s", "n": 3, "years": 1.0, "y": -1}])
+    predicted = catch_up(spark, LinearRegression(0.1, loss="poisson", exposure="years"))
+    second = 2 * np.exp(0.1 * (5 - 3))
+    assert [row["prediction"] for row in predicted[:2]] == pytest.approx([3, second])
+    assert predicted[1]["deviance"] == pytest.approx(2 * second)
+    assert "below 0" in predicted[2]["problem"]
 
 
 def test_labels_keep_their_type_and_keys_start_from_the_model(spark):

@@ -22,7 +22,7 @@ def test_each_key_equals_run_by_across_restarts(spark):
         predicted = catch_up(spark, model)
     pl.DataFrame(rows).write_csv("all.csv")
     steps = "--text", "note", "--cross", "note,colour", "--cross", "at.hour,a", "--hash", 6
-    expected = predictions("all.csv", "--by", "shop", "--drop", "n", *steps)
+    expected = predictions("all.csv", "--by", "shop", "--no-pool", "--drop", "n", *steps)
     assert [row["prediction"] for row in predicted] == list(map(float, expected))
 
     with pytest.raises(SettingsError, match="Did you mean 'colour'"):

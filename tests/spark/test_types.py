@@ -47,7 +47,7 @@ def test_every_type_is_read_as_run_reads_it(in_new_york, kind):
     arrive(rows, pl.read_parquet_schema("all.parquet"))
     model = {"linear": LinearRegression, "logistic": LogisticRegression}[kind](categorical="code")
     predicted = catch_up(in_new_york, model)
-    options = "--model", kind, "--by", "shop", "--drop", "n", "--categorical", "code"
+    options = "--model", kind, "--by", "shop", "--no-pool", "--drop", "n", "--categorical", "code"
     result = run("all.parquet", *options, "--predictions", "-", "--checkpoint", "run.json")
     for name in ["prediction", "confidence"][: 1 + (kind == "logistic")]:
         expected = [float(row[name]) if row[name] else None for row in result.rows]
