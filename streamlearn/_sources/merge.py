@@ -10,7 +10,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +18,7 @@ from streamlearn._arrays import Floats
 from streamlearn._kernel.features import timestamps_of
 from streamlearn._sources.block import Block
 from streamlearn._sources.interleaved import interleaved
-from streamlearn._sources.prefetch import BLOCKS_AHEAD
+from streamlearn._sources.prefetch import BLOCKS_AHEAD, read_in_thread
 from streamlearn._sources.transports.source import POLL_SECONDS, ReadControl, Stopped
 
 IDLE_SECONDS = 1  # A source that has had no row for so long no longer holds the others back.
@@ -49,19 +48,12 @@ class SourceThread:
         self.ending: BaseException | None = None
         self.is_closed = self.has_rows = self.has_times = self.has_only_labels = False
         self.last_read_at = -math.inf
-        self.thread = threading.Thread(target=self._fill, args=[blocks], daemon=True)
-        self.thread.start()
+        self.thread = read_in_thread(blocks, self._put, self._end)
 
-    def _fill(self, blocks: Generator[Block, None, None]) -> None:
-        try:
-            with closing(blocks):
-                for block in blocks:
-                    self._put(block)
-            raise StopIteration
-        except BaseException as ending:
-            with self._changed:
-                self.ending = ending
-                self._changed.notify_all()
+    def _end(self, ending: BaseException) -> None:
+        with self._changed:
+            self.ending = ending
+            self._changed.notify_all()
 
     def _put(self, block: Block) -> None:
         times = np.fmax.accumulate(

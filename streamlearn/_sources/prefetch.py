@@ -11,6 +11,27 @@ BLOCKS_AHEAD = 2
 TICK_SECONDS = 0.25
 
 
+def read_in_thread(
+    blocks: Generator[Block, None, None],
+    put: Callable[[Block], None],
+    end: Callable[[BaseException], None],
+) -> threading.Thread:
+    """Give each block to `put`. Then give `end` the error, or `StopIteration` if there was none."""
+
+    def read() -> None:
+        try:
+            with closing(blocks):
+                for block in blocks:
+                    put(block)
+            raise StopIteration
+        except BaseException as ending:
+            end(ending)
+
+    thread = threading.Thread(target=read, daemon=True)
+    thread.start()
+    return thread
+
+
 def read_ahead(
     blocks: Generator[Block, None, None], stop: threading.Event
 ) -> Generator[Block | None, None, None]:
@@ -19,17 +40,7 @@ def read_ahead(
     After `stop` is set, the blocks already read are still yielded, since a pipe cannot be reread.
     """
     ahead: queue.Queue[Block | BaseException] = queue.Queue(BLOCKS_AHEAD)
-
-    def fill() -> None:
-        try:
-            with closing(blocks):
-                for block in blocks:
-                    ahead.put(block)
-            raise StopIteration
-        except BaseException as ending:
-            ahead.put(ending)
-
-    threading.Thread(target=fill, daemon=True).start()
+    read_in_thread(blocks, ahead.put, ahead.put)
     item = None
     try:
         while not isinstance(item := _next_or_none(ahead), BaseException):
