@@ -5,13 +5,12 @@ import http.client
 import json
 import re
 import socket
-import subprocess
 import tempfile
 from contextlib import closing, contextmanager
 from pathlib import Path
 from signal import SIGKILL, SIGTERM
 
-from support import PATIENCE, PROGRAM, Result, wait_until
+from support import PATIENCE, Result, start, wait_until
 
 LOOPBACK = "127.0.0.1"
 JSON = {"Content-Type": "application/json"}
@@ -55,12 +54,11 @@ class Program:
 
 
 @contextmanager
-def started(*arguments, kind=Program, program=PROGRAM, **options):
+def started(*arguments, kind=Program, **options):
     with tempfile.TemporaryDirectory() as folder:
         out, err = Path(folder, "out"), Path(folder, "err")
         with out.open("w") as stdout, err.open("w") as stderr:
-            command = [*program, *map(str, arguments)]
-            process = subprocess.Popen(command, stdout=stdout, stderr=stderr, **options)
+            process = start(*arguments, stdout=stdout, stderr=stderr, **options)
         try:
             yield kind(process, out, err)
         finally:

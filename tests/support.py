@@ -5,7 +5,6 @@ import io
 import json
 import queue
 import subprocess
-import sys
 import threading
 import time
 from contextlib import contextmanager
@@ -14,11 +13,12 @@ from pathlib import Path
 from signal import SIGKILL
 
 import numpy as np
+from fork_server import PROGRAM, Forked
 
 from streamlearn import LinearRegression, LogisticRegression, Perceptron
 
 ROOT = Path(__file__).parent.parent
-PROGRAM = [sys.executable, "-m", "streamlearn"]
+PIPES = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
 PATIENCE = 60  # Seconds before a hang counts as a failure. No test is timed.
 
 SOLVERS = [
@@ -65,16 +65,21 @@ class Result:
         return line
 
 
+def start(*arguments, program=PROGRAM, fresh=False, **options):
+    """Start the program, in a new interpreter if that is asked for or an option needs one."""
+    can_fork = program == PROGRAM and options.keys() <= {*PIPES, "bufsize", "pipesize"}
+    kind = Forked if can_fork and not fresh else subprocess.Popen
+    return kind([*program, *map(str, arguments)], **options)
+
+
 def cli(*arguments, stdin="", **options):
     data = stdin.encode() if isinstance(stdin, str) else stdin
-    done = subprocess.run(
-        [*PROGRAM, *map(str, arguments)],
-        input=data,
-        capture_output=True,
-        timeout=PATIENCE,
-        **options,
-    )
-    return Result(done.returncode, done.stdout.decode(), done.stderr.decode())
+    with start(*arguments, **PIPES, **options) as process:
+        try:
+            out, err = process.communicate(data, PATIENCE)
+        finally:
+            process.kill()
+    return Result(process.returncode, out.decode(), err.decode())
 
 
 def run(*arguments, **options):
@@ -195,10 +200,9 @@ class Live:
 
 
 @contextmanager
-def live(*arguments):
+def live(*arguments, **options):
     """The program, with a pipe to its stdin that stays open."""
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen([*PROGRAM, *map(str, arguments)], bufsize=0, **pipes) as process:
+    with start(*arguments, bufsize=0, **PIPES, **options) as process:
         program = Live(process)
         try:
             yield program

@@ -117,9 +117,9 @@ def test_regressions_trace_by_hand():
 )
 def test_plots(command, texts):
     name, stream, *options = command.split()
-    Path("matplotlibrc").write_text("svg.fonttype: none")
+    Path("matplotlibrc").write_text("svg.fonttype: none")  # It is read on import.
     arguments = name, ROOT / "streams" / stream, *options, "--json"
-    assert cli(*arguments, "--plot", "a.svg").final == cli(*arguments).final
+    assert cli(*arguments, "--plot", "a.svg", fresh=True).final == cli(*arguments).final
     assert set(texts) <= set(ElementTree.parse("a.svg").getroot().itertext())
 
 

@@ -233,8 +233,9 @@ def test_the_summary_leads_with_what_matters():
     ],
 )
 def test_plots(y, titles):
-    Path("matplotlibrc").write_text("svg.fonttype: none")
-    assert run("--model", "logistic", "--plot", "a.svg", stdin=as_csv(rows_of(y, 300))).err == ""
+    Path("matplotlibrc").write_text("svg.fonttype: none")  # It is read on import.
+    text = as_csv(rows_of(y, 300))
+    assert run("--model", "logistic", "--plot", "a.svg", stdin=text, fresh=True).err == ""
     assert titles <= set(ElementTree.parse("a.svg").getroot().itertext())
 
 

@@ -109,7 +109,7 @@ def test_a_stop_in_a_file_says_what_is_unread():
 @pytest.mark.parametrize("source", ["fifo", "absent.csv --follow"])
 def test_a_signal_ends_the_wait_for_a_source(ending, source):
     os.mkfifo("fifo")
-    with live("run", *source.split(), "--json", "--rejects", "x.csv") as program:
+    with live("run", *source.split(), "--json", "--rejects", "x.csv", fresh=True) as program:
         wait_until(Path("x.csv").exists)
         assert program.finish(ending).final["events"] == 0
 

@@ -16,7 +16,7 @@ from signal import SIGTERM
 from servers import serving
 from stored import streams
 from stored.streams import LEARNED
-from support import PATIENCE, PROGRAM, as_csv, cli, late_rows, make, progressive, read_rows, run
+from support import PATIENCE, as_csv, cli, late_rows, make, progressive, read_rows, run, start
 
 from streamlearn import Forecaster, LateLabels, load
 
@@ -163,10 +163,10 @@ class RunInEpochs(Run):
 
     def write(self):
         Path("events.csv").write_text(as_csv(self.rows[: self.stop]))
-        command = [*PROGRAM, "run", *self.ARGUMENTS, "--checkpoint", self.file]
+        command = ["run", *self.ARGUMENTS, "--checkpoint", self.file]
         command += ["--window", "20", "--checkpoint-every", "7", *self.options.split()]
         # A small pipe keeps the program from running far ahead of what has been read.
-        with subprocess.Popen(command, stdout=subprocess.PIPE, bufsize=0, pipesize=4096) as process:
+        with start(*command, stdout=subprocess.PIPE, bufsize=0, pipesize=4096) as process:
             for _ in range(self.stop + 30):
                 process.stdout.readline()
             process.send_signal(SIGTERM)
