@@ -16,6 +16,7 @@ from streamlearn._sources.table import RawCells
 
 ID_SAMPLE = 100  # This many values, nearly all different, make a column an id.
 TEXT_SAMPLE = 5  # This many different sentences make a column free text.
+N_EXAMPLES = 20  # A column's first so many texts show whether it holds numbers with units.
 MAX_WARNINGS = 20
 MAX_SPELLINGS = 10_000  # The categories to remember, in order to find near duplicates.
 SERIALS = 29_221, 54_789  # The years 1980 to 2050, in a spreadsheet's count of days.
@@ -77,7 +78,7 @@ class ColumnWarner:
         self._note = note
         self._warned: set[str] = set()
         self._numeric: set[str] = set()
-        self._examples: dict[str, str] = {}
+        self._examples: dict[str, list[str]] = {}
         self._samples: dict[str, set[object]] = defaultdict(set)
         self._spellings: dict[tuple[str, str], str] = {}
         self._categories: set[tuple[str, str]] = set()
@@ -105,8 +106,9 @@ class ColumnWarner:
                 self._numeric.add(name)
             elif (name, value) not in self._categories:
                 self._check_category(name, value)
-                if name not in self._examples:
-                    self._examples[name] = value[:80]
+                examples = self._examples.setdefault(name, [])
+                if len(examples) < N_EXAMPLES and value[:80] not in examples:
+                    examples.append(value[:80])
                     fresh.append(name)
             if sampling and _ID_NAME.fullmatch(name):
                 self._samples[name].add(value)
@@ -114,11 +116,11 @@ class ColumnWarner:
         for name in sorted((self._examples.keys() & self._numeric) - self._warned):
             self._warn(
                 name,
-                f"mixes numbers with text such as {self._examples[name]!r:.40}, which becomes a "
-                "category; give --missing if it marks a gap, or --categorical if all are codes",
+                f"mixes numbers with text such as {self._examples[name][0]!r:.40}, which becomes "
+                "a category; give --missing if it marks a gap, or --categorical if all are codes",
             )
-        for name in fresh:
-            self._check_text(name, self._examples[name])
+        for name in dict.fromkeys(fresh):
+            self._check_texts(name, self._examples[name])
         for name, sample in self._samples.items():
             if len(sample) >= max(ID_SAMPLE, 0.95 * self._rows):
                 self._warn(name, "looks like an id; leave it out with --id or --drop")
@@ -148,11 +150,12 @@ class ColumnWarner:
         if serials and _DATE_NAME.search(name):
             self._warn(name, "looks like a spreadsheet's day numbers; if so, save it as dates")
 
-    def _check_text(self, name: str, text: str) -> None:
-        if _DATE_LIKE.match(text):
-            kind, remedy = "dates", "give --time and --time-format, or --drop"
-        elif _NUMBER_LIKE.fullmatch(text):
-            kind, remedy = "numbers", "remove the units, or give --categorical"
+    def _check_texts(self, name: str, texts: list[str]) -> None:
+        amounts = [text for text in texts if _NUMBER_LIKE.fullmatch(text)]
+        if _DATE_LIKE.match(texts[0]):
+            kind, text, remedy = "dates", texts[0], "give --time and --time-format, or --drop"
+        elif len(amounts) > max(1, len(texts) / 2):  # One alone may be a code, such as `1Fam`.
+            kind, text, remedy = "numbers", amounts[0], "remove the units, or give --categorical"
         else:
             return
         self._warn(name, f"looks like {kind}, but {text!r:.40} is read as a category; {remedy}")
