@@ -1,10 +1,13 @@
 """Small inputs on which the command line's defaults must give the right answer."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 from support import as_csv, cli, lines, run
+
+from streamlearn import LateLabels, LogisticRegression
 
 LEVEL = "x,y\n" + "".join(f"{i % 10},{1000 + i % 10}\n" for i in range(200))
 
@@ -52,6 +55,27 @@ def test_a_stray_third_label_does_not_end_class_one():
     assert min(metrics["precision"], metrics["recall"], metrics["auc"]) > 0.5
     for row in result.rows[601:] + cli("predict", "m.json", stdin=as_csv(rows[:50])).rows:
         assert (float(row["probability"]) >= 0.2) == (row["prediction"] == "spam")
+    assert json.loads(cli("export", "m.json").out)["positive"] == "spam"
+
+
+@pytest.mark.parametrize("way", ["one", "many", "late"])
+@pytest.mark.parametrize(("third_at", "prediction"), [(99, "ham"), (100, "spam")])
+def test_a_threshold_outlasts_a_stray_third_label_in_python(way, third_at, prediction):
+    model = LogisticRegression(threshold=0.1)
+    late, labels = LateLabels(model), ["ham", "ham", "spam"] * 50
+    labels[third_at] = "maybe"
+    if way == "many":
+        model.learn_many(np.ones((50, 1)), labels[:50])
+        model.learn_many(np.ones((100, 1)), labels[50:])
+    for i, label in enumerate(labels):
+        if way == "one":
+            model.learn_one({0: 1}, label)
+        elif way == "late":
+            late.predict_one(i, {0: 1})
+            late.learn_one(i, label)
+    probabilities = model.predict_proba_one({0: 1})
+    assert 0.1 < probabilities["spam"] < probabilities["ham"]
+    assert model.predict_one({0: 1}) == model.frozen().predict_one({0: 1}) == prediction
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,11 @@ class LateLabels:
 
     def learn_one(self, id: Hashable, y: Any, w: float = 1.0) -> Any:
         """Label the event with this id. Return its earlier prediction, or None if none waits."""
-        record = learner_of(self._model).adapter.learn_pending(self._pending, id, y, w)
+        learner = learner_of(self._model)
+        n_outputs, n_events = learner.task.outputs, learner.model.solver.events
+        record = learner.adapter.learn_pending(self._pending, id, y, w)
+        if n_outputs == 2 < learner.task.outputs:
+            learner.task.note_third_label(n_events)
         return None if record is None else self._prediction(record)
 
     def _prediction(self, record: Floats) -> Any:

@@ -92,7 +92,11 @@ class LogisticRegression(Estimator, base.MiniBatchClassifier):
 
     def learn_one(self, x: Event, y: Hashable, w: float = 1.0) -> None:
         """Learn from one event, which counts `w` times."""
-        self._learner.adapter.learn_one(x, y, w)
+        learner = self._learner
+        n_outputs = learner.task.outputs
+        learner.adapter.learn_one(x, y, w)
+        if n_outputs == 2 < learner.task.outputs:
+            learner.task.note_third_label(learner.events - bool(w))
 
     def predict_one(self, x: Event, **kwargs: Any) -> Any:
         """Return the most probable label, or None before any has been learned."""

@@ -38,11 +38,14 @@ class MiniBatch:
                 rollback.callback(labels.restore, labels.state())
             self._adopt_categorical_columns()
             n_known = len(learner.model.names)
+            n_outputs, n_events = learner.task.outputs, learner.model.solver.events
             targets = self._codes(y, labels) if labels else self._numbers(y, "y")
             loop = self._loop(targets, self._numbers(sample_weight, "w"))
             rollback.callback(self._snapshot(loop))
             loop.learn_all()
             rollback.pop_all()
+            if n_outputs == 2 < learner.task.outputs:
+                learner.task.note_third_label(n_events + int(np.argmax(targets > 1)))
             learner.reader.notice(learner.model.names[n_known:])
 
     def predict(self) -> PredictionBatch:

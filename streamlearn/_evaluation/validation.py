@@ -23,6 +23,7 @@ from streamlearn._learner.label_window import pending_labels
 from streamlearn._learner.learner import Learner
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.probabilities import ProbabilisticClassification
+from streamlearn._learner.tasks import SETTLING_LABELS
 from streamlearn._sources.block import Block
 from streamlearn._sources.limits import startup_events
 from streamlearn._storage import State, as_count, of_tag
@@ -30,7 +31,6 @@ from streamlearn._storage import State, as_count, of_tag
 TAG = "validation/1"
 ALARMS_KEPT = 100
 MAX_OUTPUTS = 1 << 20
-SETTLING_LABELS = 100  # After so many labels of two classes, class 1 stays even if a third comes.
 
 
 @dataclass(frozen=True)

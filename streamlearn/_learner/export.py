@@ -12,6 +12,7 @@ from streamlearn._kernel.model import EXPOSURE, Model
 from streamlearn._kernel.solver import Solver
 from streamlearn._learner.coefficients import missing_effects_of
 from streamlearn._learner.learner import Learner
+from streamlearn._learner.tasks import Classification
 from streamlearn._sources.cells.columns import FEATURE_ROLES, ColumnResolver, Role
 from streamlearn._sources.cells.crosses import crosses_in
 from streamlearn._sources.cells.missing import MISSING
@@ -33,7 +34,7 @@ def describe(learner: Learner) -> Json:
         )
     keys = learner.keys.names if learner.keyed else ()
     has_default = learner.pooled or not learner.keyed
-    has_positive = labels and (len(labels.codes) <= 2 or labels.positive is not None)
+    has_positive = isinstance(learner.task, Classification) and learner.task.has_positive_class
     types = _column_types(learner)
     return {
         "format": FORMAT,

@@ -23,6 +23,8 @@ from streamlearn._sources.cells.schema import Schema
 
 Column = Floats | Coded[str]
 
+SETTLING_LABELS = 100  # After so many labels of two classes, class 1 stays even if a third comes.
+
 
 @dataclass(frozen=True)
 class Targets:
@@ -69,6 +71,9 @@ class Task:
 
     def reconfigure(self, config: ModelConfig) -> None:
         """Apply the settings that do not affect learning, such as a threshold."""
+
+    def note_third_label(self, n_earlier_labels: int) -> None:
+        self.keeps_positive_class |= n_earlier_labels >= SETTLING_LABELS
 
     def targets(self, block: Block) -> Targets:
         return Targets(block.y)
