@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 
 
 def main() -> None:
@@ -9,6 +10,8 @@ def main() -> None:
     gc.disable()
     from streamlearn._cli import main as command_line
 
+    for name in sys.argv[1:2]:
+        command_line.streamlearn.commands.get(name)  # This imports it.
     gc.freeze()  # The imports hold no garbage, and going through them is slow.
     gc.set_threshold(50_000)  # Nor do the many tuples of a block, which are soon freed.
     gc.enable()

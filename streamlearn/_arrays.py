@@ -1,11 +1,12 @@
 """Array types, and dictionary encoding of columns."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from streamlearn._startup import frozen_dataclass
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.intc]
@@ -14,7 +15,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class Coded(Generic[T]):
     """A dictionary-encoded column, in which row i holds `values[codes[i]]`."""
 

@@ -5,13 +5,14 @@ whether it may change when a checkpoint is resumed.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import Field, dataclass, field, fields, replace
+from dataclasses import Field, field, fields, replace
 from enum import Enum, auto
 from functools import cache
 from numbers import Integral, Real
 from typing import Any, ClassVar, Generic, Self, TypeVar, get_args, get_origin, get_type_hints
 
 from streamlearn._errors import SettingsError
+from streamlearn._startup import frozen_dataclass
 
 T = TypeVar("T")
 S = TypeVar("S", bound="Settings")
@@ -26,7 +27,7 @@ class OnResuming(Enum):
     FREE = auto()
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class OptionSpec:
     help: str | None = None  # A setting without help has no flag.
     metavar: str | None = None
@@ -57,7 +58,7 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class Option:
     """One field of a `Settings` class, with its type."""
 
@@ -161,7 +162,7 @@ class Settings:
                 yield each.name, value
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class Overrides(Generic[S]):
     """The settings of one group that the user gave explicitly.
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 from numbers import Integral
 
 from streamlearn._errors import SettingsError
+from streamlearn._startup import lazy_pattern
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
 MONTH = 2_629_746  # The mean length of a month.
@@ -30,7 +31,7 @@ _SECONDS = {
     for seconds, names in _UNITS.items()
     for name in names.split()
 } | {"ms": 0.001}
-_SPAN = re.compile(r"(\d{0,16}(?:\.\d{1,9})?) ?([a-z]*)", re.ASCII)
+_SPAN = lazy_pattern(r"(\d{0,16}(?:\.\d{1,9})?) ?([a-z]*)", re.ASCII)
 
 
 def span(value: object) -> Span:

@@ -35,6 +35,9 @@ def test_a_plain_run_leaves_the_slow_imports_alone():
     assert "numpy" in imported
     assert not imported & {"river", "numpy.ma", "polars", "pandas", "rich", "pyspark", "matplotlib"}
     assert not imported & {"uvicorn", "prometheus_client", "confluent_kafka"}
+    assert not imported & {"logging", "tempfile", "shutil", "difflib", "portalocker"}
+    others = r"streamlearn\..*\.(compare|predict|reorder|initial_weights|version_\w+)|.*_serving.*"
+    assert not [name for name in imported if re.fullmatch(others, name)]
 
 
 def test_imports_point_one_way():

@@ -3,26 +3,40 @@
 import io
 import os
 import sys
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import TextIO
 
 import click
 
-from streamlearn._cli.commands import compare, export, fit, forecast, inspect, predict, run, serve
-from streamlearn._cli.generate import generate
 from streamlearn._errors import SettingsError, StreamlearnError
 from streamlearn._output.console import printable
 from streamlearn._output.writer import InterruptibleWriter
 
 BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
 STDOUT_CLOSED = "stdout is closed; to do without it, send it to /dev/null"
+COMMANDS = "compare", "export", "fit", "forecast", "generate", "inspect", "predict", "run", "serve"
 
 
-@click.group(
-    commands=[run, fit, compare, predict, forecast, serve, inspect, export, generate],
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+class LazyCommands(Mapping[str, click.Command]):
+    """Imports a command when it is asked for, so that each pays only for its own imports."""
+
+    def __getitem__(self, name: str) -> click.Command:
+        if name not in COMMANDS:
+            raise KeyError(name)
+        command: click.Command = getattr(import_module(f"{__package__}.commands.{name}"), name)
+        return command
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(COMMANDS)
+
+    def __len__(self) -> int:
+        return len(COMMANDS)
+
+
+@click.group(commands=LazyCommands(), context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="streamlearn")
 def streamlearn() -> None:
     """Online linear regression, logistic regression and the perceptron, for streams of events.

@@ -13,12 +13,13 @@ from streamlearn._settings import Overrides, differences
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.transports.positions import Positions
+from streamlearn._startup import frozen_dataclass
 from streamlearn._storage import State, as_count, as_text, of_tag
 
 TAG = "run/1"
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class CheckpointOverrides:
     """What the user gave of each group of settings that a checkpoint stores."""
 
@@ -34,7 +35,7 @@ class CheckpointOverrides:
 NO_OVERRIDES = CheckpointOverrides()
 
 
-@dataclass
+@dataclass(repr=False, eq=False)
 class Checkpoint:
     validation: Validation
     read_options: ReadOptions

@@ -1,16 +1,15 @@
 """The settings of progressive validation."""
 
-from dataclasses import dataclass
-
 from streamlearn._errors import SettingsError
 from streamlearn._kernel.model import MAX_PENDING
 from streamlearn._learner.config import parse_label
 from streamlearn._settings import Settings, fixed, setting
 from streamlearn._sources.reader import Merging
 from streamlearn._spans import Span, span
+from streamlearn._startup import frozen_dataclass
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class ValidationOptions(Settings):
     SECTION = "Validation"
 

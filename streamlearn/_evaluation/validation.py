@@ -1,6 +1,5 @@
 """One learner's progressive validation over a stream of blocks."""
 
-from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -26,6 +25,7 @@ from streamlearn._learner.probabilities import ProbabilisticClassification
 from streamlearn._learner.tasks import SETTLING_LABELS
 from streamlearn._sources.block import Block
 from streamlearn._sources.limits import startup_events
+from streamlearn._startup import frozen_dataclass
 from streamlearn._storage import State, as_count, of_tag
 
 TAG = "validation/1"
@@ -33,7 +33,7 @@ ALARMS_KEPT = 100
 MAX_OUTPUTS = 1 << 20
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class StepResult:
     """The result of one block. After an error, `block` is the part before it, if there is one."""
 

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+
+from streamlearn._startup import frozen_dataclass
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class Factor:
     """`sign · (feature − at)`, clipped to `low` and `high`. It is 0 if the feature is missing."""
 
@@ -28,7 +29,7 @@ class Factor:
         return f"max(0, {difference})" if self.low == 0 else f"({difference})"
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class BasisTerm:
     """A hinge, which has one factor, or the product of two."""
 

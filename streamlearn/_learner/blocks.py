@@ -23,11 +23,12 @@ from streamlearn._learner.prediction_batch import EVENT, LABELLED_AT, REST, Pred
 from streamlearn._sources.block import Block
 from streamlearn._sources.cells.columns import TIME_PARTS
 from streamlearn._spans import Span, seconds_in
+from streamlearn._startup import frozen_dataclass
 
 MIN_EVENTS_TO_GROUP = 256  # Fewer gain nothing from being grouped by key.
 
 
-@dataclass
+@dataclass(repr=False, eq=False)
 class StreamState:
     """How a stream is to be processed, and what is carried from each block to the next."""
 
@@ -41,7 +42,7 @@ class StreamState:
     stats: UpdateStats = field(default_factory=UpdateStats)
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class BlockResult:
     used: int  # How many of the block's rows were processed: all, unless there is an error.
     arrivals: PredictionBatch  # The predictions for the block's events.

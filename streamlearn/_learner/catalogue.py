@@ -1,7 +1,6 @@
 """Every model, solver and transformer, with the settings that choose it."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from functools import cache
 
 from streamlearn._errors import SettingsError
@@ -18,9 +17,10 @@ from streamlearn._learner.regression import task_for
 from streamlearn._learner.tasks import BinaryClassification, Task
 from streamlearn._settings import flag
 from streamlearn._sources.cells.crosses import crosses_in
+from streamlearn._startup import frozen_dataclass
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class SolverSpec:
     build: Callable[[ModelConfig], Solver]
     takes: Collection[str] = ()  # The settings that it uses, of those that some solvers do not.
@@ -29,7 +29,7 @@ class SolverSpec:
     can_pool: bool = False
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class ModelSpec:
     title: str
     task: Callable[[ModelConfig], Task]

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from streamlearn._kernel.model import Model
 from streamlearn._kernel.solver import Solver
 from streamlearn._learner.basis_terms import BasisTerm, Factor
 from streamlearn._learner.labels import Labels
+from streamlearn._startup import frozen_dataclass
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class Coefficients:
     """One linear score."""
 

@@ -1,6 +1,5 @@
 """The settings that say which model to make."""
 
-from dataclasses import dataclass
 from functools import partial
 
 from streamlearn._errors import SettingsError
@@ -12,6 +11,7 @@ from streamlearn._sources.cells.crosses import as_typed
 from streamlearn._sources.cells.rule import BadCell, CellRule
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._spans import Span, span
+from streamlearn._startup import frozen_dataclass
 
 MAX_STEPS = 100_000  # In a horizon or a cycle.
 
@@ -27,7 +27,7 @@ def parse_label(text: str) -> object:
         raise SettingsError(f"the label {text!r} {problem}") from None
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class ModelConfig(Settings):
     SECTION = "Model"
 

@@ -1,7 +1,6 @@
 """The horizon and the cycles of a forecast, in steps, once the series' step is known."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,13 +8,14 @@ from numpy.typing import NDArray
 from streamlearn._errors import DataError
 from streamlearn._learner.config import MAX_STEPS, ModelConfig
 from streamlearn._spans import DAY, HOUR, MINUTE, WEEK, YEAR, Span, seconds_in, spelled
+from streamlearn._startup import frozen_dataclass
 
 CYCLES = {"minute": MINUTE, "hour": HOUR, "day": DAY, "week": WEEK, "year": YEAR}
 LONGEST_CYCLE = WEEK // MINUTE  # In steps. `--cycle` may ask for a longer one.
 SHORTER_HORIZONS = (1, 4, 16, 64, 256)  # These get models too, for the steps before the horizon.
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class ForecastPlan:
     step: float | None  # In seconds, unless a step is a row.
     horizon: int

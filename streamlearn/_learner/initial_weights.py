@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Collection, Hashable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from streamlearn._settings import as_hashable
 from streamlearn._sources.cells.columns import ColumnResolver, Role
 from streamlearn._sources.cells.crosses import crosses_in
 from streamlearn._sources.cells.rule import looks_like_data
+from streamlearn._startup import frozen_dataclass
 from streamlearn._storage import document, files, interpreting
 
 # A weight is trusted as if it came from the events that had its feature, within these limits. If
@@ -196,7 +196,7 @@ def _from_plain_weights(found: dict[str, Any]) -> Json:
     return {"model": {"scores": [{"intercept": found.get("intercept", 0), "terms": terms}]}}
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class KeptName:
     name: Hashable
     is_numeric: bool

@@ -1,18 +1,18 @@
 """The predictions for some events: a view of the records that the kernel writes."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn._arrays import Codes, Floats, Indices
+from streamlearn._startup import frozen_dataclass
 
 # The fields of `Record` in _kernel/model/record.pxi.
 ROW, EVENT, LABELLED_AT, KEY, WEIGHT, Y, CLASS_INDEX, Z, REST = range(9)
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class PredictionBatch:
     records: Floats
     n_baselines: int = 0

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,13 +20,14 @@ from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._sources.block import Block
 from streamlearn._sources.block_builder import TargetType
 from streamlearn._sources.cells.schema import Schema
+from streamlearn._startup import frozen_dataclass
 
 Column = Floats | Coded[str]
 
 SETTLING_LABELS = 100  # After so many labels of two classes, class 1 stays even if a third comes.
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class Targets:
     """Each event's number or label code. If there is an error, they end before its event."""
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
@@ -22,15 +21,16 @@ from streamlearn._reporting import csv_rows
 from streamlearn._settings import Overrides, Settings, fixed
 from streamlearn._sources.block import Block
 from streamlearn._sources.transports.brokers import SCHEME
+from streamlearn._startup import frozen_dataclass, lazy_pattern
 from streamlearn._storage import State, as_text, interpreting
 
-_NEEDS_QUOTES = re.compile(r'[",\r\n]')
+_NEEDS_QUOTES = lazy_pattern(r'[",\r\n]')
 _FIRST_EVENT = re.compile(rb'(?:\{"event": ?)?(\d++),')
 # A spreadsheet evaluates a cell that begins like this. A signed number or word is harmless.
-_FORMULA = re.compile(r"[=@]|[+-](?!(?:[\w.:\- ]*+|[\d.]++[eE]\+\d++)\Z)")
+_FORMULA = lazy_pattern(r"[=@]|[+-](?!(?:[\w.:\- ]*+|[\d.]++[eE]\+\d++)\Z)")
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class PredictionFormat(Settings):
     SECTION = "Predictions"
 

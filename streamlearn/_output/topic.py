@@ -6,13 +6,13 @@ that a killed run sent after its last checkpoint are sent again.
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from streamlearn._output.writer import STALL_SECONDS, InterruptibleWriter
 from streamlearn._sources.transports.brokers import PATIENCE_SECONDS, Brokers
+from streamlearn._startup import frozen_dataclass
 
 DEFAULTS = {"enable.idempotence": True, "message.timeout.ms": PATIENCE_SECONDS * 1000}
 FIXED = {"acks": "all", "delivery.report.only.error": True}
@@ -20,7 +20,7 @@ FLUSH_SECONDS = 0.25
 OUTAGE_SECONDS = 2  # Messages that are not delivered in this time show an outage.
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class OutagePolicy:
     """For a job that outlasts its brokers' outages. Its messages never time out."""
 

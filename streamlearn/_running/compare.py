@@ -2,7 +2,7 @@
 
 import re
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from streamlearn._errors import SettingsError
@@ -27,6 +27,7 @@ from streamlearn._sources.block_builder import TargetType
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.reader import Reader
+from streamlearn._startup import frozen_dataclass
 
 if TYPE_CHECKING:
     from streamlearn._output.plot import Plot
@@ -35,7 +36,7 @@ FOR_LABELS = ("perceptron:sgd", "perceptron:auto", "linear:sgd", "linear:auto")
 FOR_NUMBERS = ("linear:auto", "linear:sgd", "linear:minibatch", "linear:exact")
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class CandidateOptions(Settings):
     SECTION = "Model"
 

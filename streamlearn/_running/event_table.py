@@ -5,7 +5,6 @@ A `Block` refers to the text that it was parsed from, so rows of different block
 
 import pickle
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -17,12 +16,13 @@ from streamlearn._kernel.features import Features
 from streamlearn._sources.block import Block
 from streamlearn._sources.table import Locations
 from streamlearn._sources.transports.positions import Position
+from streamlearn._startup import frozen_dataclass
 
 SORT_KEY, NUMBER, LINE, Y, WEIGHT, FEATURES = range(6)  # The columns of `EventTable.numbers`.
 OBJECT_BYTES = 100  # What Python adds to each distinct value, with its entry in a dict.
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class EventTable:
     """Every coded value is pickled, which makes it compact and hashable, whatever its type."""
 

@@ -3,7 +3,6 @@
 import re
 from calendar import monthrange
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from datetime import MAXYEAR, MINYEAR, date, datetime, time
 from pathlib import Path
 from typing import cast
@@ -23,6 +22,7 @@ from streamlearn._settings import Overrides, Settings, setting
 from streamlearn._sources.cells.columns import Role, listing
 from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.reader import Reader
+from streamlearn._startup import frozen_dataclass
 from streamlearn._storage import files
 
 
@@ -39,7 +39,7 @@ def _time_or_row(text: str) -> datetime | int:
     raise SettingsError(f"{text!r:.60} is not an ISO time such as 2025-03-31, or a row's number")
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class ForecastOptions(Settings):
     SECTION = "Forecasts"
 

@@ -1,22 +1,26 @@
 """The settings of a job that are not saved: where events come from, and where results go."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from streamlearn._errors import SettingsError
 from streamlearn._evaluation.checkpoint import NO_OVERRIDES, CheckpointOverrides
-from streamlearn._learner.initial_weights import InitialWeights
 from streamlearn._learner.learner import Learner
 from streamlearn._output.predictions import PredictionFormat
 from streamlearn._settings import Overrides, Settings, setting
 from streamlearn._sources.transports.pipe import STDIN
 from streamlearn._sources.transports.registry import transports_for
 from streamlearn._sources.transports.source import Transport
+from streamlearn._startup import frozen_dataclass
+
+if TYPE_CHECKING:
+    from streamlearn._learner.initial_weights import InitialWeights
 
 CHECKPOINT_SECONDS = 10
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class InputOptions(Settings):
     SECTION = "Input"
 
@@ -30,7 +34,7 @@ class InputOptions(Settings):
         return transports_for(self.sources, self.follow, self.kafka_config)
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class EpochOptions(Settings):
     SECTION = "Validation"
 
@@ -41,14 +45,14 @@ class EpochOptions(Settings):
         return (self.epochs or 1) > 1
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class FitOptions(Settings):
     SECTION = "Validation"
 
     seed: int = setting(0, "Of the shuffle.  [default: 0]", "N", least=0)
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class ReportOptions(Settings):
     SECTION = "Reports"
 
@@ -62,14 +66,14 @@ class ReportOptions(Settings):
     )
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class PredictionOptions(Settings):
     SECTION = "Predictions"
 
     predictions: str | None = setting(None, "Write each prediction here; - is stdout.", "PATH")
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class CheckpointOptions(Settings):
     SECTION = "Checkpoints"
 
@@ -87,7 +91,7 @@ class CheckpointOptions(Settings):
             raise SettingsError("--checkpoint-every needs --checkpoint")
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class InitOptions(Settings):
     SECTION = "Model"
 
@@ -95,11 +99,15 @@ class InitOptions(Settings):
         None, "Start from the weights of a checkpoint, a saved model or an export.", "PATH"
     )
 
-    def weights_for(self, learner: Learner) -> InitialWeights | None:
-        return InitialWeights(self.init, learner) if self.init else None
+    def weights_for(self, learner: Learner) -> "InitialWeights | None":
+        if self.init is None:
+            return None
+        from streamlearn._learner.initial_weights import InitialWeights
+
+        return InitialWeights(self.init, learner)
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class FrozenOptions(Settings):
     """For the commands that use a saved model without learning."""
 
@@ -119,7 +127,7 @@ class FrozenOptions(Settings):
             learner.use_long_run()
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class ExportOptions(Settings):
     SECTION = "Output"
 
@@ -131,7 +139,7 @@ class ExportOptions(Settings):
             raise SettingsError(f"--format is json or sql, not {self.format!r}")
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class RunOptions:
     """The settings of `run`. The other commands offer some of them, and leave the rest as is."""
 

@@ -1,7 +1,6 @@
 """Scoring events with a saved model, which learns nothing."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 from streamlearn._errors import SettingsError
@@ -24,10 +23,11 @@ from streamlearn._sources.block import Block
 from streamlearn._sources.cells.columns import Role, listing
 from streamlearn._sources.read_options import ReadOptions
 from streamlearn._sources.reader import Reader
+from streamlearn._startup import frozen_dataclass
 from streamlearn._storage import files
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class PredictOptions(Settings):
     SECTION = "Predictions"
 

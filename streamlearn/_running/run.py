@@ -8,7 +8,7 @@ from streamlearn._evaluation.checkpoint import Checkpoint, CheckpointOverrides
 from streamlearn._output.console import Console
 from streamlearn._running.options import RunOptions
 from streamlearn._running.pipeline import Pipeline
-from streamlearn._running.reorder import ReorderedTable, needs_time_order
+from streamlearn._running.time_order import needs_time_order
 from streamlearn._running.trainer import Trainer
 from streamlearn._running.usage import check_usage
 from streamlearn._sources.reader import Reader
@@ -52,6 +52,8 @@ def run(options: RunOptions) -> None:
         if resumed and options.start.init:
             console.note("--init is not used, as there is a checkpoint to resume")
         if sorts:  # No position in the files stands for half of that, so it is saved at its end.
+            from streamlearn._running.reorder import ReorderedTable  # Slow to import.
+
             console.note("the rows are not in time order, so they are sorted first")
             table = ReorderedTable(pipeline, trainer, stack)
             table.read(state)

@@ -2,16 +2,16 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
 from ipaddress import ip_address
 
 from streamlearn._errors import SettingsError
 from streamlearn._settings import Settings, setting
+from streamlearn._startup import frozen_dataclass
 
 TOKEN = "STREAMLEARN_TOKEN"
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class ServerOptions(Settings):
     SECTION = "Server"
 

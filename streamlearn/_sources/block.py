@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,12 @@ from streamlearn._arrays import Coded, Floats, Indices
 from streamlearn._kernel.features import Features
 from streamlearn._sources.table import Fault, Locations
 from streamlearn._sources.transports.positions import Position
+from streamlearn._startup import frozen_dataclass
 
 Label = tuple[Hashable, str]  # A label's value, and its text in the input.
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class Block:
     source: str
     features: Features

@@ -1,7 +1,7 @@
 """One block made of the rows of several sources, so that merging them by time stays fast."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -10,11 +10,12 @@ from streamlearn._arrays import Coded, Indices
 from streamlearn._kernel.features import Features
 from streamlearn._sources.block import Block
 from streamlearn._sources.table import Locations
+from streamlearn._startup import frozen_dataclass
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class InterleavedBlock(Block):
     """Event i is the next one of `originals[origins[i]]`. Its position is that of the last."""
 

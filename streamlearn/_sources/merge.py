@@ -24,7 +24,7 @@ from streamlearn._sources.transports.source import POLL_SECONDS, ReadControl, St
 IDLE_SECONDS = 1  # A source that has had no row for so long no longer holds the others back.
 
 
-@dataclass
+@dataclass(repr=False, eq=False)
 class _Head:
     """What is left of a block that has been read."""
 

@@ -2,11 +2,11 @@
 
 import codecs
 import re
-from dataclasses import dataclass
 
 from streamlearn._errors import SettingsError
 from streamlearn._settings import Settings, setting
 from streamlearn._sources.formats.registry import FORMATS
+from streamlearn._startup import frozen_dataclass
 
 
 def _delimiter(text: str) -> str:
@@ -17,7 +17,7 @@ def _names(text: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in text.split(",")) if text else ()
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class ReadOptions(Settings):
     SECTION = "Input"
 

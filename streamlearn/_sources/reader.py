@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -25,12 +25,13 @@ from streamlearn._sources.table import Fault
 from streamlearn._sources.totals import Totals
 from streamlearn._sources.transports import source as io
 from streamlearn._sources.transports.positions import Position
+from streamlearn._startup import frozen_dataclass
 
 LEARNING_ROLES = (Role.TARGET, Role.WEIGHT, Role.ID, Role.KEY)
 DISTINCT_CELLS_PER_CHUNK, MIN_CHUNK_BYTES = 8192, 1 << 16
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class Merging:
     """What a run needs of several sources. Followed sources are read at once in any case."""
 

@@ -1,7 +1,7 @@
 """The table that every format produces: rows of raw cells, not yet given a meaning."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from streamlearn._arrays import Coded, Codes, Floats, Indices, row_major
 from streamlearn._kernel.features import Features
 from streamlearn._sources.cells.columns import FEATURE_ROLES, Role
 from streamlearn._sources.formats.dialect import Dialect
+from streamlearn._startup import frozen_dataclass
 
 RawCell = tuple[str, Role, object]  # The column's name, its role, and the raw value.
 SHOWN_FAULTS = 5  # The rest are only counted.
@@ -30,7 +31,7 @@ class Fault(NamedTuple):
         return f"{source}, line {self.line}{column}: {self.reason}"
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class Locations:
     """Each row's first line in its source, and the offset and the line number after it."""
 
@@ -55,7 +56,7 @@ class Locations:
         return Fault(int(self.lines[i]), int(self.ends[i]), reason, column, row, fatal)
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class RawColumn:
     """Row r holds `numbers[r]` if the format has parsed a number there, or else `cells.at(r)`."""
 
@@ -64,7 +65,7 @@ class RawColumn:
     numbers: Floats | None = None
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class RawCells:
     """The features, laid out as `Features` takes them, and a column for each other role.
 
@@ -105,7 +106,7 @@ def by_role(columns: list[tuple[Role, RawColumn]]) -> tuple[dict[Role, RawColumn
     return roles, [column for role, column in columns if role is Role.KEY]
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class RawTable:
     cells: RawCells
     locations: Locations

@@ -13,10 +13,11 @@ from streamlearn._sources.cells.rule import Pairs, looks_like_data
 from streamlearn._sources.formats.preview import cells_of
 from streamlearn._sources.limits import MAX_TOTALLED_LINES
 from streamlearn._sources.table import RawCells
+from streamlearn._startup import lazy_pattern
 
 MAX_FOOTER_ROWS = 20  # Rows without any number, which may follow the total.
 MANY_ROWS = 5  # A row is unlikely to equal the sum of this many by chance.
-_TOTAL = re.compile(r"\b(totals?|totale|totaal|sum|summe|(ins)?gesamt|итого)\b|合[计計]", re.I)
+_TOTAL = lazy_pattern(r"\b(totals?|totale|totaal|sum|summe|(ins)?gesamt|итого)\b|合[计計]", re.I)
 
 
 class Totals:

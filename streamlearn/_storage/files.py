@@ -2,7 +2,7 @@
 
 import glob
 import os
-import shutil
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,7 +30,7 @@ def write(path: Path, content: State, choose: Callable[[Path], Path] | None = No
     with _temporary(path) as temporary:
         with temporary.open("xb", BUFFER_BYTES) as file:
             if path.exists():
-                shutil.copymode(path, temporary)
+                temporary.chmod(stat.S_IMODE(path.stat().st_mode))
             file.writelines(document.pieces(content))
             file.flush()
             os.fsync(file.fileno())
@@ -39,6 +39,8 @@ def write(path: Path, content: State, choose: Callable[[Path], Path] | None = No
 
 def copy(path: Path, destination: Path) -> None:
     """Copy a file within its folder, with its time, in one step."""
+    import shutil  # Slow to import.
+
     with _temporary(path) as temporary:
         with path.open("rb") as old, temporary.open("xb") as file:
             shutil.copymode(path, temporary)

@@ -13,6 +13,7 @@ from streamlearn._sources.cells.columns import Role
 from streamlearn._sources.cells.missing import PLACEHOLDER
 from streamlearn._sources.cells.rule import Pairs, looks_like_data
 from streamlearn._sources.table import RawCells
+from streamlearn._startup import lazy_pattern
 
 ID_SAMPLE = 100  # This many values, nearly all different, make a column an id.
 TEXT_SAMPLE = 5  # This many different sentences make a column free text.
@@ -21,18 +22,18 @@ MAX_WARNINGS = 20
 MAX_SPELLINGS = 10_000  # The categories to remember, in order to find near duplicates.
 SERIALS = 29_221, 54_789  # The years 1980 to 2050, in a spreadsheet's count of days.
 
-_DATE_NAME = re.compile(
+_DATE_NAME = lazy_pattern(
     r"(?<![a-z])(date|datetime|day|time|timestamp|when)(?![a-z])|[a-z](?-i:Date)", re.I
 )
-_ID_NAME = re.compile(r"(.*[\W_])?(?i:id|uid|uuid|index|row)|.*[a-z]I[Dd]")
-_GAP = re.compile(r"[-*_]+|#[A-Z/0]+[!?]?|nil|missing", re.I)
-_TOTAL = re.compile(r"(grand |sub-?)?totals?:?", re.I)
+_ID_NAME = lazy_pattern(r"(.*[\W_])?(?i:id|uid|uuid|index|row)|.*[a-z]I[Dd]")
+_GAP = lazy_pattern(r"[-*_]+|#[A-Z/0]+[!?]?|nil|missing", re.I)
+_TOTAL = lazy_pattern(r"(grand |sub-?)?totals?:?", re.I)
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE_LIKE = re.compile(
+_DATE_LIKE = lazy_pattern(
     rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}\b(?![.]\d)|\d\d?:\d\d\b|.{{0,12}}\b{_MONTH}\b.{{1,8}}\d\d",
     re.I,
 )
-_NUMBER_LIKE = re.compile(r"[-−+(]?[$€£¥]?\s?-?\d[\d.,' ]*\s?(%|[$€£¥]|\)|-|°?[^\W\d]{1,3})?")
+_NUMBER_LIKE = lazy_pattern(r"[-−+(]?[$€£¥]?\s?-?\d[\d.,' ]*\s?(%|[$€£¥]|\)|-|°?[^\W\d]{1,3})?")
 
 
 def looks_missing(value: object) -> bool:

@@ -1,6 +1,5 @@
 """Decides what each column is for."""
 
-import difflib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from enum import Enum
@@ -209,6 +208,8 @@ def absent(source: str, name: str, role: Role, present: Collection[str]) -> str:
 
 
 def closest(name: str, present: Collection[str]) -> str:
+    import difflib  # Slow to import.
+
     by_folded = {column.casefold(): column for column in present}
     close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     return f" Did you mean {by_folded[close[0]]!r}?" if close else ""

@@ -1,24 +1,24 @@
 """Which cells are missing."""
 
-import re
 from collections.abc import Set
 
 import numpy as np
 
 from streamlearn._sources.cells.numbers import NUMBER
 from streamlearn._sources.cells.schema import Notation, Schema
+from streamlearn._startup import lazy_pattern
 
 MISSING = {"", "na", "n/a", "nan", "null", "?"}
 # What databases, spreadsheets, statistics packages and publishers write for a missing value.
 # One hyphen is not among them, as it may be a sign or an accountant's zero.
-PLACEHOLDER = re.compile(
+PLACEHOLDER = lazy_pattern(
     r"(?![0-9]{2}|[a-mo-z])(?:"  # This rules out most cells at once.
     r"\\n|<na>|<null>|\(null\)|n\.[ad]\.?|n/d|-?nan(\(ind\))?|-?1\.#(ind|qnan)0*|"
     r"#(n/?a( n/a)?|div/0!|value!|ref!|name\?|num!|null!|spill!|calc!)|"
     r"-{2,}|\*{3,}|#{3,}|_{2,}|\?{2,}|[.…]+|[–\u2014]+|:)"
 )
 # These may be real codes or labels, such as grades on a scale from -- to ++, or stars.
-_GRADE = re.compile(r"--|\*{3,5}")
+_GRADE = lazy_pattern(r"--|\*{3,5}")
 
 
 class MissingValues:

@@ -4,31 +4,32 @@ import re
 from decimal import Decimal
 
 from streamlearn._sources.limits import MAX_SPELLED
+from streamlearn._startup import lazy_pattern
 
-NUMBER = re.compile(
+NUMBER = lazy_pattern(
     r"[+-]?((\d++[.,]?\d*+|[.,]\d++)(e[+-]?\d++)?|inf|infinity|nan)", re.IGNORECASE | re.ASCII
 )
-_GROUPED = re.compile(
+_GROUPED = lazy_pattern(
     r"[+-]?[1-9]\d{0,2}([.,' \xa0\u202f])\d{3}(\1\d{3})*+((?!\1)[.,]\d++)?", re.ASCII
 )
 # 1,234 and 1.234: a decimal mark or a thousands separator, depending on who wrote it.
-_EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
-_MILLIONS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}\1\d{3}", re.ASCII)
-_LAKHS = re.compile(r"[1-9]\d?(,\d\d(?=,))++,\d{3}(\.\d++)?")  # 12,34,567
+_EITHER_MARK = lazy_pattern(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
+_MILLIONS = lazy_pattern(r"[+-]?[1-9]\d{0,2}([.,])\d{3}\1\d{3}", re.ASCII)
+_LAKHS = lazy_pattern(r"[1-9]\d?(,\d\d(?=,))++,\d{3}(\.\d++)?")  # 12,34,567
 _CURRENCY = (
     r"(?:US|[ACRS]|AU|CA|HK|MX|NZ)?\$|[£¥₹₩€₽₺₪₫₴₦₱฿￥]|kr\.?|zł|Kč|Rs\.?|"
     r"USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|ZAR"
 )
-_FORMATTED = re.compile(
+_FORMATTED = lazy_pattern(
     rf"([-+(]?)\s*+({_CURRENCY})?\s*+([-+(]??)\s*+"
     r"([.,]?[0-9](?:[0-9.,'\u2019\s]*[0-9])?(?:[eE][-+]?[0-9]++)?|-$)"
     rf"\s*+(\)?)\s*+({_CURRENCY}|%)?\s*+([-)]?)"
 )
 # K must touch its number, since 293 K is a temperature.
-_MAGNITUDE = re.compile(r"(?:(?<=\d)[Kk]|(?<=\d) ?(?:M|mn|bn|[BT]))(?=\)?$| ?[€£$]$)")
+_MAGNITUDE = lazy_pattern(r"(?:(?<=\d)[Kk]|(?<=\d) ?(?:M|mn|bn|[BT]))(?=\)?$| ?[€£$]$)")
 _POWERS = {"K": 3, "k": 3, "M": 6, "mn": 6, "B": 9, "bn": 9, "T": 12}
 # This rules out most text quickly, including ids and ISO dates.
-MAY_BE_NUMBER = re.compile(rf"(?!\d{{4}}-\d)(?:[^A-Za-z]|{_CURRENCY}|(?i:inf|nan))")
+MAY_BE_NUMBER = lazy_pattern(rf"(?!\d{{4}}-\d)(?:[^A-Za-z]|{_CURRENCY}|(?i:inf|nan))")
 _OTHER_GROUPING = {0x2019: "'", 0x2009: " "}
 
 

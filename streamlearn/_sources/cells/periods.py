@@ -9,15 +9,16 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from streamlearn._sources.cells.times import MONTHS, ParsedTime, calendar_pairs
+from streamlearn._startup import lazy_pattern
 
 # A column of whole numbers with a gap is written by pandas as 2015.0.
-YEAR = re.compile(r"([12]\d{3})(?:\.0)?", re.ASCII)
-_PERIOD = re.compile(r"(?P<year>\d{4})[-/ :]?(?P<unit>[QMW])(?P<n>\d\d?)", re.A | re.I)
-_QUARTER_FIRST = re.compile(r"(?P<unit>Q)(?P<n>[1-4])[-/ ]?(?P<year>\d{4})", re.A | re.I)
-_WEEK_DATE = re.compile(r"\d{4}-?W\d\d-?[1-7]", re.ASCII)
-_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)?(?:(\d\d)(\d\d)(\d\d)?)?(?:\.0)?", re.ASCII)
+YEAR = lazy_pattern(r"([12]\d{3})(?:\.0)?", re.ASCII)
+_PERIOD = lazy_pattern(r"(?P<year>\d{4})[-/ :]?(?P<unit>[QMW])(?P<n>\d\d?)", re.A | re.I)
+_QUARTER_FIRST = lazy_pattern(r"(?P<unit>Q)(?P<n>[1-4])[-/ ]?(?P<year>\d{4})", re.A | re.I)
+_WEEK_DATE = lazy_pattern(r"\d{4}-?W\d\d-?[1-7]", re.ASCII)
+_COMPACT = lazy_pattern(r"((?:19|20)\d\d)(\d\d)(\d\d)?(?:(\d\d)(\d\d)(\d\d)?)?(?:\.0)?", re.ASCII)
 # Seconds from 1973 on, or the same in milli-, micro- or nanoseconds.
-_UNIX = re.compile(r"([1-4]\d{9}|[1-9]\d{8})((?:\d{3}){0,3})(\.\d++)?", re.ASCII)
+_UNIX = lazy_pattern(r"([1-4]\d{9}|[1-9]\d{8})((?:\d{3}){0,3})(\.\d++)?", re.ASCII)
 
 # Each field's lowest and highest value, and the words that name its column.
 _FIELDS = {
@@ -31,7 +32,7 @@ _FIELDS = {
 _USUAL_ORDER = (None, "month", "day", "hour", "minute")
 _BY_FORMAT = {"%m": "month", "%b": "month", "%B": "month", "%d": "day", "%M": "minute"}
 _BY_LETTER = {"q": "quarter", "m": "month", "w": "week"}
-_FIELD = re.compile(r"([qmw]?)(\d\d?)(?:\.0)?", re.ASCII)
+_FIELD = lazy_pattern(r"([qmw]?)(\d\d?)(?:\.0)?", re.ASCII)
 
 
 def parse(text: str) -> ParsedTime | None:

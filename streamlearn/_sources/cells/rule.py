@@ -15,6 +15,7 @@ from streamlearn._sources.cells.missing import MissingValues
 from streamlearn._sources.cells.numbers import bare_number
 from streamlearn._sources.cells.schema import Notation, Schema
 from streamlearn._sources.limits import MAX_COMPOSED
+from streamlearn._startup import lazy_pattern
 
 Value = float | bool | str | None
 Pairs = Sequence[tuple[str, float | str]]
@@ -23,9 +24,9 @@ BOOLEANS = {"true": True, "false": False}
 
 _TIMES = date | time
 _TEXTUAL = str | _TIMES
-WHOLE_FLOAT = re.compile(r"(-?(?:0|[1-9]\d*+))\.0", re.A)
+WHOLE_FLOAT = lazy_pattern(r"(-?(?:0|[1-9]\d*+))\.0", re.A)
 _PLAIN_SIGNS = {0x2212: "-"} | {0xFEE0 + code: code for code in b"+,-.0123456789"}  # Full-width.
-_COMPOSABLE = re.compile(rf".{{1,{MAX_COMPOSED}}}(?!\S)|.{{1,{MAX_COMPOSED}}}", re.S)
+_COMPOSABLE = lazy_pattern(rf".{{1,{MAX_COMPOSED}}}(?!\S)|.{{1,{MAX_COMPOSED}}}", re.S)
 # A curled apostrophe, a soft hyphen, the mark for a coloured emoji, and a Turkish capital's dot.
 _TYPOGRAPHY = ("\u2019", "'"), ("\xad", ""), ("\ufe0f", ""), ("i\u0307", "i")
 

@@ -1,10 +1,10 @@
 """The options that say what the columns mean. A learner keeps them, and saves them."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 from streamlearn._errors import SettingsError
 from streamlearn._settings import OnResuming, Settings, fixed, setting
+from streamlearn._startup import frozen_dataclass
 
 
 class Notation(StrEnum):
@@ -19,7 +19,7 @@ class Notation(StrEnum):
     DECLARED_TYPES = "declared types"  # pandas' categoricals and periods, ARFF's nominal values
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class Schema(Settings):
     SECTION = "Columns"
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from streamlearn._sources.cells.schema import Notation
 from streamlearn._sources.limits import MAX_SPELLED
+from streamlearn._startup import lazy_pattern
 
 NO_DAY = date(1900, 1, 1)  # The date of a time that has none.
 LEAP_YEAR = 1904  # The year of a date that has none, so that it may be 29 February.
@@ -21,18 +22,18 @@ MONTHS = {
     for length in (3, len(name))
 } | {"sept": 9}
 
-ISO = re.compile(r"\d{4}([-/])\d\d\1\d\d([T ]\d\d:\d\d.*)?", re.ASCII)
-_ISO_VARIANT = re.compile(r"(19|20)\d{6}[Tt]\d{4}.*|\d{4}-\d\d-\d\d(t\d\d:.*|[T ].*z)", re.ASCII)
-_TWO_DIGITS = re.compile("[0-9][0-9]")
-_CLOCK = re.compile(
+ISO = lazy_pattern(r"\d{4}([-/])\d\d\1\d\d([T ]\d\d:\d\d.*)?", re.ASCII)
+_ISO_VARIANT = lazy_pattern(r"(19|20)\d{6}[Tt]\d{4}.*|\d{4}-\d\d-\d\d(t\d\d:.*|[T ].*z)", re.ASCII)
+_TWO_DIGITS = lazy_pattern("[0-9][0-9]")
+_CLOCK = lazy_pattern(
     r"(?:^|[T:_]|\s)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d++)?))?(?:\s*+([AaPp])\.?[Mm]\b\.?)?"
     r"(?:\s*+(Z|UTC|GMT)\b)?(?:\s*+([-+])(\d\d?):?(\d\d)?\b)?"
     r"(?:\s*+[(\[]?(?:[A-Z]{1,4}T|UTC|MES?Z|MSK|WIB|[A-Z][a-z]++/[\w/-]++)\b[)\]]?)?"
 )
-_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)(?:s|rs?|(?:|s|nes|rs|ur)day)?\b[.,\s]*+")
+_WEEKDAY = lazy_pattern(r"^(?:mon|tue|wed|thu|fri|sat|sun)(?:s|rs?|(?:|s|nes|rs|ur)day)?\b[.,\s]*+")
 _DAY, _NAME, _GAP = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<month>[a-z]{3,9})", r"[-/.,\s]*+"
 _DATES = [
-    re.compile(pattern, re.ASCII)
+    lazy_pattern(pattern, re.ASCII)
     for pattern in (
         r"(?P<year>\d{4})([-/]|\.(?=\d\d\.\d\d))(?P<month>\d\d?)\2(?P<day>\d\d?)",
         rf"(?P<year>\d{{4}}){_GAP}{_NAME}(?:{_GAP}{_DAY})?",
@@ -43,7 +44,7 @@ _DATES = [
 ]
 # These count as times only beside a time of day, or in a column named by --time.
 _PARTIAL_DATES = [
-    re.compile(pattern, re.ASCII)
+    lazy_pattern(pattern, re.ASCII)
     for pattern in (
         r"(?P<year>\d{4})[-/](?P<month>\d\d)",
         rf"{_DAY}{_GAP}{_NAME}",

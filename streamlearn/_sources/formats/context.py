@@ -1,15 +1,15 @@
 """What a format needs to know about the run that reads it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from streamlearn._sources.cells.columns import ColumnResolver, Role
 from streamlearn._sources.cells.rule import CellRule
 from streamlearn._sources.formats.dialect import Dialect, thousands_for
 from streamlearn._sources.read_options import ReadOptions
+from streamlearn._startup import frozen_dataclass
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class FormatContext:
     read_options: ReadOptions
     columns: ColumnResolver

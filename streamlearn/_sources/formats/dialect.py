@@ -1,23 +1,23 @@
 """How a source's text is written, which is all that is needed to resume in its middle."""
 
 import csv
-import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
 from streamlearn._sources.cells.numbers import ambiguous_mark, bare_number, decimal_mark
 from streamlearn._sources.cells.rule import looks_like_data
 from streamlearn._sources.limits import MAX_RECORD_BYTES
+from streamlearn._startup import frozen_dataclass, lazy_pattern
 
 BOM = "\ufeff"
-_BETWEEN_SPACES = re.compile(r""""((?:[^"]|"")*+)"(?![^ \t\r\n])|([^ \t\r\n]++)""")
+_BETWEEN_SPACES = lazy_pattern(r""""((?:[^"]|"")*+)"(?![^ \t\r\n])|([^ \t\r\n]++)""")
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class Dialect:
     names: list[str]  # One for each field of a row; empty for a column without a name.
     delimiter: str

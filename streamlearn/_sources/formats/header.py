@@ -1,7 +1,7 @@
 """Detects the dialect and header of delimited text, and reports what it had to assume."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from streamlearn._errors import DataError
 from streamlearn._sources.cells.columns import Role, name_for_times
@@ -19,12 +19,13 @@ from streamlearn._sources.formats.preview import (
 )
 from streamlearn._sources.formats.records import Cursor
 from streamlearn._sources.limits import check_width
+from streamlearn._startup import frozen_dataclass
 
 MAX_UNIT_ROWS = 4
 MAX_LEVELS = 4
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class Header:
     dialect: Dialect
     data_line: int = 0  # The rows between the header and this line hold units.

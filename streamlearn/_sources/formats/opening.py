@@ -1,7 +1,6 @@
 """Detects a source's format, and opens it as tables."""
 
 import re
-import tempfile
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
@@ -118,6 +117,8 @@ def _read_binary(
     chunks: Iterator[bytes] | None,
     context: FormatContext,
 ) -> Iterator[RawTable]:
+    import tempfile  # Slow to import.
+
     # A file's index may be at its end, so input from a pipe is written to disk first.
     with tempfile.NamedTemporaryFile() as spool:
         path = Path(source.name).resolve() if chunks is None else Path(spool.name)

@@ -4,7 +4,6 @@ It waits for another record only while those so far leave that undecided.
 """
 
 import csv
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,11 +14,12 @@ from streamlearn._sources.cells.times import ISO
 from streamlearn._sources.formats.dialect import BOM, folded, split
 from streamlearn._sources.formats.records import Cursor
 from streamlearn._sources.limits import MAX_COMMENTS, MAX_HEAD_BYTES, MAX_PREAMBLE
+from streamlearn._startup import lazy_pattern
 
 DELIMITERS = "\t;|,"  # A tie goes to the first, since commas also turn up in numbers and text.
 SPACE = " "  # The delimiter of last resort.
 
-_UNIT = re.compile(
+_UNIT = lazy_pattern(
     r"\[.*\]|\(.*\)|.{0,3}[°%²³µ$€£¥].{0,6}|USD|EUR|GBP|(?i:[ymd]{2,4}[-/.][ymd]{2}.*)|"
     r"\w{1,4}/(s2?|h|m2|m3|[lL]|kg|min|day)|deg ?[CF]?|"
     r"[kMG]?(Wh|Hz|Pa|VA)|[kMGm][WVAJN]|[kmc]m|[km]g|m[lLs]|hPa|m?bar|psi|pp[mb]|rpm|dB|sec|mph"

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
@@ -13,13 +13,14 @@ from streamlearn._sources.formats._parsers import RecordKind, Scanner
 from streamlearn._sources.limits import MAX_QUOTED_LINES, MAX_RECORD_BYTES
 from streamlearn._sources.table import Fault, Locations, RawCells, RawTable
 from streamlearn._sources.transports.source import BadText, CutOff, Source, not_text
+from streamlearn._startup import frozen_dataclass
 
 QUOTE_SECONDS = 2  # How long an open quote may hold back the rows behind it, on a live source.
 TOO_LONG = f"this record is past the limit of {MAX_RECORD_BYTES >> 20} MiB"
 UNFINISHED = "the input broke off in the middle of this line"
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class Records:
     data: bytes
     bounds: Indices  # Record i is data[bounds[i]:bounds[i + 1]].

@@ -1,9 +1,9 @@
 """The formats that can be read. Each one's module is imported when a source needs it."""
 
-from dataclasses import dataclass
+from streamlearn._startup import frozen_dataclass
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class Format:
     """`reader` names a function in this package: a `BinaryReader` if `magic` is set, or else a
     `TextReader`.

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from streamlearn._errors import SettingsError, needing_extra
+from streamlearn._startup import lazy_pattern
 
 if TYPE_CHECKING:
     from confluent_kafka import Consumer, KafkaError, Producer
@@ -17,7 +18,7 @@ Client = TypeVar("Client", "Consumer", "Producer", "AdminClient")
 SCHEME = "kafka://"
 CONNECT_SECONDS = 10
 PATIENCE_SECONDS = 30  # How long to wait for brokers that were reachable before.
-_ADDRESS = re.compile(SCHEME + r"([\w.:,\[\]-]+)/([\w.-]+)", re.A)
+_ADDRESS = lazy_pattern(SCHEME + r"([\w.:,\[\]-]+)/([\w.-]+)", re.A)
 
 
 class Brokers:

@@ -5,20 +5,21 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
 from streamlearn._file_digest import Readable, digest_of, ends_of, read_at
 from streamlearn._sources.transports.positions import Position, Positions
+from streamlearn._startup import frozen_dataclass
 from streamlearn._storage import as_count
 
 HEAD_BYTES = 1024
 GZIP = b"\x1f\x8b"
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class Fingerprint:
     """A file matches if its first `size` bytes have this `digest`. The other fields are hints."""
 

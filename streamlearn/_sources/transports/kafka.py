@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from streamlearn._sources.transports.subscription import (
     TopicState,
     bookmarks_after,
 )
+from streamlearn._startup import frozen_dataclass
 from streamlearn._storage import State, as_count
 
 DEFAULTS = {"group.id": "streamlearn", "fetch.wait.max.ms": 100, "fetch.queue.backoff.ms": 10}
@@ -95,7 +95,7 @@ def _restored(state: State) -> TopicState:
     return TopicState(state.get("topic_id"), bookmarks)
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class _Batch:
     before: TopicState
     ends: Indices  # Where it begins in the text, and where each of its lines ends.

@@ -1,11 +1,12 @@
 """How far each source has been read."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from itertools import count
 
 from streamlearn._sources.formats.dialect import Dialect
 from streamlearn._sources.formats.registry import FORMATS
+from streamlearn._startup import frozen_dataclass
 from streamlearn._storage import State, as_count
 
 MAX_POSITIONS = 10_000  # Beyond this many, the oldest that this run does not use are forgotten.
@@ -18,7 +19,7 @@ def no_locator(_offset: int) -> State:
     return {}
 
 
-@dataclass(frozen=True)
+@frozen_dataclass
 class Position:
     key: str | None = None  # Its name in a checkpoint. Without one it is not saved.
     offset: int = 0  # In bytes of the text, after unzipping and transcoding to UTF-8.

@@ -31,7 +31,7 @@ class BadText(Exception):
     """The bytes cannot be decoded. The cursor, which counts lines, adds where."""
 
 
-@dataclass
+@dataclass(repr=False, eq=False)
 class ReadControl:
     """How the run controls a transport, and receives its warnings."""
 

@@ -1,22 +1,22 @@
 """Pure functions from what older releases stored to the current format.
 
 Nothing else knows the old shapes. `version_N` turns version N into version N + 1, and depends on
-nothing that may change, such as today's defaults.
+nothing that may change, such as today's defaults. It is imported only for a file that needs it.
 """
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 from streamlearn._storage import VERSION, State, check_version, pickles
-from streamlearn._storage.upgrades import version_1, version_2, version_2_model
 
 
 def upgraded_content(content: State, version: int) -> State:
     """Upgrade a saved model or a checkpoint."""
     if version not in range(1, VERSION + 1):
         raise ValueError(f"there was no version {version}")
-    for upgrade in (version_1.content, version_2.content)[version - 1 :]:
-        content = upgrade(content)
+    for old in range(version, VERSION):
+        content = import_module(f"{__name__}.version_{old}").content(content)
     return content
 
 
@@ -29,6 +29,8 @@ def read_late_labels_pickle(
     stored: Any, origin: str, settings_of: Callable[[Any], State]
 ) -> tuple[Any, State]:
     """Return the estimator and the state of a `LateLabels` from any release."""
+    from streamlearn._storage.upgrades import version_1, version_2_model
+
     estimator, own = stored if isinstance(stored, tuple) else (stored["model"], stored)
     state, version = _unpickled(own, origin)
     if version < 2:
