@@ -19,7 +19,7 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
 PROGRAM = [sys.executable, "-m", "streamlearn"]
-ALWAYS = "streamlearn._cli.main", "portalocker"
+ALWAYS = "streamlearn._cli.main", "streamlearn._cli.commands.run", "portalocker"
 # A larger process is slower to fork and to end, so these go to servers of their own.
 BY_ARGUMENT = {
     "--plot": ("matplotlib.figure", "matplotlib.backends.backend_agg", "matplotlib.dates"),
