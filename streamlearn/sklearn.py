@@ -1,4 +1,4 @@
-"""scikit-learn estimators for tables, whose order means nothing. See docs/scikit-learn.md."""
+"""scikit-learn estimators for tables, whose order means nothing. See docs/python.md."""
 
 from collections.abc import Hashable
 from numbers import Integral
@@ -235,6 +235,7 @@ class StreamRegressor(RegressorMixin, _StreamEstimator):
         nonlinear: bool = False,
         hash: int | None = None,
         drop: OneOrMore = None,
+        keep: OneOrMore = None,
         categorical: OneOrMore = None,
         missing: OneOrMore = None,
         time: OneOrMore = None,

@@ -142,3 +142,9 @@ def test_in_a_pipeline_a_cross_validation_and_a_parallel_search():
     assert cross_val_score(make_pipeline(StandardScaler(), StreamRegressor()), X, Y).min() > 0.99
     search = GridSearchCV(StreamClassifier(), {"drop": [["note", "size"], None]}, n_jobs=2, cv=2)
     assert search.fit(RAW, SIGNAL > 0).best_params_ == {"drop": None}
+
+
+@pytest.mark.parametrize("estimator", [StreamRegressor, StreamClassifier])
+def test_keep_chooses_the_columns(estimator):
+    model = estimator(keep="area").fit(RAW, SIGNAL > 0)
+    assert sorted(model.coef_names_) == ["area=north", "area=south"]
