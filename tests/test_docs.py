@@ -1,6 +1,7 @@
 """The examples and links in the manual and in the help."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,21 @@ def test_each_help_has_an_example_that_works(command):
         status, output = shell(example)
         assert status == 0, output
         assert "error:" not in output
+
+
+def test_the_reference_has_the_options_as_the_help_does():
+    written = (ROOT / "docs/options.md").read_text(encoding="utf-8")
+    page = runpy.run_path(str(ROOT / "docs/make_options.py"))["page"]
+    assert written == page(), "run `python docs/make_options.py`"
+    for command in re.findall(r"^\| `(\w+)", written, re.M):
+        rows = " ".join(re.findall(rf"^\| `(-[^`]*)`.*[|,] {command}[, \w]*\|$", written, re.M))
+        flags = re.findall(r"^  (?:-\w, )?(--[\w-]+)", cli(command, "--help").out, re.M)
+        assert {*flags} - {*rows.split()} == {"--help"}
+
+
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\]\(docs/([^)#]+)", (ROOT / "README.md").read_text())
+    assert {page.name for page in ROOT.glob("docs/*.md")} <= set(linked)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

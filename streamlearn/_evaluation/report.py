@@ -1,4 +1,4 @@
-"""The fields of a report. docs/command-line.md says what each means."""
+"""The fields of a report. docs/reports.md says what each means."""
 
 from typing import NotRequired, TypedDict
 

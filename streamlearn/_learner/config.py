@@ -34,36 +34,61 @@ class ModelConfig(Settings):
     model: str = fixed("linear", "One of {models}.", "NAME")
     solver: str | None = fixed(None, "auto (the default) or sgd; {solvers}.", "NAME")
     learning_rate: float | None = setting(
-        None, "Without --solver, selects sgd.", "RATE", above=0, most=MAX_VALUE
+        None,
+        "The step size. Without --solver, selects sgd.  [default: 0.01, or 1 for the perceptron]",
+        "RATE",
+        above=0,
+        most=MAX_VALUE,
     )
-    batch_size: int | None = fixed(None, "The events in a step of minibatch.", "N", least=1)
-    l2: float | None = setting(0.0, "Shrink the weights.", "PENALTY", least=0, most=MAX_VALUE)
+    batch_size: int | None = fixed(
+        None, "The events in a step of minibatch.  [default: 32]", "N", least=1
+    )
+    l2: float | None = setting(
+        0.0,
+        "Shrink the weights, as ridge regression does. Not for auto or the perceptron.",
+        "PENALTY",
+        least=0,
+        most=MAX_VALUE,
+    )
     l1: float | None = fixed(
         0.0,
-        "Shrink the weights, some to exactly 0.",
+        "Shrink sgd's weights, some to exactly 0, as the lasso does.",
         "PENALTY",
         least=0,
         most=MAX_VALUE,
         keyword=True,
     )
     margin: float | None = setting(
-        None, "Also update when right by at most M.", "M", least=0, most=MAX_VALUE
+        None,
+        "Also update the perceptron when it is right by at most M. Not for auto.",
+        "M",
+        least=0,
+        most=MAX_VALUE,
     )
     positive: object = fixed(None, "The label of class 1.", "LABEL", parse=parse_label)
     # For the estimators alone. A run always stops, so that its checkpoint stays valid.
     on_divergence: str = setting("raise", keyword=True)
     threshold: float | None = setting(
-        None, "Predict class 1 from this probability up.", "P", least=0, most=1, keyword=True
+        None,
+        "In logistic regression, predict class 1 from this probability up.",
+        "P",
+        least=0,
+        most=1,
+        keyword=True,
     )
 
     loss: str = _loss("squared", f"One of {', '.join(REGRESSION_LOSSES)}.", "NAME")
-    quantile: float | None = _loss(None, "Of quantile.  [default: 0.5]", "Q", above=0, below=1)
-    power: float | None = _loss(None, "Of tweedie.  [default: 1.5]", "P", least=1, most=2)
+    quantile: float | None = _loss(
+        None, "The quantile that --loss quantile predicts.  [default: 0.5]", "Q", above=0, below=1
+    )
+    power: float | None = _loss(
+        None, "The power of --loss tweedie, from 1 to 2.  [default: 1.5]", "P", least=1, most=2
+    )
     exposure: str | None = _loss(None, "Predict this column times a rate.", "COL")
 
-    text: tuple[str, ...] = _feature((), "Free text, as words and word pairs.", "COL")
+    text: tuple[str, ...] = _feature((), "Read a column as words and word pairs.", "COL")
     cross: tuple[str, ...] = _feature(
-        (), "The product of two or three columns.", "A,B", coerce=as_typed
+        (), "Add the product of two or three columns.", "A,B", coerce=as_typed
     )
     nonlinear: bool = _feature(
         False, "Add hinges and products of the numeric features, where they help."
@@ -79,7 +104,12 @@ class ModelConfig(Settings):
         section="Keys",
     )
     max_keys: int | None = setting(
-        None, "Beyond this many keys, evict the idlest.", "N", least=1, most=10**9, section="Keys"
+        None,
+        "Beyond this many keys, evict the idlest.  [default: 1000000, if pooled]",
+        "N",
+        least=1,
+        most=10**9,
+        section="Keys",
     )
 
     interval: float | None = setting(
@@ -101,7 +131,7 @@ class ModelConfig(Settings):
         None, "The series' step, if not the usual gap.", "SPAN", normalize=span
     )
     cycle: tuple[Span, ...] = _forecast(
-        (), "A cycle, in steps or as a span.", "SPAN", normalize=span
+        (), "One of up to two cycles, in steps or as a span; 1 means none.", "SPAN", normalize=span
     )
     known: tuple[str, ...] = _forecast(
         (), "A column that is known in advance. Of the others, only the past is used.", "COL"

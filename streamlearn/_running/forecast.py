@@ -41,7 +41,7 @@ def _time_or_row(text: str) -> datetime | int:
 
 @frozen_dataclass
 class ForecastOptions(Settings):
-    SECTION = "Forecasts"
+    SECTION = "Forecasts and bands"
 
     until: object = setting(
         None, "Forecast up to this time, and not for one horizon.", "TIME", parse=_time_or_row

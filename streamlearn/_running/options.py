@@ -49,7 +49,7 @@ class EpochOptions(Settings):
 class FitOptions(Settings):
     SECTION = "Validation"
 
-    seed: int = setting(0, "Of the shuffle.  [default: 0]", "N", least=0)
+    seed: int = setting(0, "The seed of the shuffle.  [default: 0]", "N", least=0)
 
 
 @frozen_dataclass
@@ -129,7 +129,7 @@ class FrozenOptions(Settings):
 
 @frozen_dataclass
 class ExportOptions(Settings):
-    SECTION = "Output"
+    SECTION = "Export"
 
     format: str = setting("json", "json, or sql for one SELECT from the table `events`.", "NAME")
 

@@ -24,7 +24,7 @@ class ReadOptions(Settings):
     format: str | None = setting(None, f"{', '.join(FORMATS)}.  [default: detected]", "NAME")
     sheet: str | None = setting(None, "A workbook's sheet.  [default: the one with data]", "NAME")
     delimiter: str | None = setting(
-        None, "Or tab, or space.  [default: detected]", "CHAR", parse=_delimiter
+        None, "A character, tab or space.  [default: detected]", "CHAR", parse=_delimiter
     )
     decimal: str | None = setting(
         None, "The decimal mark, '.' or ','.  [default: detected]", "MARK"

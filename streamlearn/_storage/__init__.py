@@ -1,4 +1,4 @@
-"""The one format for models, checkpoints and pickles. See docs/live.md."""
+"""The one format for models, checkpoints and pickles. See docs/checkpoints.md."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -28,15 +28,22 @@ class Schema(Settings):
     )
     drop: tuple[str, ...] = fixed((), "Leave a column out.", "COL", keyword=True)
     keep: tuple[str, ...] = fixed((), "Use only these columns as features.", "COL", keyword=True)
-    categorical: tuple[str, ...] = fixed((), "Read codes as categories.", "COL", keyword=True)
+    categorical: tuple[str, ...] = fixed(
+        (), "Read codes, such as postcodes, as categories.", "COL", keyword=True
+    )
     missing: tuple[str, ...] = setting(
         (), "A mark for a missing cell.", "TEXT", on_resuming=OnResuming.GROWS, keyword=True
     )
     time: tuple[str, ...] = fixed((), "A column of dates or times.", "COL", keyword=True)
     time_format: tuple[str, ...] = fixed(
-        (), "Its spelling, such as %d/%m/%Y.", "FORMAT", keyword=True
+        (),
+        "The strptime format of --time, such as %d/%m/%Y, or %s for Unix seconds.",
+        "FORMAT",
+        keyword=True,
     )
-    weight: str | None = fixed(None, "How much each event counts.", "COL")
+    weight: str | None = fixed(
+        None, "How much each event counts, in learning and in the metrics. Empty is 1.", "COL"
+    )
     id: str | None = fixed(None, "Each event's id, copied to the predictions.", "COL")
     by: tuple[str, ...] = fixed((), "Keep a model for each value of these columns.", "COL")
     # The columns that the model's transformers use.
