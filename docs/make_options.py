@@ -17,7 +17,7 @@ HEAD = """\
 {commands}
 
 A source is a file, [a Kafka topic](brokers.md#kafka), or `-` for stdin, which is the default.
-An option that takes one value cannot be given twice.
+`--help` lists a command's options. One that takes a single value cannot be given twice.
 
 Reports go to stdout, or to stderr when the predictions take stdout. Warnings and progress go to
 stderr. The exit status is 0 when done, 1 for bad data or a bad saved file, and 2 for bad usage.
