@@ -4,9 +4,9 @@ The progressive loss is set beside river's and Vowpal Wabbit's, and the loss on 
 scikit-learn's.
 
 Runs on river's bundled data, and on the streams in any folders given. A folder's `streams.json`,
-if it has one, lists them as {"file", "model", "args"}, where `args` are options of `run`. Without
-one, every table in it is read with the last column as the target.
-A stream that comes twice counts once.
+if it has one, lists them as {"file", "args"}, where `args` are options of `run`. Without
+one, every table in it is read with the last column as the target. A stream that comes twice
+counts once.
 """
 
 import argparse

@@ -8,7 +8,7 @@ import pytest
 from manual import BLOCK, check_page, shell
 from support import ROOT, cli
 
-PAGES = [ROOT / "README.md", ROOT / "streams/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "streams/README.md", *sorted(ROOT.glob("docs/*.md"))]
 ELSEWHERE = "spark", "serve", "production"  # Their own tests run these pages' examples.
 RUNNABLE = [page for page in PAGES if BLOCK.search(page.read_text()) and page.stem not in ELSEWHERE]
 
