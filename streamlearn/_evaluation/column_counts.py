@@ -1,6 +1,6 @@
 """Counts, by column, the values that were missing and the categories that had no weight."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from streamlearn._arrays import Indices
 from streamlearn._kernel.features import Features
@@ -16,7 +16,7 @@ class ColumnCounts:
 
     def __init__(self) -> None:
         self._events, self._is_sparse = 0, False
-        self._filled: Counter[str] = Counter()
+        self._filled: defaultdict[str, int] = defaultdict(int)
         self.unseen: Counter[str] = Counter()
         self.examples: dict[str, str] = {}  # An unseen category of each column. It is not saved.
 
@@ -27,7 +27,7 @@ class ColumnCounts:
             return
         self._events += len(rows)
         if features.listing is None:
-            self._filled.update(features.count_filled(rows))
+            features.count_filled(rows, self._filled)
         for name, count in unseen.items():
             column, _, category = name.partition("=")
             self.unseen[column] += count
@@ -41,8 +41,8 @@ class ColumnCounts:
         schema = learner.schema
         unused = set() if schema.calendar else {name.casefold() for name in schema.time}
         names = sorted({*self._filled, *learner.columns})
-        counts = {n: self._events - self._filled[n] for n in names if n.casefold() not in unused}
-        return {name: count for name, count in counts.items() if count}
+        counts = {name: self._events - self._filled.get(name, 0) for name in names}
+        return {name: n for name, n in counts.items() if n and name.casefold() not in unused}
 
     def state(self) -> State:
         filled, unseen = sorted(self._filled.items()), sorted(self.unseen.items())
@@ -55,7 +55,8 @@ class ColumnCounts:
 
     def restore(self, state: State) -> None:
         self._events, self._is_sparse = as_count(state["events"]), bool(state["sparse"])
-        self._filled, self.unseen = (
-            Counter({as_text(name): as_count(count) for name, count in state[field]})
+        filled, unseen = (
+            {as_text(name): as_count(count) for name, count in state[field]}
             for field in ("filled", "unseen")
         )
+        self._filled, self.unseen = defaultdict(int, filled), Counter(unseen)

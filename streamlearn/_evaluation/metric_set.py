@@ -51,7 +51,8 @@ class MetricSet:
         window = self._recent.window
         tail, own = PredictionBatch(batch.records[-window:], batch.n_baselines), estimates[-window:]
         with np.errstate(over="ignore", invalid="ignore"):
-            self._recent.add(tail, own, self.main.scores(tail.y, own), self.count)
+            scores = self.main.scores(tail.y, own)
+        self._recent.add(tail, own, scores, self.count)
 
     def _add_by_key(
         self, batch: PredictionBatch, estimates: Floats, evictions: Sequence[Eviction]

@@ -9,6 +9,7 @@ from streamlearn._evaluation.report import MetricValues
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.probabilities import ProbabilisticClassification
 from streamlearn._learner.tasks import Classification, Task
+from streamlearn._reporting import add_to_ring
 
 
 class RecentMeans:
@@ -18,14 +19,10 @@ class RecentMeans:
         self._task, self.window = task, window
         has_log_loss = isinstance(task, ProbabilisticClassification)
         names = main, *["log_loss"] * has_log_loss, "predicted", "observed"
-        self._table = np.zeros((len(names), 2, window))
-        self.rings = dict(zip(names, self._table, strict=True))
+        self.rings = {name: np.zeros((2, window)) for name in names}
 
     def add(self, batch: PredictionBatch, estimates: Floats, scores: Floats, count: int) -> None:
-        """Add at most a window of labels, with the main metric's scores, up to label `count`.
-
-        The caller silences numpy's warnings of overflow.
-        """
+        """Add at most a window of labels, with the main metric's scores, up to label `count`."""
         task, log_loss, predicted, observed = self._task, [], estimates, batch.y
         if isinstance(task, ProbabilisticClassification):
             log_loss = [log_losses(task.true_label_probability(batch))]
@@ -34,10 +31,9 @@ class RecentMeans:
             predicted = task.class_of(estimates)
         if task.labels:
             observed = np.where(np.isnan(predicted), np.nan, batch.y == 1)
-        values = np.array([scores, *log_loss, predicted, observed])
-        places = np.arange(count - len(batch), count) % self.window
-        self._table[:, 1, places] = weights = batch.weights * (values == values)
-        self._table[:, 0, places] = weights * np.where(weights > 0, values, 0)
+        columns = scores, *log_loss, predicted, observed
+        for ring, values in zip(self.rings.values(), columns, strict=True):
+            add_to_ring(ring, count - len(batch), values, batch.weights)
 
     def values(self) -> MetricValues:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -109,17 +109,20 @@ class Validation:
     def step(self, block: Block) -> StepResult:
         result = process_block(self.learner, block, self._stream)
         answers, warm_up = result.answers, self._is_warm_up(result.answers)
-        answers = answers.ignoring(warm_up)
-        self.warm_up += int(np.count_nonzero(warm_up))
+        if count := int(np.count_nonzero(warm_up)):
+            answers, self.warm_up = answers.ignoring(warm_up), self.warm_up + count
         self._settle_positive_class(answers)
         estimates = self.learner.task.estimates(answers)
         self.metrics.add(answers, estimates, self.learner.keys.evictions)
-        self.columns.add(block.features, block.rows[result.arrivals.rows], self.effects)
+        arrived = (
+            block.rows if len(result.arrivals) == len(block) else block.rows[result.arrivals.rows]
+        )
+        self.columns.add(block.features, arrived, self.effects)
         alarms = []
         if self._drift:
             rises = list(self._drift.rises(self._errors(answers, estimates)[~warm_up]))
             alarms = answers.answered[~warm_up][rises].astype(int).tolist()
-        self.alarms = (self.alarms + alarms)[-ALARMS_KEPT:]
+            self.alarms = (self.alarms + alarms)[-ALARMS_KEPT:]
 
         block = block.rejecting(result.refusals) if result.refusals else block
         done: Block | None = block
@@ -138,11 +141,9 @@ class Validation:
             return np.zeros(len(answers), bool)
         # The baselines learn each label when the model does, and predict NaN until the first.
         no_label_yet = np.isnan(answers.baseline_predictions[:, 0]) | (not self._learning)
-        return (
-            no_label_yet & (answers.keys >= self._trained_keys)
-            if no_label_yet.any()
-            else no_label_yet
-        )
+        if np.count_nonzero(no_label_yet):
+            return no_label_yet & (answers.keys >= self._trained_keys)
+        return no_label_yet
 
     def _settle_positive_class(self, answers: PredictionBatch) -> None:
         """A stray third label must not end the probabilities and metrics of a binary stream."""

@@ -23,12 +23,13 @@ class PredictionBatch:
 
     def having(self, column: int) -> "PredictionBatch":
         """Return the records that hold a number in this column."""
-        known = ~np.isnan(self.records[:, column])
-        return self if known.all() else PredictionBatch(self.records[known], self.n_baselines)
+        if not np.count_nonzero(unknown := np.isnan(self.records[:, column])):
+            return self
+        return PredictionBatch(self.records[~unknown], self.n_baselines)
 
     def ignoring(self, events: NDArray[np.bool_]) -> "PredictionBatch":
         """Return the same batch, in which these events have a weight of 0."""
-        if not events.any():
+        if not np.count_nonzero(events):
             return self
         records = self.records.copy()
         records[events, WEIGHT] = 0

@@ -6,7 +6,12 @@ from typing import Any
 import numpy as np
 
 from streamlearn._arrays import Floats
-from streamlearn._kernel.model import Majority, choose_labels, count_seen_labels
+from streamlearn._kernel.model import (
+    Majority,
+    choose_labels,
+    label_probabilities,
+    positive_probabilities,
+)
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.labels import Labels
 from streamlearn._learner.prediction_batch import PredictionBatch
@@ -35,15 +40,11 @@ class ProbabilisticClassification(Classification):
 
     def positive_probability(self, batch: PredictionBatch) -> Floats:
         """Return class 1's probability, or NaN where there is no class 1."""
-        probability = _fill_unseen(batch.outputs[:, 1].copy(), batch.outputs)
-        if not self.is_positive_class_fixed:
-            probability[count_seen_labels(batch.outputs) > 2] = np.nan
-        return probability
+        return positive_probabilities(batch.outputs, self.is_positive_class_fixed)
 
     def true_label_probability(self, batch: PredictionBatch) -> Floats:
         """Return the probability that each labelled event's own label was given."""
-        given = batch.outputs[np.arange(len(batch)), batch.y.astype(np.intp)]
-        return _fill_unseen(given, batch.outputs)
+        return label_probabilities(batch.outputs, batch.y)
 
     def named_probabilities(self, outputs: list[float]) -> list[tuple[Any, str, float]]:
         """Return each known label, with its text and its probability."""
@@ -61,17 +62,17 @@ class ProbabilisticClassification(Classification):
         return estimates
 
     def errors(self, y: Floats, estimates: Floats) -> Floats:
-        return np.where(y == estimates, 0.0, 1.0)
+        return np.not_equal(y, estimates).astype(float)
 
     def ranks(self, batch: PredictionBatch) -> Floats:
         probability = self.positive_probability(batch)
         with np.errstate(divide="ignore"):
-            return np.asarray(np.log(probability) - np.log1p(-probability))
+            return np.log(probability / (1 - probability))
 
     def trace_values(self, batch: PredictionBatch) -> tuple[float, float]:
         """With more than two labels, return the values for the event's own label, whose y is 1."""
         is_new = np.isnan(batch.outputs[0, int(np.nan_to_num(batch.y[0]))])
-        if count_seen_labels(batch.outputs)[0] + is_new <= 2:
+        if np.count_nonzero(~np.isnan(batch.outputs[0])) + is_new <= 2:
             return float(np.exp(-np.logaddexp(0, -batch.z[0]))), float(batch.class_index[0])
         if np.isnan(batch.y[0]):
             return float(np.nanmax(batch.outputs)), np.nan
@@ -96,11 +97,3 @@ class ProbabilisticClassification(Classification):
         return [
             names[int(code)] if code == code else None for code in self.estimates(batch).tolist()
         ]
-
-
-def _fill_unseen(probabilities: Floats, outputs: Floats) -> Floats:
-    """Give an unseen label the probability that the others leave, as σ(z) does for two."""
-    unseen = np.flatnonzero(np.isnan(probabilities))
-    rest = np.maximum(0, 1 - np.nansum(outputs[unseen], axis=1))
-    probabilities[unseen] = np.where(count_seen_labels(outputs[unseen]), rest, 0.5)
-    return probabilities

@@ -258,7 +258,8 @@ def _attempt(
         try:
             results.append(convert(*arguments))
         except BadCell as problem:
-            problems[len(results)] = problem
+            # A copy has no traceback, which would keep the table in memory until a collection.
+            problems[len(results)] = type(problem)(*problem.args)
             results.append(default)
     return results, problems
 

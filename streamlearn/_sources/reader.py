@@ -137,7 +137,7 @@ class Reader:
             self._note(f"{source.name} broke off before any event; its {size} bytes are unread")
 
     def _blocks_of(self, source: io.Source, totals: Totals | None) -> Iterator[Block]:
-        counted = 0
+        counted, dialect, rule = 0, None, None
         try:
             for table in open_tables(source, self._context):
                 self.bytes_read += source.bytes_read - counted
@@ -147,7 +147,8 @@ class Reader:
                 self._tune_chunk_size(source.control, size, len(table.cells.cells))
                 key, locator = source.position.key, source.locator(offset)
                 source.position = Position(key, offset, line, table.dialect, locator)
-                rule = self._context.rule(table.dialect)
+                if rule is None or table.dialect is not dialect:
+                    dialect, rule = table.dialect, self._context.rule(table.dialect)
                 with self._building:
                     block = self._builder.block(source.name, table, rule, source.position, totals)
                 yield block

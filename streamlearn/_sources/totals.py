@@ -32,10 +32,10 @@ class Totals:
             return
         self._rows += len(y)
         with np.errstate(all="ignore"):
-            sums = np.einsum("ij->j", numbers)
-            gappy = np.isnan(sums)
-            sums[gappy] = np.nansum(numbers[:, gappy], axis=0)
-            self._sums[""] += float(np.nansum(y))
+            sums, target = np.einsum("ij->j", numbers), float(y.sum())
+            if np.count_nonzero(gappy := np.isnan(sums)):
+                sums[gappy] = np.nansum(numbers[:, gappy], axis=0)
+            self._sums[""] += target if target == target else float(np.nansum(y))
         for name, total in zip(cells.columns, sums.tolist(), strict=True):
             self._sums[name] += total
         # Money and the like come as coded cells.
@@ -48,13 +48,13 @@ class Totals:
         """Yield the blocks. A row that would be a total waits until it is known to be last."""
         held: list[Block] = []
         for block in blocks:
-            last = _last_with_numbers(block) if self._rows else None
+            last, numbers = _last_with_numbers(block) if self._rows else (None, {})
             if last is None and held and sum(map(len, [*held, block])) <= MAX_FOOTER_ROWS:
                 held.append(block)
                 continue
             yield from held
             held = []
-            if last is None or not self._is_total(block, last):
+            if last is None or not self._is_total(block, last, numbers):
                 yield block
             elif last:
                 head, rest = block.split(last)
@@ -66,16 +66,16 @@ class Totals:
             first = held[0].rejecting([(0, None, "this row is the sum of those above it")])
             yield from (first.only(np.arange(1, len(first))), *held[1:])
 
-    def _is_total(self, block: Block, i: int) -> bool:
+    def _is_total(self, block: Block, i: int, numbers: dict[str, float]) -> bool:
         dialect, above = block.position.dialect, self._rows - (len(block) - i)
         if not dialect or not 2 <= above < MAX_TOTALLED_LINES:
             return False
-        own = {name: number for name, number in _numbers(block, i).items() if number}
+        own = {name: number for name, number in numbers.items() if number}
 
         def matches(tolerance: float) -> int:
             # The sums include the row itself.
-            sums = ((self._sums[name] - number, number) for name, number in own.items())
-            return sum(math.isclose(*pair, rel_tol=tolerance) for pair in sums)
+            sums = self._sums
+            return sum([math.isclose(sums[k] - n, n, rel_tol=tolerance) for k, n in own.items()])
 
         if not matches(5e-3):  # Published figures are rounded.
             return False
@@ -91,12 +91,10 @@ class Totals:
         return exact == len(own) or (is_long and exact > 1 and 2 * exact >= len(own))
 
 
-def _numbers(block: Block, i: int) -> dict[str, float]:
-    """Return an event's numbers, with its target under the empty name."""
-    values = block.event(i) | {"": float(block.y[i])}
-    return {name: n for name, n in values.items() if isinstance(n, float) and not math.isnan(n)}
-
-
-def _last_with_numbers(block: Block) -> int | None:
-    rows = range(len(block))[: -MAX_FOOTER_ROWS - 1 : -1]
-    return next((i for i in rows if _numbers(block, i)), None)
+def _last_with_numbers(block: Block) -> tuple[int | None, dict[str, float]]:
+    """Return that event, if it is near the end, and its numbers. The target has the empty name."""
+    for i in range(len(block))[: -MAX_FOOTER_ROWS - 1 : -1]:
+        values = block.event(i) | {"": float(block.y[i])}
+        if numbers := {name: n for name, n in values.items() if isinstance(n, float) and n == n}:
+            return i, numbers
+    return None, {}

@@ -8,6 +8,7 @@ from streamlearn._evaluation.report import ClassMetrics, Confusion, MetricValues
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.probabilities import ProbabilisticClassification
 from streamlearn._learner.tasks import Task
+from streamlearn._reporting import add_confusions
 from streamlearn._storage import State
 
 CONFUSIONS = 5
@@ -27,13 +28,8 @@ class ConfusionMatrix(Metric):
         return isinstance(task, ProbabilisticClassification)
 
     def add(self, batch: PredictionBatch, estimates: Floats) -> None:
-        y, columns = batch.y.astype(np.intp), np.fmax(estimates, -1).astype(np.intp) + 2
-        labels = max(y.max(initial=-1) + 1, columns.max(initial=0) - 1)
-        if (lacking := labels - len(self.arrays["table"])) > 0:
+        while lacking := add_confusions(self.arrays["table"], batch.y, estimates, batch.weights):
             self.arrays["table"] = np.pad(self.arrays["table"], (0, lacking))
-        table = self.arrays["table"]
-        table[:, 0] += np.bincount(y, minlength=len(table))
-        np.add.at(table.reshape(-1), y * table.shape[1] + columns, batch.weights)
 
     @property
     def matrix(self) -> Floats:

@@ -11,6 +11,7 @@ from streamlearn._evaluation.metrics.metric import Metric
 from streamlearn._evaluation.report import MetricValues
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.tasks import Classification, Task
+from streamlearn._reporting import add_runs
 
 LONG_RUN = 20  # Events in a row with one label.
 
@@ -30,13 +31,7 @@ class LabelOrder(Metric):
         return task.labels is not None
 
     def add(self, batch: PredictionBatch, estimates: Floats) -> None:
-        if not len(batch):
-            return
-        label, length = self.arrays["current"]
-        starts = np.flatnonzero(np.diff(batch.y, prepend=label))
-        lengths = np.diff(starts, prepend=-length, append=len(batch))
-        self.arrays["counts"] += len(batch), len(starts), int((lengths[:-1] >= LONG_RUN).sum())
-        self.arrays["current"][:] = batch.y[-1], lengths[-1]
+        add_runs(self.arrays["counts"], self.arrays["current"], batch.y, LONG_RUN)
 
     def values(self) -> MetricValues:
         return {}

@@ -8,6 +8,7 @@ from streamlearn._evaluation.report import MetricValues, Report, ThresholdMetric
 from streamlearn._learner.prediction_batch import PredictionBatch
 from streamlearn._learner.probabilities import ProbabilisticClassification
 from streamlearn._learner.tasks import Task
+from streamlearn._reporting import add_calibration, add_log_losses
 
 MIN_PROBABILITY = 1e-6  # Otherwise a new label would make the loss infinite.
 THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
@@ -33,10 +34,8 @@ class LogLoss(Metric):
         return isinstance(task, ProbabilisticClassification)
 
     def add(self, batch: PredictionBatch, estimates: Floats) -> None:
-        probability, sums = self.task.true_label_probability(batch), self.arrays["sums"]
-        log_loss = log_losses(probability)
-        for k, loss in enumerate([np.ones(len(batch)), log_loss, (1 - probability) ** 2]):
-            sums[k] = np.cumsum(np.append(sums[k], batch.weights * loss))[-1]  # In event order.
+        probability = self.task.true_label_probability(batch)
+        add_log_losses(self.arrays["sums"], probability, log_losses(probability), batch.weights)
 
     def values(self) -> MetricValues:
         weight, log_loss, squared = self.arrays["sums"].tolist()
@@ -51,19 +50,13 @@ class Calibration(Metric):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.arrays = {name: np.zeros(BINS) for name in ("weight", "positive", "promised")}
+        self._table = np.zeros((3, BINS))
+        self.arrays = dict(zip(("weight", "positive", "promised"), self._table, strict=True))
 
     applies = staticmethod(LogLoss.applies)
 
     def add(self, batch: PredictionBatch, estimates: Floats) -> None:
-        probability = self.task.positive_probability(batch)
-        weights, probability = batch.weights * ~np.isnan(probability), np.fmax(probability, 0)
-        bins = np.minimum(probability * BINS, BINS - 1).astype(np.intp)
-        bins -= probability < bins / BINS  # The product may have been rounded across an edge.
-        bins += (probability >= (bins + 1) / BINS) & (bins < BINS - 1)
-        terms = weights, weights * (batch.y == 1), weights * probability
-        for array, own in zip(self.arrays.values(), terms, strict=True):
-            np.add.at(array, bins, own)
+        add_calibration(self._table, self.task.positive_probability(batch), batch.y, batch.weights)
 
     def values(self) -> MetricValues:
         return {}

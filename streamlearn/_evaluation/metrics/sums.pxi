@@ -80,6 +80,82 @@ def add_variance(double[::1] totals, const double[:] y, const double[:] weights)
     (<VarianceSums*>&totals[0])[0] = spread
 
 
+def add_log_losses(
+    double[::1] totals, const double[:] probabilities, const double[:] losses, const double[:] weights
+):
+    """Add to the weight, the log loss, and the squared error of the true label's probability."""
+    cdef double weight = totals[0], loss = totals[1], squared = totals[2]
+    cdef Py_ssize_t i
+    for i in range(weights.shape[0]):
+        weight += weights[i]
+        loss += weights[i] * losses[i]
+        squared += weights[i] * ((1 - probabilities[i]) * (1 - probabilities[i]))
+    totals[0], totals[1], totals[2] = weight, loss, squared
+
+
+def add_calibration(
+    double[:, ::1] table, const double[:] probabilities, const double[:] y, const double[:] weights
+):
+    """Add to each bin's weight, its weight of class 1, and its weighted probability."""
+    cdef Py_ssize_t i, at, bins = table.shape[1]
+    cdef double probability
+    for i in range(weights.shape[0]):
+        probability = probabilities[i]
+        if probability >= 0:
+            at = <Py_ssize_t>min(probability * bins, bins - 1)
+            # The product may have been rounded across an edge.
+            at -= probability < <double>at / bins
+            at += at < bins - 1 and probability >= <double>(at + 1) / bins
+            table[0, at] += weights[i]
+            table[1, at] += weights[i] * (y[i] == 1)
+            table[2, at] += weights[i] * probability
+
+
+def add_confusions(
+    double[:, ::1] table, const double[:] y, const double[:] predicted, const double[:] weights
+):
+    """Add to each true label's row: to its events, and to its weight by prediction, with NaN first.
+
+    If the table is too small, add nothing. Return how many labels it lacks.
+    """
+    cdef Py_ssize_t i
+    cdef double last = -1
+    for i in range(y.shape[0]):
+        last = max(last, y[i], predicted[i])  # A NaN is never the greater.
+    if last >= table.shape[0]:
+        return <Py_ssize_t>last + 1 - table.shape[0]
+    for i in range(y.shape[0]):
+        table[<Py_ssize_t>y[i], 0] += 1
+        table[<Py_ssize_t>y[i], 1 if isnan(predicted[i]) else 2 + <Py_ssize_t>predicted[i]] += weights[i]
+    return 0
+
+
+def add_runs(double[::1] totals, double[::1] current, const double[:] y, double long_run):
+    """Add to the events, the runs and the long runs that have ended.
+
+    `current` is the last run's label and length.
+    """
+    cdef double label = current[0], length = current[1]
+    cdef Py_ssize_t i, runs = 0, long_runs = 0
+    cdef bint is_new
+    for i in range(y.shape[0]):
+        is_new = y[i] != label
+        runs += is_new
+        long_runs += is_new & (length >= long_run)
+        label, length = y[i], length * (1 - is_new) + 1
+    totals[0], totals[1], totals[2] = totals[0] + y.shape[0], totals[1] + runs, totals[2] + long_runs
+    current[0], current[1] = label, length
+
+
+def add_to_ring(double[:, ::1] ring, Py_ssize_t first, const double[:] values, const double[:] weights):
+    """Put weighted values in a ring's first row, and their weights in its second. NaN has none."""
+    cdef Py_ssize_t i, at = first % ring.shape[1]
+    for i in range(values.shape[0]):
+        ring[1, at] = 0 if isnan(values[i]) else weights[i]
+        ring[0, at] = weights[i] * values[i] if ring[1, at] > 0 else 0
+        at = at + 1 if at + 1 < ring.shape[1] else 0
+
+
 cdef inline double truncated(double score, int lost_bits) noexcept nogil:
     cdef FloatBits bits
     bits.number = score

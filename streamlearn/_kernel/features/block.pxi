@@ -138,37 +138,33 @@ cdef class Features:
         filled = [name for name, array in zip(self.names, self.arrays) if not np.isnan(array).all()]
         return [*filled, *dict.fromkeys([pair[0] for cell in self.cells for pair in cell])]
 
-    def count_filled(self, const Py_ssize_t[::1] rows):
-        """Return, by column, how many of these rows have a value. It is not for sparse formats."""
-        cdef Py_ssize_t[::1] numbers = np.zeros(self.width + 1, np.intp)
-        cdef Py_ssize_t[::1] uses = np.zeros(len(self.cells) + 1, np.intp)
-        cdef Py_ssize_t i, j, n_rows = self.starts.shape[0] - 1
-        cdef const NumericColumn* column
-        cdef bint is_full
-        with nogil:  # Most columns have no gap, which is quicker to find out than to count.
-            is_full = self.width and self.is_row_major and all_within(
-                <const double*>self.columns[0].start, n_rows * self.width, INFINITY
-            )
-            for j in range(self.width):
-                column = self.columns + j
-                if is_full or (
-                    column.stride == sizeof(double) and all_within(<const double*>column.start, n_rows, INFINITY)
-                ):
-                    numbers[j] = rows.shape[0]
-                    continue
-                for i in range(rows.shape[0]):
-                    numbers[j] += not isnan(number_at(column, rows[i]))
-            for i in range(rows.shape[0] if self.codes.shape[0] else 0):
-                for j in range(self.starts[rows[i]], self.starts[rows[i] + 1]):
-                    uses[self.codes[j]] += 1
-        counts = {str(self.names[j]): numbers[j] for j in range(self.width) if numbers[j]}
+    def count_filled(self, const Py_ssize_t[::1] rows, counts):
+        """Add to `counts`, by column, the rows that have a value. It is not for sparse formats."""
+        cdef Py_ssize_t[::1] uses = np.zeros(self.width + len(self.cells) + 1, np.intp)
+        cdef Py_ssize_t* cell_uses = &uses[self.width]
+        cdef Py_ssize_t i, j, count, first, last = 0, n_rows = rows.shape[0]
+        cdef NumericColumn column
+        with nogil:
+            while last < n_rows:  # A few rows at a time, as these stay in the cache.
+                first, last = last, min(last + 64, n_rows)
+                for j in range(self.width):
+                    column, count = self.columns[j], 0
+                    for i in range(first, last):
+                        count += not isnan(number_at(&column, rows[i]))
+                    uses[j] += count
+            for i in range(n_rows if self.codes.shape[0] else 0):
+                first, last = self.starts[rows[i]], self.starts[rows[i] + 1]
+                for j in range(first, last):
+                    cell_uses[self.codes[j]] += 1
+        for j in range(self.width):
+            if uses[j]:
+                counts[str(self.names[j])] += uses[j]
         for j, cell in enumerate(self.cells):
-            if uses[j] and cell:
+            if cell_uses[j] and cell:
                 name = str(cell[0][0])
                 if name.endswith((".hour", ".weekday", ".month")):
                     name = name.rpartition(".")[0]
-                counts[name] = counts.get(name, 0) + uses[j]
-        return counts
+                counts[name] += cell_uses[j]
 
     def are_within(self, const Py_ssize_t[::1] rows, double limit):
         """Return True only if no value in these rows is beyond ±limit. False may be cautious."""

@@ -66,8 +66,8 @@ cdef class BatchLoop:
         self.terms.names = features.names
         self.learning, self.skip_after, self.skipped = True, 2**62, []
         # Until `keep_records` is called, each record overwrites the one before.
-        self.table = np.lib.stride_tricks.as_strided(
-            np.empty(RECORD_WIDTH), (len(rows), RECORD_WIDTH), (0, sizeof(double))
+        self.table = np.ndarray(
+            (len(rows), RECORD_WIDTH), float, np.empty(RECORD_WIDTH), 0, (0, sizeof(double))
         )
 
     def keep_records(self, Baselines baselines, n_outputs, n_events, learning):

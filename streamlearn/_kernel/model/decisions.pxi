@@ -7,14 +7,41 @@ cdef inline Py_ssize_t count_seen_in_row(const double[:, :] probabilities, Py_ss
     return seen
 
 
-def count_seen_labels(const double[:, :] probabilities):
-    counts = np.empty(probabilities.shape[0], np.intp)
-    cdef Py_ssize_t[::1] out = counts
+cdef inline double probability_in_row(
+    const double[:, :] probabilities, Py_ssize_t i, Py_ssize_t label
+) noexcept nogil:
+    """An unseen label has the probability that the others leave, as σ(z) gives it for two."""
+    cdef double total = 0
+    cdef Py_ssize_t k
+    if not isnan(probabilities[i, label]):
+        return probabilities[i, label]
+    for k in range(probabilities.shape[1]):
+        total += 0 if isnan(probabilities[i, k]) else probabilities[i, k]
+    return max(0, 1 - total) if count_seen_in_row(probabilities, i) else 0.5
+
+
+def label_probabilities(const double[:, :] probabilities, const double[:] labels):
+    """Return each row's probability of the label with that row's code."""
+    given = np.empty(probabilities.shape[0])
+    cdef double[::1] out = given
     cdef Py_ssize_t i
-    with nogil:
-        for i in range(probabilities.shape[0]):
-            out[i] = count_seen_in_row(probabilities, i)
-    return counts
+    for i in range(probabilities.shape[0]):
+        if not 0 <= labels[i] < probabilities.shape[1]:
+            raise IndexError(f"no label has the code {labels[i]}")
+        out[i] = probability_in_row(probabilities, i, <Py_ssize_t>labels[i])
+    return given
+
+
+def positive_probabilities(const double[:, :] probabilities, bint has_positive):
+    """Return each row's probability of class 1, if the user named it or it is one of two."""
+    given = np.empty(probabilities.shape[0])
+    cdef double[::1] out = given
+    cdef Py_ssize_t i
+    for i in range(probabilities.shape[0]):
+        out[i] = NAN
+        if has_positive or count_seen_in_row(probabilities, i) <= 2:
+            out[i] = probability_in_row(probabilities, i, 1)
+    return given
 
 
 def choose_labels(const double[:, :] probabilities, double threshold, bint has_positive):

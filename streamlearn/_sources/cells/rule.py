@@ -14,13 +14,14 @@ from streamlearn._sources.cells.columns import Role
 from streamlearn._sources.cells.missing import MissingValues
 from streamlearn._sources.cells.numbers import bare_number
 from streamlearn._sources.cells.schema import Notation, Schema
-from streamlearn._sources.limits import MAX_COMPOSED
+from streamlearn._sources.limits import MAX_COMPOSED, MAX_SPELLED
 from streamlearn._startup import lazy_pattern
 
 Value = float | bool | str | None
 Pairs = Sequence[tuple[str, float | str]]
 
 BOOLEANS = {"true": True, "false": False}
+KNOWN_CELLS = 10_000  # A rule remembers its first short texts, as categories recur in each block.
 
 _TIMES = date | time
 _TEXTUAL = str | _TIMES
@@ -101,6 +102,7 @@ class CellRule:
         self._all_formatted = len(schema.time_format) == len(timed)
         self._verbatim = {name.casefold() for name in schema.verbatim}
         self._fields = periods.fields_of(timed, schema.time_format)
+        self._known: dict[tuple[str, Role, str], Pairs] = {}
 
     def value(self, raw: object, is_label: bool = False) -> Value:
         """Return a number, a boolean, text, or None for a missing cell."""
@@ -147,7 +149,13 @@ class CellRule:
 
     def pairs(self, column: str, role: Role, raw: object) -> Pairs:
         """Return the features that a cell stands for. Raises `BadCell`."""
-        return _READERS[role](self, column, raw)
+        if not isinstance(raw, str) or len(raw) > MAX_SPELLED:
+            return _READERS[role](self, column, raw)
+        if (pairs := self._known.get(cell := (column, role, raw))) is None:
+            pairs = _READERS[role](self, column, raw)
+            if len(self._known) < KNOWN_CELLS:
+                self._known[cell] = pairs
+        return pairs
 
     def features(self, column: str, raw: object) -> Pairs:
         # Each timestamp is a distinct cell, so these are worth a shortcut past the other checks.

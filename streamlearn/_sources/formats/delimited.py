@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamlearn._sources.cells.columns import Layout, Role
 from streamlearn._sources.cells.numbers import ambiguous_mark, bare_number, decimal_mark
@@ -41,9 +42,10 @@ def _read_part(
     batches = cursor.batches(dialect.delimiter, dialect.newline, dialect.names, MAX_ROWS)
     second_table = SecondTableFinder(header)
     for records in checked_for_other_header(cursor.name, batches, header):
-        second_table.check(records)
-        plain = (records.kinds == RecordKind.PLAIN) & (records.fields == len(layout))
-        plain &= records.locations.lines >= header.data_line
+        plain = _are_plain(records, header)
+        if second_table.in_gap or not plain.all():
+            second_table.check(records)
+            plain = _are_plain(records, header)
         # Fractions stay text, which is slow, until the decimal mark is known. So look for the mark
         # in a few rows first.
         for rows in (TRIAL_ROWS, len(records)):
@@ -70,6 +72,12 @@ def _read_part(
         cursor.move(*table.end)
         return Header(dialect)
     return None
+
+
+def _are_plain(records: Records, header: Header) -> NDArray[np.bool_]:
+    plain: NDArray[np.bool_] = records.kinds == int(RecordKind.PLAIN)
+    plain &= records.fields == len(header.dialect.names)
+    return plain & (records.locations.lines >= header.data_line) if header.data_line else plain
 
 
 def _with_decimal_mark(

@@ -62,7 +62,7 @@ class SecondTableFinder:
     def __init__(self, header: Header) -> None:
         self._dialect: Dialect = header.dialect
         self._data_line = header.data_line
-        self._in_gap = False  # Whether no row of data has come since a blank or short line.
+        self.in_gap = False  # Whether no row of data has come since a blank or short line.
         self._title: tuple[int, str] | None = None
         self._names: tuple[int, list[str]] | None = None  # A row of words, which may be a header.
 
@@ -71,10 +71,10 @@ class SecondTableFinder:
             return
         gaps = np.flatnonzero((records.kinds == RecordKind.BLANK) | (records.fields == 1)).tolist()
         i = 0
-        for start in [0] * self._in_gap + gaps:
+        for start in [0] * self.in_gap + gaps:
             if start >= i and records.locations.lines[start] >= self._data_line:
-                i, self._in_gap = start, True
-                while self._in_gap and i < len(records):
+                i, self.in_gap = start, True
+                while self.in_gap and i < len(records):
                     if records.kinds[i] != RecordKind.BLANK:
                         self._step(records, i)
                     i += 1
@@ -101,7 +101,7 @@ class SecondTableFinder:
         if start is not None:
             reason = f"a second table starts on line {start}; give each table as a file of its own"
             records.reject(i, reason, fatal=True)
-        self._in_gap, self._title, self._names = False, None, None
+        self.in_gap, self._title, self._names = False, None, None
 
 
 def _without_digits(title: str) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from streamlearn._arrays import Indices
 from streamlearn._errors import DataError
 from streamlearn._sources.formats._parsers import RecordKind, Scanner
+from streamlearn._sources.formats.dialect import Dialect
 from streamlearn._sources.limits import MAX_QUOTED_LINES, MAX_RECORD_BYTES
 from streamlearn._sources.table import Fault, Locations, RawCells, RawTable
 from streamlearn._sources.transports.source import BadText, CutOff, Source, not_text
@@ -51,12 +52,13 @@ class Records:
         fields, kinds = self.fields[start:stop], self.kinds[start:stop]
         return Records(self.data, bounds, fields, kinds, locations, faults)
 
-    def table(self, cells: RawCells, kept: Indices, faults: list[Fault]) -> RawTable:
+    def table(
+        self, cells: RawCells, kept: Indices, faults: list[Fault], dialect: Dialect | None = None
+    ) -> RawTable:
         """Return the table whose rows are the `kept` records."""
-        locations, faults = self.locations, faults + self.faults
-        return RawTable(
-            cells, locations[kept], lambda row: self.text(kept[row]), locations.after(-1), faults
-        )
+        locations = self.locations if len(kept) == len(self) else self.locations[kept]
+        end, faults = self.locations.after(-1), faults + self.faults
+        return RawTable(cells, locations, lambda row: self.text(kept[row]), end, faults, dialect)
 
 
 class _Splitter:
@@ -161,14 +163,18 @@ class Cursor:
         """Wait for records. Return None at the end of the text, or at a line that is too long."""
         while True:
             start = self._index(offset)
+            if start == len(self._data) and not self._ended:
+                self._read_chunk()
+                continue
             found = splitter.scan(self._data, start, self._ended, most)
             if not len(found) and self._has_waited(offset, splitter.newline):
                 found = splitter.give_up_quote(self._data, start)
             if len(found):
                 ends, lines, fields, kinds = found.T
-                next_lines = line + np.cumsum(lines)
+                next_lines = line + lines.cumsum()
                 locations = Locations(next_lines - lines, ends + (offset - start), next_lines)
-                records = Records(self._data, np.append(start, ends), fields, kinds, locations)
+                bounds = np.concatenate(([start], ends))
+                records = Records(self._data, bounds, fields, kinds, locations)
                 self._check(records, splitter.newline)
                 return records
             if self._ended or len(self._data) - start > MAX_RECORD_BYTES:
@@ -217,7 +223,8 @@ class Cursor:
         except BadText as error:
             raise self._error(self.line + self._data.count(b"\n", self._start), error) from None
         else:
-            self._data, self._start, self._idle = self._data[self._start :] + chunk, 0, not chunk
+            rest, self._start, self._idle = self._data[self._start :], 0, not chunk
+            self._data = b"".join((rest, chunk)) if rest else chunk  # `+` would hold the GIL.
             self._is_ascii = self._data.isascii()
 
     def _error(self, line: int, reason: object) -> DataError:

@@ -1,7 +1,6 @@
 """Turns records of delimited fields into a table, with the compiled parser."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,16 +26,15 @@ def table_of(
     faults: list[Fault] = []
     usable, starts = plain.copy(), records.bounds[:-1].copy()
     pieces, size, between = [records.data], len(records.data), f'"{dialect.delimiter}"'
-    for i in np.flatnonzero(~plain).tolist():
+    for i in (~plain).nonzero()[0].tolist():
         if cells := repair(records, i, faults):
             if '"' in "".join(cells):
                 cells = [cell.replace('"', '""') for cell in cells]
             pieces.append(f'{dialect.newline}"{between.join(cells)}"'.encode())
             usable[i], starts[i] = True, size + 1
             size += len(pieces[-1])
-    kept = np.flatnonzero(usable)
-    table = records.table(parser.cells(b"".join(pieces), starts[kept]), kept, faults)
-    return replace(table, dialect=dialect)
+    kept = usable.nonzero()[0]
+    return records.table(parser.cells(b"".join(pieces), starts[kept]), kept, faults, dialect)
 
 
 class RowParser:
