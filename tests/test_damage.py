@@ -41,6 +41,7 @@ RUNS = [
     "--nonlinear --interval 0.9 --delay 2",
     "--model logistic --target shop --nonlinear --text colour --cross a,colour --hash 4",
     "--horizon 3 --cycle 7 --interval 0.9",
+    "--horizon 3 --cycle 7 --by shop --known a",
 ]
 
 

@@ -55,6 +55,14 @@ class HorizonModel(Stateful):
     ) -> None: ...
 
 @final
+class LogCursor:
+    def __init__(self) -> None: ...
+
+@final
+class EventLog:
+    def __init__(self) -> None: ...
+
+@final
 class ForecastSettings:
     gaps_are_zero: bool
     gaps_are_stated: bool
@@ -66,6 +74,7 @@ class ForecastSettings:
         step: float,
         loss: Loss,
         is_basic: bool,
+        has_known: bool,
     ) -> None: ...
 
 @final
@@ -77,7 +86,11 @@ class TimeOrder:
 @final
 class ForecastSolver(TimedSolver):
     def __init__(
-        self, new_solver: Callable[[], Solver], settings: ForecastSettings, has_times: bool
+        self,
+        new_solver: Callable[[], Solver],
+        settings: ForecastSettings,
+        has_times: bool,
+        is_compact: bool = False,
     ) -> None: ...
     @property
     def plan(self) -> Any: ...
@@ -87,6 +100,10 @@ class ForecastSolver(TimedSolver):
     def clock(self) -> Clock: ...
     def steps_until(self, time: float, offset: float) -> int | None: ...
     def with_closed(self, steps: int) -> int: ...
+
+@final
+class LogReplay:
+    def __init__(self, compact: ForecastSolver) -> None: ...
 
 @final
 class MultiStepForecast:

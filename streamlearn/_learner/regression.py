@@ -62,6 +62,7 @@ class Forecasting(Regression):
             seconds_in(config.step),
             self.loss,
             config.basic_forecast,
+            has_known=bool(config.known or config.cross),  # A cross may ask for the calendar.
         )
         self.reconfigure(config)
 
@@ -75,7 +76,9 @@ class Forecasting(Regression):
 
     def wrap(self, new_solver: Callable[[], Solver], schema: Schema) -> Solver:
         self._times = schema.time
-        return ForecastSolver(new_solver, self._settings, bool(schema.time))
+        # Replaying a log would miss another solver's divergence, passes and changes of settings.
+        is_compact = bool(schema.by) and self.config.solver == "auto"
+        return ForecastSolver(new_solver, self._settings, bool(schema.time), is_compact)
 
     def adjust_schema(self, schema: Schema) -> Schema:
         """The cycles replace a time's hour, weekday and month, unless a cross asks for those."""

@@ -4,6 +4,8 @@
 
 from libc.math cimport round
 
+from functools import lru_cache
+
 from streamlearn._spans import HOUR, MINUTE, MONTH, WEEK
 
 
@@ -44,24 +46,24 @@ cdef struct ClockNotes:
     double has_other_targets  # Whether a target has been 0 or not a whole number.
 
 
-def _finer_step(times, step):
+def _finer_step(gaps, step):
     """If many gaps are no multiple of the step, return a round step that divides them all."""
-    gaps = np.diff(sorted(times))
+    gaps = np.array(gaps)
     if np.mean(np.abs(gaps / step - np.round(gaps / step)) > 0.2) <= 0.2:
         return step
     finer = [each for each in ROUND_STEPS if step / 30 <= each < step and not (gaps % each).any()]
     return max(finer, default=step)
 
 
-def _infer_step(times):
+@lru_cache(256)  # Most of many series have the same gaps.
+def _infer_step(tuple gaps, is_basic):
     """Take the median of the short gaps, so that neither missing steps nor a few extras mislead."""
-    times = sorted(times)
-    gaps = sorted(later - earlier for earlier, later in zip(times, times[1:]))
     short = gaps[len(gaps) // 5]
     similar = [gap for gap in gaps if short / 1.4 <= gap <= short * 1.4]
     gap = similar[len(similar) // 2]
     nearest = min(ROUND_STEPS, key=lambda step: abs(gap / step - 1))
-    return nearest if abs(gap / nearest - 1) <= 0.05 else gap
+    usual = nearest if abs(gap / nearest - 1) <= 0.05 else gap
+    return usual if is_basic else _finer_step(gaps, usual)
 
 
 @cython.final
@@ -129,8 +131,8 @@ cdef class Clock(Stateful):
         return step != before
 
     cdef double infer_step(self) noexcept:
-        times = [self.first_times[i].timestamp.time for i in range(<Py_ssize_t>self.now.n_first_times)]
-        return _infer_step(times) if self.is_basic else _finer_step(times, _infer_step(times))
+        times = sorted([self.first_times[i].timestamp.time for i in range(<Py_ssize_t>self.now.n_first_times)])
+        return _infer_step(tuple(sorted([later - earlier for earlier, later in zip(times, times[1:])])), self.is_basic)
 
     cdef void note_stray(self, Timestamp timestamp) noexcept nogil:
         self.notes.n_strays += 1

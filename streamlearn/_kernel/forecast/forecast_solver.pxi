@@ -1,9 +1,18 @@
 # ForecastSolver: a clock, a history, and a model for the horizon and for a few shorter ones.
+#
+# One of many series starts compact. It then holds only what its next event needs, which is the main
+# model and the latest of the history, and a log of its events. The rest is recomputed from the log
+# when it is asked for, so the results are the same. The series takes its full form for good when the
+# log is full, or when a row comes too late for its history.
 
 from cpython.object cimport PyObject
 from libc.math cimport ceil
 
 from streamlearn._kernel.model cimport TimedSolver
+
+from contextlib import suppress
+
+from streamlearn._errors import CheckpointError, StreamlearnError
 
 
 cdef extern from "Python.h" nogil:
@@ -39,16 +48,19 @@ cdef class ForecastSolver(TimedSolver):
     cdef list models  # In order of horizon.
     cdef Py_ssize_t n_models
     cdef HorizonModel main  # The last of them, for the horizon that the user asked for.
+    cdef EventLog log  # Or None, unless it is compact.
+    cdef SeriesHistory full_history  # Or None. A compact series keeps it while it is asked about its past.
 
     cdef bint has_advanced  # Whether `t` belongs to the next row to be scored.
     cdef TimeIndex t  # Or −1, if that event has no place in the history.
     cdef double interval_ends[2]
 
-    def __init__(self, new_solver, ForecastSettings settings not None, has_times):
+    def __init__(self, new_solver, ForecastSettings settings not None, has_times, is_compact=False):
         cdef Solver sample = new_solver()
         self.new_solver, self.settings, self.has_times, self.models = new_solver, settings, has_times, []
         self.clock = Clock(settings.step if has_times else 1, settings.is_basic)
         self.columns, self.gap_row = OtherColumns(), Row()
+        self.log = EventLog() if is_compact else None
         self.min_target = sample.min_target
         # A lag term is a difference of a few values, and must not overflow.
         self.max_value = min(sample.max_value, 1e300)
@@ -64,6 +76,7 @@ cdef class ForecastSolver(TimedSolver):
         cdef HorizonModel model
         self.columns.truncate(n_features)
         self.gap_row.reserve(n_features)
+        self.full_history = None
         if self.models:
             self.history.resize(self.columns.n_known)
         for model in self.models:
@@ -83,20 +96,46 @@ cdef class ForecastSolver(TimedSolver):
         plan = settings.planner(step if self.has_times else None, closed)
         models = [
             HorizonModel(steps, self.new_solver(), settings.coverage, settings.loss, settings.is_basic)
-            for steps in plan.horizons
+            for steps in (plan.horizons if self.log is None else [plan.horizon])
         ]
         self.history = SeriesHistory(
             step, plan.horizon, plan.cycles, plan.yearly, self.columns, open_steps, settings.is_basic
         )
-        self.plan, self.models, self.n_models = plan, models, len(models)
-        self.main, self.clock.open_steps = models[len(models) - 1], open_steps
+        if self.log is not None:
+            self.history.make_compact(plan.horizon, settings.has_known)
+        self.set_models(plan, models)
+        self.clock.open_steps = open_steps
         self.columns.start(plan.horizon)
         return self.resize(self.n_features)
+
+    cdef int set_models(self, plan, list models) except -1:
+        self.plan, self.models, self.n_models = plan, models, len(models)
+        self.main = models[len(models) - 1] if models else None
+        return 0
+
+    cdef int expand(self) except -1:
+        """Take the full form, as of the last event in the log."""
+        cdef ForecastSolver full = full_form(self)
+        self.clock, self.columns, self.history = full.clock, full.columns, full.history
+        self.log = self.settings.last_replay = None
+        self.set_models(full.plan, full.models)
+        return self.apply_coverage()
+
+    cdef SeriesHistory whole_history(self):
+        cdef SeriesHistory history = self.history if self.history.is_whole() else full_form(self).history
+        if history is None:
+            raise CheckpointError("the saved model is damaged: a series has lost its events")
+        return history
+
+    cdef int apply_coverage(self) except -1:
+        for model in self.models:
+            (<HorizonModel>model).estimator.miss_rate = 1 - self.settings.coverage
+        return 0
 
     cdef int renumber(self) except -1:
         """Close the steps that never have a row, open the others, and count in open steps anew."""
         cdef OpenSteps open_steps = self.clock.open_steps
-        cdef SeriesHistory old = self.history
+        cdef SeriesHistory old = self.whole_history()
         cdef Timestamp latest = self.clock.now.latest
         cdef HorizonModel model, before
         cdef TimeIndex t, old_t
@@ -106,22 +145,24 @@ cdef class ForecastSolver(TimedSolver):
             shift = 0 if open_steps.has_closed or old.step >= DAY else old.at(old_t).offset - latest.offset
             grids[old_t] = open_steps.move(last, old_t - old.latest) + round(shift / old.step)
         closed, old_plan, old_models = open_steps.absent_phases(), self.plan, self.models
-        was_closed = open_steps.has_closed
+        was_closed, filled = open_steps.has_closed, set()
         self.build_models(open_steps, closed)
         open_steps.close(closed)
         self.align(latest, <TimeIndex>(open_steps.index_of(last) - open_steps.index_of(min(grids.values()))))
         for old_t, grid in grids.items():
             if old.at(old_t).count and not open_steps.is_closed(grid):
                 t = <TimeIndex>open_steps.index_of(grid)
+                filled.add(t)
                 self.history.extend_to(t, old.at(old_t).offset)
                 if old.n_features and old.has_feature(0, old_t):
                     self.history.set_features(t, old.features_at(old_t))
                 self.history.add_targets(t, old.at(old_t).total, old.at(old_t).count, None)
         self.history.extend_to(<TimeIndex>open_steps.index_of(last), latest.offset)
         if not was_closed:  # The closed steps were not missing after all.
-            self.clock.now.missing = sum([not self.history.at(t).count for t in range(self.history.latest)])
+            self.clock.now.missing = len(set(range(self.history.latest)) - filled)
         for model in self.models:
-            before = min([(abs(steps - model.steps), i, old_models[i]) for i, steps in enumerate(old_plan.horizons)])[2]
+            distances = [abs(before.steps - model.steps) for before in old_models]
+            before = old_models[len(old_models) - 1 if model is self.main else distances.index(min(distances))]
             model.estimator.restore(before.estimator.state())
             # Weights that were learned across closed steps are for other terms.
             if was_closed and old_plan.cycle_names == self.plan.cycle_names:
@@ -154,23 +195,46 @@ cdef class ForecastSolver(TimedSolver):
         return self.timestamp if self.has_times else Timestamp(self.clock.now.events, 0, 0)
 
     cdef int advance(self, Row row) except -1 nogil:
-        cdef Timestamp timestamp = self.current_time()
-        cdef ClockState before = self.clock.now[0]
         if not self.settings.is_basic:
-            self.check_series(timestamp)
+            self.check_series(self.current_time())
+        if self.log is not None:
+            if self.advance_if_compact(row):
+                return 0
+            with gil:
+                self.expand()
+        return self.take_time(row)
+
+    cdef bint advance_if_compact(self, Row row) except -1 nogil:
+        """Return False if the event needs the full form. All but the log may have changed by then."""
+        if self.full_history is not None:
+            with gil:
+                self.full_history = None
+        if self.log.is_full():
+            return False
+        self.log.reserve(row.count)
+        self.take_time(row)
+        if self.n_models and self.t >= 0 and not self.history.can_serve(self.t):
+            return False
+        self.log.append(self.timestamp, row, self.n_features, self.settings)
+        return True
+
+    cdef int take_time(self, Row row) except -1 nogil:
+        """Find the event's index, and learn what a forecast for it may know."""
+        cdef Timestamp timestamp = self.current_time()
+        if self.n_models and self.clock.open_steps.now.is_due and self.clock.open_steps.review():
+            with gil:
+                self.renumber()
+        cdef ClockState before = self.clock.now[0]
         if self.clock.observe_time(timestamp):
             with gil:
                 self.restart_or_undo(before)
         if not self.n_models:
             return 0
-        if self.clock.open_steps.now.is_due and self.clock.open_steps.review():
-            with gil:
-                self.renumber()
         if self.settings.gaps_are_zero:
             self.learn_zeros(timestamp)
         self.t = -1 if isnan(timestamp.time) or self.diverged else self.locate(timestamp)
         if self.t >= 0:
-            self.learn_due(self.t, row)
+            self.reserve(self.t, row)
             if not self.diverged and (self.columns.n_past or self.settings.gaps_are_zero and row.count):
                 self.columns.remember(self.t, row)
         self.not_learned = self.t >= 0 and self.main.solver.not_learned
@@ -193,8 +257,8 @@ cdef class ForecastSolver(TimedSolver):
                 )
         return 0
 
-    cdef int learn_due(self, TimeIndex t, Row row) except -1 nogil:
-        """Let each model learn what a forecast for t may know, and make room for that forecast."""
+    cdef int learn_due(self, TimeIndex t) except -1 nogil:
+        """Let each model learn what a forecast for t may know."""
         cdef PyObject* model
         cdef Py_ssize_t i
         for i in range(self.n_models):
@@ -203,6 +267,14 @@ cdef class ForecastSolver(TimedSolver):
             (<HorizonModel>model).learn_due(self.history, t)
             self.diverged |= (<HorizonModel>model).solver.diverged
             (<HorizonModel>model).solver.diverged = False
+        return 0
+
+    cdef int reserve(self, TimeIndex t, Row row) except -1 nogil:
+        """Make room to queue each model's forecast for t."""
+        cdef PyObject* model
+        cdef Py_ssize_t i
+        for i in range(self.n_models):
+            model = list_item(<PyObject*>self.models, i)
             (<HorizonModel>model).reserve(self.columns.max_terms(t - (<HorizonModel>model).steps, row))
         return 0
 
@@ -216,9 +288,10 @@ cdef class ForecastSolver(TimedSolver):
         if self.columns.rows.newest:
             self.columns.rows.copy_row(self.columns.rows.newest, self.gap_row)
         for t in range(self.history.latest + 1, <TimeIndex>end):
-            self.learn_due(t, self.gap_row)
+            self.learn_due(t)
             if self.diverged:
                 break
+            self.reserve(t, self.gap_row)
             self.history.extend_to(t, timestamp.offset)
             self.main.forecast(self.history, t, self.gap_row, timestamp.offset)
             self.add_example(t, self.gap_row, 0, 1)
@@ -275,6 +348,8 @@ cdef class ForecastSolver(TimedSolver):
         return self.move_to(latest + <TimeIndex>(gap - skipped), timestamp)
 
     cdef TimeIndex move_to(self, TimeIndex t, Timestamp timestamp) except -2 nogil:
+        """The models learn first, as after a gap the history may lose the steps that they wait for."""
+        self.learn_due(t)
         if t > self.history.latest:
             self.clock.now.missing += t - self.history.latest - 1
             self.clock.open_steps.observe(self.clock.open_steps.grid_of(timestamp))
@@ -321,7 +396,12 @@ cdef class ForecastSolver(TimedSolver):
             return 0
         cdef TimeIndex t = self.t if is_located else self.nearest_usable(self.current_time())
         self.main.solver.long_run, self.main.solver.clipped = self.long_run, False
-        cdef double z = self.main.forecast(self.history, t, row, self.timestamp.offset)
+        cdef double z
+        if self.history.can_serve(t):
+            z = self.main.forecast(self.history, t, row, self.timestamp.offset)
+        else:
+            with gil:
+                z = self.forecast_past(t, row)
         self.interval_ends[0] = self.main.example.interval.lower
         self.interval_ends[1] = self.main.example.interval.upper
         self.baseline_predictions = self.main.origin.baselines
@@ -330,8 +410,19 @@ cdef class ForecastSolver(TimedSolver):
         self.clipped = self.main.solver.clipped and self.columns.has_known(row)  # Or it was in the past.
         return z
 
+    cdef double forecast_past(self, TimeIndex t, Row row) noexcept:
+        """Scoring cannot raise an error, so without the memory for a replay there is no forecast."""
+        with suppress(MemoryError, StreamlearnError):
+            self.full_history = self.full_history or self.whole_history()
+        if self.full_history is None:
+            self.main.example.interval.lower = self.main.example.interval.upper = NAN
+            return NAN
+        return self.main.forecast(self.full_history, t, row, self.timestamp.offset)
+
     cdef double learn(self, Row row, double y, double sample_weight) noexcept nogil:
         """Queue the target for each horizon, and add it to the history. `advance` comes first."""
+        if self.log is not None:
+            self.log.set_target(y, sample_weight)
         cdef double z = self.score(row)
         self.counts.events += 1
         self.clock.observe_target(self.timestamp.time if self.has_times else self.clock.now.previous, y)
@@ -355,18 +446,15 @@ cdef class ForecastSolver(TimedSolver):
     cdef double weight(self, Py_ssize_t slot, Py_ssize_t class_index) noexcept nogil:
         """A feature that is not known has no weight of its own. `lag_terms` has those of its past."""
         cdef FeatureUse use = self.columns.uses[slot]
-        if self.n_models and use.is_known and N_LAG_TERMS + use.term < self.main.solver.n_features:
-            return self.main.solver.weight(N_LAG_TERMS + use.term, class_index)
-        return 0
+        return self.main.weight(N_LAG_TERMS + use.term) if self.n_models and use.is_known else 0
 
     cdef double bias(self, Py_ssize_t class_index) noexcept nogil:
         return self.main.solver.bias(class_index) if self.n_models else 0
 
     def feature_stds(self):
-        stds = self.main.solver.feature_stds() if self.models else None
+        stds = self.main.term_stds() if self.models else None
         if stds is None:
             return None
-        stds = [*stds, *[0.0] * (N_LAG_TERMS + self.columns.n_terms - len(stds))]
         return [stds[N_LAG_TERMS + self.columns.uses[slot].term] for slot in range(self.n_features)]
 
     def lag_terms(self, feature_names):
@@ -377,8 +465,8 @@ cdef class ForecastSolver(TimedSolver):
         for slot, name in enumerate(feature_names):
             past = [f"{name} at origin", f"{name} step at origin", f"{name} change"]
             names += [None] if self.columns.uses[slot].is_known else past[: self.columns.uses[slot].n_terms]
-        solver = self.main.solver
-        terms = zip(names, solver.coefficients()[0], solver.feature_stds() or [0.0] * len(names))
+        weights = [self.main.weight(term) for term in range(len(names))]
+        terms = zip(names, weights, self.main.term_stds() or [0.0] * len(names))
         return [(name, weight, std) for name, weight, std in terms if name and weight]
 
     def end_epoch(self):
@@ -389,13 +477,14 @@ cdef class ForecastSolver(TimedSolver):
 
     def memory_usage(self, n_features):
         if not self.models:
-            return 1 << 18  # A typical size, as the step is not yet known.
+            return 1 << (18 if self.log is None else 16)  # A typical size, as the step is not yet known.
         each = self.main.solver.memory_usage(N_LAG_TERMS + n_features)
         return self.n_models * each + self.history.memory_usage(n_features)
 
     def state(self):
         return super().state() | {
             "has_times": self.has_times,
+            "log": None if self.log is None else self.log.pack(),
             "clock": self.clock.state(),
             "history": self.history.state() if self.models else None,
             "open_steps": self.clock.open_steps.state() if self.models else None,
@@ -405,6 +494,9 @@ cdef class ForecastSolver(TimedSolver):
 
     def restore(self, state):
         super().restore(state)
+        self.log = None if state["log"] is None else EventLog()
+        if self.log is not None:
+            self.log.unpack(state["log"], self.n_features)
         if self.has_times and not state["has_times"]:  # It was given a time column after learning.
             self.has_times, self.clock = False, Clock(1, self.settings.is_basic)
         self.clock.restore(state["clock"])

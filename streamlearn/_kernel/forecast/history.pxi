@@ -28,9 +28,8 @@ cdef struct HistoryEntry:
     double value  # The target, clipped if it is an outlier. Without a target, the expected value.
     double scale, n_outliers  # The mean absolute surprise, and the outliers in a row up to here.
     double levels[N_LEVELS]
-    Seasonal seasonals[N_CYCLES]
-    double holidays[N_HOLIDAYS]
     double jumps  # The sum of the lasting jumps. `value`, `levels` and `seasonals` are net of it.
+    Seasonal seasonals[N_CYCLES]  # Those of cycles that the series lacks are not stored.
 
 
 cdef struct FeatureLevels:  # A known feature, smoothed as the target's levels are.
@@ -38,32 +37,39 @@ cdef struct FeatureLevels:  # A known feature, smoothed as the target's levels a
 
 
 cdef struct HistoryExtent:
-    double latest, n_entries
+    double latest, n_steps
 
 
 cdef double[N_LEVELS] LEVEL_RATES = [0.3, 0.05, 0.005]
 cdef double SEASONAL_RATE = 0.15, HOLIDAY_RATE = 0.3, SCALE_RATE = 0.01
 cdef double PERSISTENCE = 0.9  # The part of a deviation from the seasonal value that lasts a step.
 cdef double OUTLIER_SCALES = 8
+cdef TimeIndex MAX_LATENESS = 7  # In steps: how far before the latest a compact history can serve.
 cdef TimeIndex[N_HOLIDAYS][2] DAYS_SINCE_HOLIDAY = [[365, 366], [364, 371]]
 
 
 @cython.final
 cdef class SeriesHistory(Stateful):
-    """It reaches far enough back to forecast `horizon` steps ahead. `cycles` are in steps."""
+    """It reaches far enough back to forecast `horizon` steps ahead. `cycles` are in steps.
+
+    After `make_compact` that holds only for the latest steps, and older ones keep only their holidays.
+    """
 
     tag = "history/2"
 
     cdef HistoryExtent* extent
-    cdef HistoryEntry* entries
+    cdef double* entries  # `entry_width` floats for each.
+    cdef double* holidays  # N_HOLIDAYS for each step: how far its day of the year has stood out.
     cdef double* lagged_features
     cdef double* feature_starts  # One more than the first index at which each was kept, or 0.
-    cdef FeatureLevels* feature_levels  # `length` for each feature in turn.
+    cdef FeatureLevels* feature_levels  # `max_entries` for each feature in turn.
     cdef OtherColumns columns
     cdef OpenSteps open_steps
     cdef bint is_basic
     cdef TimeIndex latest
-    cdef TimeIndex n_entries, length  # How many entries are allocated, and how many there will be.
+    cdef TimeIndex n_steps, length  # How many steps there is room for, and how many there will be.
+    cdef TimeIndex max_entries  # How many of those steps have an entry.
+    cdef Py_ssize_t entry_width
     cdef TimeIndex ring_start  # The latest index to use entry 0. Keeping it saves a division.
     cdef HistoryEntry empty
 
@@ -80,35 +86,47 @@ cdef class SeriesHistory(Stateful):
         for k, cycle in enumerate(cycles):
             self.cycles[k] = cycle
         longest_lag = 380 if self.has_holidays else self.longest_cycle() * 5 // 4 + 8
-        self.length = max(MAX_JUMP, self.longest_cycle()) + 2 * horizon + longest_lag
+        self.length = self.max_entries = max(MAX_JUMP, self.longest_cycle()) + 2 * horizon + longest_lag
+        n_unused = 0 if is_basic else N_CYCLES - self.n_cycles
+        self.entry_width = (sizeof(HistoryEntry) - n_unused * sizeof(Seasonal)) // sizeof(double)
         super().__init__()
         self.extent.latest = -1
 
+    cdef void make_compact(self, TimeIndex horizon, bint has_known) noexcept:
+        """Call this first. The lags reach back two horizons and a cycle, which daylight saving may stretch.
+
+        To learn the effects of known features, they are read again a horizon later.
+        """
+        cdef TimeIndex reach = (2 + has_known) * horizon + self.longest_cycle() * 5 // 4 + N_RECENT + 1
+        self.max_entries = min(MAX_LATENESS + reach, self.length)
+
     cdef dict array_sizes(self, Py_ssize_t n_features):
         n_smoothed = 0 if self.is_basic else min(n_features, N_LAGGED_FEATURES)
+        n_entries = min(self.n_steps, self.max_entries)
         return {
             "extent": sizeof(HistoryExtent) // sizeof(double),
-            "entries": self.n_entries * sizeof(HistoryEntry) // sizeof(double),
-            "lagged_features": self.n_entries * N_LAGGED_FEATURES if n_features else 0,
+            "entries": n_entries * self.entry_width,
+            "holidays": self.n_steps * N_HOLIDAYS * self.has_holidays,
+            "lagged_features": n_entries * N_LAGGED_FEATURES if n_features else 0,
             "feature_starts": n_smoothed,
-            "feature_levels": n_smoothed * self.length * sizeof(FeatureLevels) // sizeof(double),
+            "feature_levels": n_smoothed * self.max_entries * sizeof(FeatureLevels) // sizeof(double),
         }
 
     cdef int bind_arrays(self) except -1:
         self.extent = <HistoryExtent*>self.array("extent")
-        self.entries = <HistoryEntry*>self.array("entries")
+        self.entries, self.holidays = self.array("entries"), self.array("holidays")
         self.lagged_features = self.array("lagged_features")
         self.feature_starts = self.array("feature_starts")
         self.feature_levels = <FeatureLevels*>self.array("feature_levels")
         return 0
 
     def restore(self, state):
-        latest, n_entries = state["arrays"]["extent"]
-        if not (is_count(latest + 1, 2.0**52) and is_count(n_entries, self.length)):
+        latest, n_steps = state["arrays"]["extent"]
+        if not (is_count(latest + 1, 2.0**52) and is_count(n_steps, self.max_steps())):
             raise ValueError("a history cannot reach that far")
-        if n_entries < min(latest + 1, self.length):
+        if n_steps < min(latest + 1, self.max_steps()):
             raise ValueError("a history has lost entries")
-        self.n_entries = int(n_entries)
+        self.n_steps = int(n_steps)
         self.set_latest(int(latest))
         self.allocate(self.capacity)
         super().restore(state)
@@ -118,7 +136,7 @@ cdef class SeriesHistory(Stateful):
         cdef SeriesHistory copy = SeriesHistory(
             self.step, 0, cycles, self.yearly, self.columns, self.open_steps, self.is_basic
         )
-        copy.length, copy.n_entries = self.length, self.n_entries
+        copy.length, copy.max_entries, copy.n_steps = self.length, self.max_entries, self.n_steps
         copy.set_latest(self.latest)
         copy.first_day, copy.n_features = self.first_day, self.n_features
         copy.allocate(self.capacity)
@@ -129,15 +147,29 @@ cdef class SeriesHistory(Stateful):
 
     cdef inline HistoryEntry* at(self, TimeIndex t) noexcept nogil:
         """An index outside the buffer gives an entry that has seen nothing."""
-        if t < 0 or not 0 <= self.latest - t < self.length:
+        if t < 0 or not 0 <= self.latest - t < self.max_entries:
             return &self.empty
-        return self.entries + self.position_of(t)
+        return <HistoryEntry*>(self.entries + self.position_of(t) * self.entry_width)
+
+    cdef inline double* holidays_at(self, TimeIndex t) noexcept nogil:
+        return self.holidays + t % self.length * N_HOLIDAYS
+
+    cdef inline TimeIndex max_steps(self) noexcept nogil:
+        return self.length if self.has_holidays else self.max_entries
+
+    cdef inline bint is_whole(self) noexcept nogil:
+        """Return whether it still has every entry that it would have if it were not compact."""
+        return self.latest < self.max_entries or self.max_entries == self.length
+
+    cdef inline bint can_serve(self, TimeIndex t) noexcept nogil:
+        """Return whether it has all that it takes to forecast and to learn this index."""
+        return self.latest - t <= MAX_LATENESS or self.max_entries == self.length
 
     cdef inline double* features_at(self, TimeIndex t) noexcept nogil:
         return self.lagged_features + self.position_of(t) * N_LAGGED_FEATURES
 
     cdef inline FeatureLevels* levels_at(self, Py_ssize_t feature, TimeIndex t) noexcept nogil:
-        return self.feature_levels + feature * self.length + self.position_of(t)
+        return self.feature_levels + feature * self.max_entries + self.position_of(t)
 
     cdef inline Py_ssize_t n_smoothed(self) noexcept nogil:
         return 0 if self.is_basic else min(self.n_features, N_LAGGED_FEATURES)
@@ -147,10 +179,10 @@ cdef class SeriesHistory(Stateful):
         return self.at(t).seen > 0 and (self.is_basic or 0 < self.feature_starts[feature] <= t + 1)
 
     cdef inline TimeIndex position_of(self, TimeIndex t) noexcept nogil:
-        return t - self.ring_start + (self.length if t < self.ring_start else 0)
+        return t - self.ring_start + (self.max_entries if t < self.ring_start else 0)
 
     cdef inline void set_latest(self, TimeIndex t) noexcept nogil:
-        self.latest, self.ring_start = t, t - max(t, 0) % self.length
+        self.latest, self.ring_start = t, t - max(t, 0) % self.max_entries
 
     cdef inline TimeIndex longest_cycle(self) noexcept nogil:
         return self.cycles[self.n_cycles - 1] if self.n_cycles else 1
@@ -159,19 +191,20 @@ cdef class SeriesHistory(Stateful):
 
     cdef int extend_to(self, TimeIndex t, double offset) except -1 nogil:
         """Add entries without targets up to this index."""
-        if self.n_entries <= t and self.n_entries < self.length:
+        if self.n_steps <= t and self.n_steps < self.max_steps():
             with gil:
-                self.n_entries = min(t * 9 // 8 + 16, self.length)
+                self.n_steps = min(t * 9 // 8 + 16, self.max_steps())
                 self.allocate(self.capacity)
+        cdef HistoryEntry* entry
         cdef size_t features_size = N_LAGGED_FEATURES * sizeof(double)
         while self.latest < t:
             self.set_latest(self.latest + 1)
-            self.at(self.latest)[0] = self.empty
-            self.at(self.latest).offset = offset
+            entry = self.at(self.latest)
+            entry.total, entry.count, entry.offset = 0, 0, offset
             if self.n_features and self.latest:
                 memcpy(self.features_at(self.latest), self.features_at(self.latest - 1), features_size)
             self.recompute(self.latest)
-        self.extent[0] = HistoryExtent(self.latest, self.n_entries)
+        self.extent[0] = HistoryExtent(self.latest, self.n_steps)
         return 0
 
     cdef void add_targets(self, TimeIndex t, double total, double count, Row row) noexcept nogil:
@@ -204,8 +237,9 @@ cdef class SeriesHistory(Stateful):
         cdef const HistoryEntry* before = self.at(t - 1)
         cdef double total = entry.total, count = entry.count, offset = entry.offset, y, error, rise
         cdef Seasonal* seasonal
+        cdef double* holidays = self.holidays_at(t) if self.has_holidays else NULL
         cdef int k
-        entry[0] = before[0]
+        memcpy(entry, before, sizeof(HistoryEntry) - N_CYCLES * sizeof(Seasonal))
         entry.total, entry.count, entry.offset = total, count, offset
         for k in range(self.n_cycles):
             seasonal = entry.seasonals + k
@@ -215,7 +249,7 @@ cdef class SeriesHistory(Stateful):
         cdef double expected = seasonal_value(entry, k)
         entry.value = expected + PERSISTENCE * (before.value - seasonal_value(before, k))
         for k in range(N_HOLIDAYS if self.has_holidays else 0):
-            entry.holidays[k] = self.holiday_effect(t, k, t - 1)
+            holidays[k] = self.holiday_effect(t, k, t - 1)
         self.smooth_features(t)
         if not count:
             return
@@ -238,8 +272,8 @@ cdef class SeriesHistory(Stateful):
             seasonal.level += rise
             seasonal.effect += (error - rise) * maximum(SEASONAL_RATE, 1 / seasonal.count)
             seasonal.last = y
-        for k in range(N_HOLIDAYS if self.has_holidays and entry.seasonals[0].count > 2 else 0):
-            entry.holidays[k] += (y - expected - entry.holidays[k]) * HOLIDAY_RATE
+        for k in range(N_HOLIDAYS if self.has_holidays and self.n_cycles and entry.seasonals[0].count > 2 else 0):
+            holidays[k] += (y - expected - holidays[k]) * HOLIDAY_RATE
 
     cdef void smooth_features(self, TimeIndex t) noexcept nogil:
         cdef FeatureLevels* levels
@@ -314,9 +348,7 @@ cdef class SeriesHistory(Stateful):
 
     cdef void forget_holidays(self) noexcept nogil:
         """Call this when the entries no longer match their dates."""
-        cdef TimeIndex i
-        for i in range(self.n_entries):
-            memset(self.entries[i].holidays, 0, N_HOLIDAYS * sizeof(double))
+        memset(self.holidays, 0, self.n_steps * N_HOLIDAYS * self.has_holidays * sizeof(double))
 
     # Reading
 
@@ -344,7 +376,8 @@ cdef class SeriesHistory(Stateful):
             if self.open_steps.is_closed(grid):
                 return 0
             lag = t - <TimeIndex>self.open_steps.index_of(grid)
-        return self.at(t - lag).holidays[kind] if t - lag <= known else 0
+        t -= lag
+        return self.holidays_at(t)[kind] if max(0, self.latest - self.length + 1) <= t <= min(known, self.latest) else 0
 
     cdef inline double day_at(self, TimeIndex t) noexcept nogil:
         """Return an index's date, in days since 1970."""

@@ -46,6 +46,11 @@ cdef inline double small_power(double base, int exponent) noexcept nogil:
 
 @cython.final
 cdef class HorizonModel(Stateful):
+    """Its features are the terms after the lag terms.
+
+    A term gets a slot in the solver when it is first learned, as most series use few of them.
+    """
+
     tag = "horizon-model/1"
 
     cdef TimeIndex steps
@@ -54,34 +59,34 @@ cdef class HorizonModel(Stateful):
     cdef bint is_quantile, is_basic
     cdef IntervalEstimator estimator
     cdef Combination* combination
+    cdef double* slots  # By term: one more than its slot, or 0.
     cdef EventQueue queue
     cdef KnownEffects effects  # Or None, while no feature is known.
 
     # These describe the last forecast.
-    cdef Row row
+    cdef Row row  # By term.
+    cdef Row solver_row  # By slot.
     cdef OriginSummary origin
     cdef ForecastExample example
 
     def __init__(self, steps, Solver solver not None, coverage, Loss loss not None, is_basic):
         self.steps, self.solver, self.estimator = steps, solver, IntervalEstimator(coverage)
         self.is_basic, self.estimator.adapts_early = is_basic, not is_basic
-        self.queue, self.row, self.loss = EventQueue(), Row(), loss
+        self.queue, self.row, self.solver_row, self.loss = EventQueue(), Row(), Row(), loss
         self.is_quantile = loss.metric == "pinball"
         super().__init__()
         self.combination.weights[1] = 1  # Start with the last target.
 
     cdef dict array_sizes(self, Py_ssize_t n_features):
-        return {"combination": sizeof(Combination) // sizeof(double)}
+        return {"combination": sizeof(Combination) // sizeof(double), "slots": N_LAG_TERMS + n_features}
 
     cdef int bind_arrays(self) except -1:
-        self.combination = <Combination*>self.array("combination")
-        return 0
+        self.combination, self.slots = <Combination*>self.array("combination"), self.array("slots")
+        return self.row.reserve(N_LAG_TERMS + self.capacity)
 
-    cdef int resize(self, Py_ssize_t n_features) except -1:
-        """The solver grows only when it learns a term, as most series use few of them."""
-        self.n_features = n_features
-        self.solver.resize(min(self.solver.n_features, N_LAG_TERMS + n_features))
-        return self.row.reserve(N_LAG_TERMS + n_features)
+    cdef bint is_valid(self) except -1:
+        slots = self.view("slots")
+        return np.array_equal(np.sort(slots[slots != 0]), np.arange(self.solver.n_features) + 1)
 
     cdef int resize_effects(self, Py_ssize_t n_features) except -1:
         if n_features and self.effects is None:
@@ -97,7 +102,8 @@ cdef class HorizonModel(Stateful):
         if self.loss.has_log_link:
             forecasts[0] = self.forecast_by_ratio()
         else:
-            forecasts[0] = example.origin_value + self.score_row()
+            self.fill_solver_row()
+            forecasts[0] = example.origin_value + self.solver.score(self.solver_row)
         # Extreme lags give an extreme forecast. Only a feature may justify a record change.
         if self.origin.is_outlier or not self.has_features():
             forecasts[0] = clip(forecasts[0], last - max_change, last + max_change)
@@ -123,16 +129,25 @@ cdef class HorizonModel(Stateful):
         for i in range(self.row.count):
             if self.row.entries[i].slot < YEAR_TERMS:
                 self.row.entries[i].value = asinh(self.row.entries[i].value / level)
-        return level * self.score_row()
+        self.fill_solver_row()
+        return level * self.solver.score(self.solver_row)
 
-    cdef double score_row(self) noexcept nogil:
-        """Leave out the terms that the solver has not met, and so has no room for."""
-        cdef Py_ssize_t count = self.row.count
-        while self.row.count and self.row.entries[self.row.count - 1].slot >= self.solver.n_features:
-            self.row.count -= 1
-        cdef double z = self.solver.score(self.row)
-        self.row.count = count
-        return z
+    cdef inline Py_ssize_t slot_of(self, Py_ssize_t term) noexcept nogil:
+        """Return −1 for a term that the solver has not met."""
+        return <Py_ssize_t>self.slots[term] - 1
+
+    cdef void fill_solver_row(self) noexcept nogil:
+        cdef Entry* entries = self.solver_row.entries
+        cdef Py_ssize_t i, slot, count = 0
+        cdef bint is_sorted = True
+        for i in range(self.row.count):
+            if (slot := self.slot_of(self.row.entries[i].slot)) >= 0:
+                is_sorted &= not count or entries[count - 1].slot < slot
+                entries[count] = Entry(slot, self.row.entries[i].value)
+                count += 1
+        self.solver_row.count = count
+        if not is_sorted:
+            self.solver_row.sort()
 
     cdef inline bint has_features(self) noexcept nogil:
         """Return whether the last row has more than lag terms."""
@@ -161,21 +176,32 @@ cdef class HorizonModel(Stateful):
         """Learn the targets that a forecast for index t may know. Stop if the solver diverges."""
         while self.queue.oldest and self.queue.oldest.time + self.steps <= t:
             if not self.spans_jump(history, <TimeIndex>self.queue.oldest.time):
-                self.make_room(self.queue.oldest)
+                self.add_slots(self.queue.oldest)
                 self.learn(history, self.queue.oldest)
             if self.solver.diverged:
                 break
             self.queue.remove(self.queue.oldest)
         return 0
 
-    cdef inline int make_room(self, QueuedEvent* queued) except -1 nogil:
-        cdef Py_ssize_t needed = entries_of(queued)[queued.n_entries - 1].slot + 1 if queued.n_entries else 0
-        if needed > self.solver.n_features:
+    cdef inline int add_slots(self, QueuedEvent* queued) except -1 nogil:
+        cdef const Entry* entries = entries_of(queued)
+        cdef Py_ssize_t i, n_slots = self.solver.n_features, n_new = 0
+        for i in range(queued.n_entries):
+            n_new += not self.slots[entries[i].slot]
+        if n_new:
             with gil:
-                if self.solver.capacity < needed <= N_LAG_TERMS:  # `resize` would leave room to spare.
-                    self.solver.allocate(needed)
-                self.solver.resize(needed)
+                self.resize_solver(n_slots + n_new)
+            for i in range(queued.n_entries):
+                if not self.slots[entries[i].slot]:
+                    n_slots += 1
+                    self.slots[entries[i].slot] = n_slots
         return 0
+
+    cdef int resize_solver(self, Py_ssize_t n_slots) except -1:
+        self.solver_row.reserve(n_slots)
+        if self.solver.capacity < n_slots <= N_LAG_TERMS:  # `resize` would leave room to spare.
+            self.solver.allocate(n_slots)
+        return self.solver.resize(n_slots)
 
     cdef inline bint spans_jump(self, SeriesHistory history, TimeIndex t) noexcept nogil:
         """The error of a forecast from before a lasting jump says nothing about later ones."""
@@ -189,8 +215,9 @@ cdef class HorizonModel(Stateful):
                 return
             y, sample_weight = example.y / level, sample_weight * pow(level, 2 - self.loss.variance_power)
         self.queue.copy_row(queued, self.row)
+        self.fill_solver_row()
         self.solver.clipped = False
-        learn_row(self.solver, self.row, y, sample_weight, scores_for(self.solver, queued))
+        learn_row(self.solver, self.solver_row, y, sample_weight, scores_for(self.solver, queued))
         if self.solver.clipped and not self.has_features():
             self.solver.not_learned = False  # The outlier was in a lag, and not in the user's data.
         if not self.solver.diverged:
@@ -244,17 +271,26 @@ cdef class HorizonModel(Stateful):
     cdef inline double loss_of(self, double y, double forecast) noexcept nogil:
         return clip(fabs(y - forecast) / self.combination.unit, 1e-70, 1e70) ** 2
 
+    # Reports
+
+    cdef double weight(self, Py_ssize_t term) noexcept nogil:
+        return self.solver.weight(self.slot_of(term), 0) if self.slots[term] else 0
+
+    cdef list term_stds(self):
+        """Return each term's standard deviation, or None if the solver does not keep them."""
+        if (stds := self.solver.feature_stds()) is None:
+            return None
+        return [stds[self.slot_of(term)] if self.slots[term] else 0.0 for term in range(N_LAG_TERMS + self.n_features)]
+
     # State
 
     def state(self):
-        parts = {"n_terms": self.solver.n_features, "solver": self.solver.state(), "interval": self.estimator.state()}
+        parts = {"solver": self.solver.state(), "interval": self.estimator.state()}
         return super().state() | parts | {"queue": self.queue.pack(), "effects": self.effects and self.effects.state()}
 
     def restore(self, state):
+        self.resize_solver(np.count_nonzero(state["arrays"]["slots"]))
         super().restore(state)
-        if not is_count(state["n_terms"], N_LAG_TERMS + self.n_features):
-            raise ValueError("a solver has too many terms")
-        self.solver.resize(state["n_terms"])
         self.solver.restore(state["solver"])
         self.estimator.restore(state["interval"])
         if self.effects is not None:

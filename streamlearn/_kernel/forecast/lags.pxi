@@ -77,7 +77,7 @@ cdef void build_lag_row(
         if entry.last - entry.jumps != entry.value:
             row.push(0 if entry.count else 1, entry.last - entry.jumps - entry.value)
         for i in range(N_RECENT):
-            add_difference(row, 2 + i, history.at(origin - 1 - i), entry)
+            add_difference(history, row, 2 + i, history.at(origin - 1 - i), entry)
         for i in range(N_LEVELS):
             row.push(2 + N_RECENT + i, entry.levels[i] - entry.value)
         for i in range(history.n_cycles):
@@ -92,11 +92,16 @@ cdef void build_lag_row(
         history.columns.add_terms(t, origin, event, row, N_LAG_TERMS)
 
 
+cdef inline void add_lag(SeriesHistory history, Row row, Py_ssize_t slot, double value, bint exists) noexcept nogil:
+    """A lag from before the series began is 0, as a missing one would cost the solver an indicator."""
+    if exists or not history.is_basic:
+        row.push(slot, value if exists else 0)
+
+
 cdef inline void add_difference(
-    Row row, Py_ssize_t slot, const HistoryEntry* left, const HistoryEntry* right
+    SeriesHistory history, Row row, Py_ssize_t slot, const HistoryEntry* left, const HistoryEntry* right
 ) noexcept nogil:
-    if left.seen and right.seen:
-        row.push(slot, left.value - right.value)
+    add_lag(history, row, slot, left.value - right.value, left.seen > 0 and right.seen > 0)
 
 
 cdef void add_cycle_terms(
@@ -117,16 +122,19 @@ cdef void add_cycle_terms(
     cdef Py_ssize_t first = CYCLE_TERMS + k * TERMS_PER_CYCLE
     cdef double expected = latest.seasonals[k].level + seasonal.effect
     cdef double change = seasonal.effect - latest.seasonals[k].effect
+    cdef bint has_change = past < origin or history.is_basic  # Over whole cycles, two terms are always 0.
+    if has_change:
+        add_difference(history, row, first, past_target, latest)
+    add_difference(history, row, first + 1, past_target, past_origin)
+    add_difference(history, row, first + 2, history.at(past - 1), past_target)
+    add_difference(history, row, first + 3, history.at(past - steps - 1), past_origin)
+    if past < origin:
+        add_difference(history, row, first + 4, history.at(past + 1), past_target)
+    add_lag(history, row, first + 5, expected - latest.value, past_target.seen > 0)
+    if has_change:
+        add_lag(history, row, first + 6, change, past_target.seen > 0)
     if not past_target.seen:
         return
-    add_difference(row, first, past_target, latest)
-    add_difference(row, first + 1, past_target, past_origin)
-    add_difference(row, first + 2, history.at(past - 1), past_target)
-    add_difference(row, first + 3, history.at(past - steps - 1), past_origin)
-    if past < origin:
-        add_difference(row, first + 4, history.at(past + 1), past_target)
-    row.push(first + 5, expected - latest.value)
-    row.push(first + 6, change)
 
     # The longer cycle overwrites the shorter one's naive forecasts, except for the last.
     if seasonal.count:

@@ -14,14 +14,15 @@ cdef class MultiStepForecast:
     """The model must not learn while this is in use. Its steps begin after `n_zeros` targets of 0."""
 
     cdef Model model
-    cdef ForecastSolver solver
+    cdef ForecastSolver solver, full
     cdef SeriesHistory history
     cdef list results  # For each step so far: the forecast, and the interval's ends.
 
     def __init__(self, Model model not None, TimeIndex n_zeros=0):
         self.model, self.solver, self.results = model, <ForecastSolver?>model.solver, []
-        if self.solver.models:
-            self.history = self.solver.history.copy()
+        self.full = full_form(self.solver)
+        if self.full.models:
+            self.history = self.full.history.copy()
             self.history.add_zeros(self.history.latest + n_zeros, self.history.at(self.history.latest).offset)
 
     def for_row(self, Row row not None):
@@ -42,7 +43,7 @@ cdef class MultiStepForecast:
         if self.history is None:  # There has been only one time, so repeat its target.
             first = self.solver.clock.first_times[0]
             return (first.total / (first.count or 1),) * 3
-        if not 0 < steps <= self.solver.main.steps + MAX_STEPS_PAST_HORIZON:
+        if not 0 < steps <= self.full.main.steps + MAX_STEPS_PAST_HORIZON:
             return self.solver.score(row), self.solver.interval_ends[0], self.solver.interval_ends[1]
         cdef double offset = self.solver.timestamp.offset
         if isnan(self.solver.timestamp.time):
@@ -54,11 +55,12 @@ cdef class MultiStepForecast:
     cdef int add_step(self, Row row, double offset) except -1:
         cdef TimeIndex steps = len(self.results) + 1, t = self.history.latest + 1
         cdef HorizonModel model, near = None, far = None
-        for model in self.solver.models:
+        for model in self.full.models:
             if model.steps <= steps and (near is None or model.estimator.stats.count):
                 near = model
             elif far is None and model.estimator.stats.count:
                 far = model
+        near.solver.long_run = self.solver.long_run
         cdef double z = near.forecast(self.history, t, row, offset), growth, fraction
         cdef Interval narrow, wide
         near.estimator.predict(z, &narrow)

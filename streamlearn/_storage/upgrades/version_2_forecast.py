@@ -4,7 +4,9 @@ import numpy as np
 
 from streamlearn._storage import State
 
-ENTRY_WIDTH = 23  # The floats of a step in the history. One more now holds the lasting jumps.
+ENTRY_WIDTH = 23  # The floats of a step in the history.
+SEASONALS, HOLIDAYS = 13, 21  # Where those began. Lasting jumps now come before the former.
+DAY = 86400
 N_LAG_TERMS = 50
 
 
@@ -17,17 +19,25 @@ def settings(own: State) -> State:
     return {**own["settings"], "known": known, "basic_forecast": True}
 
 
-def completed(solver: State, n_features: int) -> State:
+def completed(solver: State, n_features: int, settings: State) -> State:
     clock, history, nothing = solver["clock"], solver["history"], np.empty(0)
-    solver = solver | {"clock": clock | {"arrays": clock["arrays"] | {"notes": np.zeros(3)}}}
+    noted = clock | {"arrays": clock["arrays"] | {"notes": np.zeros(3)}}
+    solver = solver | {"clock": noted, "log": None}
     if not history:
         return solver
-    entries = np.pad(history["arrays"]["entries"].reshape(-1, ENTRY_WIDTH), [(0, 0), (0, 1)])
-    arrays = {"entries": entries.ravel(), "feature_starts": nothing, "feature_levels": nothing}
+    entries = history["arrays"]["entries"].reshape(-1, ENTRY_WIDTH)
+    has_holidays = clock["arrays"]["now"][0] == DAY and not settings.get("cycle")
+    arrays = {
+        "entries": np.insert(entries[:, :HOLIDAYS], SEASONALS, 0, axis=1).ravel(),
+        "holidays": entries[:, HOLIDAYS:].ravel() if has_holidays else nothing,
+        "feature_starts": nothing,
+        "feature_levels": nothing,
+    }
     always_open = {"now": np.zeros(8), "counts": np.zeros(1), "closed": np.zeros(1)}
+    slots = {"slots": np.arange(1.0, N_LAG_TERMS + n_features + 1)}
     return solver | {
         "history": history | {"arrays": history["arrays"] | arrays},
         "open_steps": {"tag": "open-steps/1", "arrays": always_open},
         "rows": nothing,
-        "horizons": [each | {"n_terms": N_LAG_TERMS + n_features} for each in solver["horizons"]],
+        "horizons": [each | {"arrays": each["arrays"] | slots} for each in solver["horizons"]],
     }

@@ -66,7 +66,7 @@ def _model(old: State, settings: State) -> State:
     # A named positive label has class 1 reserved for it, whether or not it has been seen.
     n_classes = max(2, len(codes) + (settings.get("positive") is not None and 1 not in codes))
     if head["tag"] == "forecast/1":
-        solver = version_2_forecast.completed(_forecast(head), len(old["features"]))
+        solver = version_2_forecast.completed(_forecast(head), len(old["features"]), settings)
     elif head["tag"] == "banded/1":
         inner = version_2_solvers.solver(head["inner"], n_classes)
         solver = {"tag": "with-interval/1", "inner": inner, "interval": _interval(head["band"])}
