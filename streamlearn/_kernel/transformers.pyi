@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from typing import final
 
 from streamlearn._kernel.features import Transformer
@@ -9,8 +10,8 @@ class Words(Transformer):
     def __init__(self, column: str) -> None: ...
 
 @final
-class Cross(Transformer):
-    def __init__(self, columns: tuple[str, ...]) -> None: ...
+class Crosses(Transformer):
+    def __init__(self, crosses: Iterable[tuple[str, ...]]) -> None: ...
 
 @final
 class Hashing(Transformer):

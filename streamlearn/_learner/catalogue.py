@@ -10,7 +10,7 @@ from streamlearn._kernel.exact import Exact
 from streamlearn._kernel.exposure import Exposure
 from streamlearn._kernel.features import Transformer
 from streamlearn._kernel.solver import Solver
-from streamlearn._kernel.transformers import Cross, Hashing, Words
+from streamlearn._kernel.transformers import Crosses, Hashing, Words
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.probabilities import ProbabilisticClassification
 from streamlearn._learner.regression import task_for
@@ -119,7 +119,7 @@ MODELS = {
 TRANSFORMERS: list[Callable[[ModelConfig], list[Transformer]]] = [
     lambda config: [Exposure(config.exposure)] if config.exposure else [],
     lambda config: [Words(column) for column in config.text],
-    lambda config: [Cross(columns) for columns in crosses_in(config.cross)],
+    lambda config: [Crosses(crosses_in(config.cross))] if config.cross else [],
     lambda config: [Hashing(config.hash)] if config.hash else [],
 ]
 

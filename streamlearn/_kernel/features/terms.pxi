@@ -38,10 +38,10 @@ cdef class Terms:
             described.append((name, term.value, text))
         return described
 
-    cdef void sort(self, Py_ssize_t first) noexcept nogil:
-        """Sort the terms from this index on, so that the order of the input does not matter."""
-        if self.count - first > 1:
-            qsort(self.items + first, self.count - first, sizeof(Term), compare_terms)
+    cdef void sort(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
+        """Sort a range of the terms, so that the order of the input does not matter."""
+        if end - first > 1:
+            qsort(self.items + first, end - first, sizeof(Term), compare_terms)
 
 
 cdef class Transformer:

@@ -25,7 +25,7 @@ cdef class Hashing(Transformer):
                 term.id &= self.mask
                 terms.scratch.push(term)
         terms.count = kept
-        terms.scratch.sort(first)  # Then a sum rounds the same way in any column order.
+        terms.scratch.sort(first, terms.scratch.count)  # Then a sum rounds the same way in any column order.
         for i in range(first, terms.scratch.count):
             term = terms.scratch.items[i]
             if i > first and term.id == terms.scratch.items[i - 1].id:

@@ -128,7 +128,7 @@ cdef class Words(Transformer):
             last, start = id_append(column, id), word.start
             terms.push(Term(last, self.group, 1, <PyObject*>self, cell, start, False))
             word = next_word(text, word.rest)
-        terms.sort(first)
+        terms.sort(first, terms.count)
         last_kept = first - 1
         for i in range(first, terms.count):
             if i == first or terms.items[i].id != terms.items[last_kept].id:
