@@ -83,11 +83,11 @@ class KalmanFilter:
 
     def change_variables(self, j, onto, shift, factor):
         """Term j becomes (term j − shift · term `onto`) / factor. No prediction changes."""
-        change = np.eye(len(self.w))
-        change[onto, j], change[j, j] = shift, factor
-        self.w = change @ self.w
-        change[onto, j] *= max(j, onto) < self.expert.width
-        self.P = change @ self.P @ change.T
+        self.w[onto] += shift * self.w[j]
+        self.w[j] *= factor
+        for P in self.P, self.P.T:
+            P[onto] += shift * P[j] * (max(j, onto) < self.expert.width)
+            P[j] *= factor
 
     def change_prior(self, j, old, new):
         """A prior is an observation of a weight at 0. Return what it adds to the squared errors."""

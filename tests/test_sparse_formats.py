@@ -167,10 +167,11 @@ def test_a_resumed_run_goes_on_in_the_format_and_its_model_predicts():
 def test_listed_features_in_a_cycle_do_not_free_their_array():
     program = """
 import gc, numpy as np
-from streamlearn._kernel.features import FEATURE, Features
+from streamlearn._kernel.features import LISTED_FEATURE, Features
 
 names = {}
-names[0] = Features.listed(names, np.zeros(9, FEATURE)[1:], np.zeros(1, np.intp))
+groups, starts = np.zeros(8, np.uint64), np.zeros(1, np.intp)
+names[0] = Features.listed(names, np.zeros(9, LISTED_FEATURE)[1:], groups, starts)
 del names
 gc.collect()
 """

@@ -37,7 +37,7 @@ class MiniBatch:
             if labels:
                 rollback.callback(labels.restore, labels.state())
             self._adopt_categorical_columns()
-            n_known = len(learner.model.names)
+            n_known = learner.model.n_features
             n_outputs, n_events = learner.task.outputs, learner.model.solver.events
             targets = self._codes(y, labels) if labels else self._numbers(y, "y")
             loop = self._loop(targets, self._numbers(sample_weight, "w"))
@@ -46,7 +46,7 @@ class MiniBatch:
             rollback.pop_all()
             if n_outputs == 2 < learner.task.outputs:
                 learner.task.note_third_label(n_events + int(np.argmax(targets > 1)))
-            learner.reader.notice(learner.model.names[n_known:])
+            learner.reader.notice(learner.model.iter_names(n_known))
 
     def predict(self) -> PredictionBatch:
         with self._learner.adapter:
@@ -65,7 +65,7 @@ class MiniBatch:
         so it is enough to save the slots that the batch uses.
         """
         model, labels = self._learner.model, self._learner.task.labels
-        solver, n_features = model.solver, len(model.names)
+        solver, n_features = model.solver, model.n_features
         has_new_labels = len(model.label_codes) != len(labels.codes if labels else ())
         if n_features > COPY_COST * self.table.n_values and not has_new_labels:
             slots, n_unseen = loop.dry_run()
@@ -81,7 +81,7 @@ class MiniBatch:
                         model.truncate(n_features)
 
                     return roll_back
-        lists = {"features": list(model.names), "label_codes": list(model.label_codes)}
+        lists = {"features": model.names, "label_codes": list(model.label_codes)}
         return partial(self._learner.replace_model, lists | {"solver": deepcopy(solver.state())})
 
     def _check_column_names(self) -> None:
@@ -90,7 +90,7 @@ class MiniBatch:
         if numbered is None:
             return
         example = None
-        for name in chain(learner.model.names, learner.columns, learner.config.text):
+        for name in chain(learner.model.iter_names(), learner.columns, learner.config.text):
             if (kind := _is_numbered(name, learner.config.text)) == numbered:
                 return
             if example is None and kind is not None:
@@ -110,7 +110,8 @@ class MiniBatch:
         """A column that the model already knows as a number stays one."""
         learner, coded = self._learner, self.table.coded_columns()
         if coded := [name for name in coded if learner.reader.is_plain(name)]:
-            new = [str(name) for name in coded if name not in learner.model.names]
+            known = set(learner.model.iter_names())
+            new = [str(name) for name in coded if name not in known]
             categorical = (*learner.schema.categorical, *new)
             learner.set_schema(replace(learner.schema, categorical=categorical))
 

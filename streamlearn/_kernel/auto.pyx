@@ -14,20 +14,23 @@ tests/reference_auto.py is the same algorithm in plain numpy, and the easier one
 
 cimport cython
 
-from streamlearn._compiler cimport prefetch
 from streamlearn._kernel.kalman cimport (
-    INTERLEAVED, LANES, MAX_WIDTH, Estimate, Filter, Gain, SparseVector, change_prior, estimate_of,
-    interleaved_scores, reset, scale, score_variance, shift, update, variance_of, widen
+    INTERLEAVED, LANES, MAX_WIDTH, Estimate, Filter, Gain, SparseVector, add_to_batch, change_prior,
+    count_terms, diagonal_variance, estimate_of, interleaved_scores, learn_batch, reset, scale,
+    score_variance, shift, update, variance_of, widen
 )
 from streamlearn._kernel.losses cimport Derivatives, KalmanStep, Loss, n_scores_for
 from streamlearn._kernel.solver cimport (
-    Entry, Row, Solver, checked_realloc, clip, is_count, maximum, minimum, softmax
+    CACHE_LINE, Entry, Row, Solver, aligned, checked_realloc, clip, is_count, maximum, minimum, softmax
 )
 
-# Each class below extends the one before: Standardized, Expanded, FilterBank, Experts, Auto.
+# Each class below extends the one before: Standardized, CompactFeatures, Expanded, FilterBank,
+# Experts, Auto.
 include "auto/outliers.pxi"
 include "auto/shortcuts.pxi"
 include "auto/standardization.pxi"
+include "auto/compact.pxi"
+include "auto/compact_filters.pxi"
 include "auto/basis.pxi"
 include "auto/naive_bayes.pxi"
 include "auto/filters.pxi"
@@ -59,14 +62,12 @@ cdef class Auto(Experts):
     cdef int long_run_members, recent_members  # A bit for each expert in the mixture.
 
     def __init__(self, Loss loss not None, nonlinear=False):
-        cdef Py_ssize_t k
         super().__init__(loss, nonlinear)
         self.long_run_members = 1 << MEAN | 1 << NAIVE_BAYES if loss.is_classification else 0
         self.recent_members = 1 << MEAN | 1 << LAST | loss.is_classification << NAIVE_BAYES
         self.recent_members |= self.has_units() << LAST_RESIDUAL
-        for k in range(self.n_filters):
-            self.long_run_members |= (not self.drifts(k)) << k
-            self.recent_members |= 1 << k
+        self.long_run_members |= self.long_run_filters
+        self.recent_members |= self.all_filters
         start_mixture(&self.mixtures.long_run)
         start_mixture(&self.mixtures.recent)
         self.combine_mixtures()
@@ -74,9 +75,8 @@ cdef class Auto(Experts):
     # Predicting
 
     cdef double score(self, Row row) noexcept nogil:
-        if self.n_features > CACHED_FEATURES:
-            self.prefetch_row(row)
-        self.transform(row, True)
+        self.read(row)
+        self.transform(True)
         self.score_experts()
         self.mix_scores(self.weights_in_use(), self.expert_scores)
         return self.loss.output(self.scores, self.n_scores, self.outputs)
@@ -84,6 +84,11 @@ cdef class Auto(Experts):
     cdef double term_weight(self, Py_ssize_t term, Py_ssize_t class_index) noexcept nogil:
         cdef double[N_EXPERTS] weights
         self.weigh_term(term, class_index % self.n_scores, weights)
+        return mix(self.weights_in_use(), weights)
+
+    cdef double compact_weight(self, CompactFeature* feature, Py_ssize_t class_index) noexcept nogil:
+        cdef double[N_EXPERTS] weights
+        self.weigh_compact(feature, class_index % self.n_scores, weights)
         return mix(self.weights_in_use(), weights)
 
     cdef inline const double* weights_in_use(self) noexcept nogil:
@@ -108,8 +113,8 @@ cdef class Auto(Experts):
         y = clip(y, -HUGE, HUGE)
 
         self.limit_width(row)
-        sample_weight = self.observe(row, sample_weight)
-        self.update_bases(row)
+        sample_weight = self.observe_row(sample_weight)
+        self.update_bases()
         if self.not_learned:
             return prediction
         if self.targets.first.count:  # A regression, from its second event on.
@@ -118,12 +123,12 @@ cdef class Auto(Experts):
                 return prediction
 
         cdef double events = self.counts.events, share = self.mixtures.share
-        cdef bint skips_drifting = is_between_samples(events) and not share and has_usual_residuals(self.targets, size)
+        cdef bint is_steady = not share and has_usual_residuals(self.targets, size)
         # No expert could have predicted a class that it had never seen.
         cdef bint is_new_class = self.loss.is_classification and self.class_counts[<Py_ssize_t>y].events == 0
-        if trains_mixtures and not (skips_drifting or is_new_class):
+        if trains_mixtures and not (is_new_class or (is_steady and is_between_samples(events))):
             self.update_mixtures(y, sample_weight, expert_scores)
-        self.update_experts(row, y, sample_weight, skips_drifting, covariance_tolerance(events, share))
+        self.update_experts(y, sample_weight, is_steady, covariance_tolerance(events, share))
         self.counts.updates += self.loss.is_classification or y != prediction
         return prediction
 

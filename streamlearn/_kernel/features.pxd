@@ -86,7 +86,7 @@ cdef class Terms:
 
     cdef object name(self, const Term* term)
     cdef list describe(self, display_name)
-    cdef void sort(self, Py_ssize_t first) noexcept nogil
+    cdef void sort(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil
 
     cdef inline int reserve(self, Py_ssize_t capacity) except -1 nogil:
         if capacity > self.capacity:
@@ -118,6 +118,11 @@ cdef struct Feature:
     bint is_numeric
 
 
+cdef struct ListedFeature:  # Of a sparse format. It is small, as a second core has to fetch it.
+    Id id
+    double value
+
+
 cdef inline double number_at(const NumericColumn* column, Py_ssize_t r) noexcept nogil:
     return (<const double*>(column.start + r * column.stride))[0]
 
@@ -136,7 +141,11 @@ cdef class Features:
     cdef readonly object names
     cdef Feature* features
     cdef Py_ssize_t[::1] cell_starts  # Where each cell's features begin.
-    cdef readonly object listing  # For sparse formats, the array that `features` points into.
+    cdef Py_ssize_t longest_cell
+    # For sparse formats, in place of `features`: an array of each occurrence, and one of its group.
+    cdef readonly object listing, listed_groups
+    cdef const ListedFeature* listed_features
+    cdef const Id* group_ids
 
     cdef int gather(self, Py_ssize_t r, Terms terms) except -1 nogil
     cdef const double* dense_rows(

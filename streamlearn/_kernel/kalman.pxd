@@ -8,7 +8,7 @@ cdef enum:
 
 cdef struct Estimate:
     double mean
-    double variance  # Not used for a term in the full block.
+    double variance  # For a term in the full block, the sum of a·x that awaits `learn_batch`.
 
 
 cdef struct Filter:
@@ -17,6 +17,7 @@ cdef struct Filter:
     double* covariance  # The full block: a square matrix for the terms below `width`.
     double* deferred  # The share of variance that events have removed, but P does not show yet.
     Py_ssize_t width
+    Py_ssize_t n_inside  # How many terms the block holds. The rest of its width is zeros.
     bint is_full  # Whether the block is known to hold every term.
 
 
@@ -33,8 +34,11 @@ cdef struct Gain:  # What `score_variance` leaves for `update`, about the full b
 cdef void interleaved_scores(const Filter* first, SparseVector x, double* scores) noexcept nogil
 cdef double score_variance(const Filter* filter, SparseVector x, Gain* gain) noexcept nogil
 cdef void update(
-    Filter* filter, SparseVector x, const Gain* gain, double a, double b, double tolerance
+    Filter* filter, SparseVector x, const Gain* gain, double a, double b, double tolerance, double repeats
 ) noexcept nogil
+cdef double diagonal_variance(const Filter* filter, SparseVector x) noexcept nogil
+cdef void add_to_batch(Filter* filter, SparseVector x, double a, double b) noexcept nogil
+cdef void learn_batch(Filter* filter, double noise) noexcept nogil
 
 cdef void widen(Filter* filter, Py_ssize_t width) noexcept nogil
 cdef void reset(Filter* filter, Py_ssize_t term, double variance) noexcept nogil
@@ -51,3 +55,7 @@ cdef inline double* variance_of(const Filter* filter, Py_ssize_t term) noexcept 
     if term < filter.width:
         return filter.covariance + term * (filter.width + 1)
     return &estimate_of(filter, term).variance
+
+
+cdef inline void count_terms(Filter* filter, Py_ssize_t n_terms) noexcept nogil:
+    filter.n_inside, filter.is_full = min(n_terms, filter.width), n_terms <= filter.width

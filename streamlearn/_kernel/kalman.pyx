@@ -74,29 +74,44 @@ cdef void interleaved_scores(const Filter* first, SparseVector x, double* scores
 
 cdef double score_variance(const Filter* filter, SparseVector x, Gain* gain) noexcept nogil:
     """Return v, and fill in the gain."""
-    cdef Entry[MAX_WIDTH] inside
+    cdef Entry[MAX_WIDTH + 1] inside
     cdef SparseVector block = x if filter.is_full else SparseVector(&inside[0], 0)
-    cdef Entry entry
     cdef Py_ssize_t i
-    cdef double v = 0
-    for i in range(0 if filter.is_full else x.count):
-        entry = x.entries[i]
-        if entry.slot < filter.width:
-            inside[block.count] = entry
-            block.count += 1
-        else:
-            v += estimate_of(filter, entry.slot).variance * entry.value * entry.value
+    for i in range(0 if filter.is_full or not filter.width else x.count):
+        inside[block.count] = x.entries[i]
+        block.count += x.entries[i].slot < filter.width
     gain.v = 0
     if block.count:
         sum_rows(gain.g, filter.covariance, filter.width, block.entries, block.count)
         gain.v = dot_entries(gain.g, block.entries, block.count)
-    return gain.v + v
+    return gain.v + diagonal_variance(filter, x)
+
+
+cdef double diagonal_variance(const Filter* filter, SparseVector x) noexcept nogil:
+    """Return the part of v that is from the terms beyond the full block."""
+    cdef double v = 0
+    cdef Py_ssize_t i
+    for i in range(0 if filter.is_full else x.count):
+        if x.entries[i].slot >= filter.width:
+            v += estimate_of(filter, x.entries[i].slot).variance * x.entries[i].value * x.entries[i].value
+    return v
 
 
 cdef void update(
-    Filter* filter, SparseVector x, const Gain* gain, double a, double b, double tolerance
+    Filter* filter, SparseVector x, const Gain* gain, double a, double b, double tolerance, double repeats
 ) noexcept nogil:
-    """Update w and P. To save time, P may lag by the share `tolerance`. At 0 it is exact."""
+    """Update w and P. To save time, the full block may lag by the share `tolerance`. At 0 it is exact.
+
+    If the event changes that block little, it counts `repeats` times there.
+    """
+    cdef double share = b * gain.v
+    update_diagonal(filter, x, a, b)
+    if gain.v > 0:
+        share *= repeats if share * repeats < tolerance else 1
+        update_block(filter, gain.g, a, accumulate_downdate(filter, share, tolerance) / gain.v)
+
+
+cdef inline void update_diagonal(Filter* filter, SparseVector x, double a, double b) noexcept nogil:
     cdef Estimate* estimate
     cdef double g
     cdef Py_ssize_t i
@@ -106,8 +121,30 @@ cdef void update(
             g = estimate.variance * x.entries[i].value
             estimate.mean += a * g
             estimate.variance -= b * g * g
-    if gain.v > 0:
-        update_block(filter, gain.g, a, accumulate_downdate(filter, b * gain.v, tolerance) / gain.v)
+
+
+cdef void add_to_batch(Filter* filter, SparseVector x, double a, double b) noexcept nogil:
+    """As `update`, but the full block's P stays, and its weights wait for `learn_batch`."""
+    cdef Py_ssize_t i
+    update_diagonal(filter, x, a, b)
+    for i in range(x.count):
+        if x.entries[i].slot < filter.width:
+            estimate_of(filter, x.entries[i].slot).variance += a * x.entries[i].value
+
+
+cdef void learn_batch(Filter* filter, double noise) noexcept nogil:
+    """w ← w + P·Σ a·x. It is damped as one event would be, in case the batch was news after all."""
+    cdef Entry[MAX_WIDTH] sums
+    cdef Gain gain
+    cdef double v
+    cdef Py_ssize_t i, count = 0
+    for i in range(filter.n_inside):
+        if estimate_of(filter, i).variance and noise:
+            sums[count] = Entry(i, estimate_of(filter, i).variance / noise)
+            count += 1
+        estimate_of(filter, i).variance = 0
+    if count and (v := score_variance(filter, SparseVector(&sums[0], count), &gain)) > 0:
+        update_block(filter, gain.g, noise / (1 + v), 0)
 
 
 cdef inline double accumulate_downdate(Filter* filter, double share, double tolerance) noexcept nogil:
@@ -129,7 +166,7 @@ cdef inline void update_block(Filter* filter, const double* g, double a, double 
     cdef double[MAX_WIDTH] h  # P − h·hᵀ stays exactly symmetric.
     cdef double root
     cdef Py_ssize_t i
-    for i in range(filter.width):
+    for i in range(filter.n_inside):
         estimate_of(filter, i).mean += a * g[i]
     if b:
         root = sqrt(fabs(b))
@@ -157,7 +194,7 @@ cdef void reset(Filter* filter, Py_ssize_t term, double variance) noexcept nogil
     cdef Py_ssize_t i, width = filter.width
     for i in range(width if term < width else 0):
         filter.covariance[term * width + i] = filter.covariance[i * width + term] = 0
-    estimate_of(filter, term).mean = 0
+    estimate_of(filter, term)[0] = Estimate(0, 0)
     variance_of(filter, term)[0] = variance
 
 
@@ -190,6 +227,7 @@ cdef void scale(Filter* filter, Py_ssize_t term, double factor) noexcept nogil:
     if term >= width:
         estimate_of(filter, term).variance *= factor * factor
         return
+    estimate_of(filter, term).variance /= factor
     for i in range(width):
         filter.covariance[term * width + i] *= factor
         filter.covariance[i * width + term] *= factor
@@ -201,6 +239,7 @@ cdef void shift(Filter* filter, Py_ssize_t term, Py_ssize_t onto, double amount)
     cdef Py_ssize_t i, width = filter.width
     estimate_of(filter, onto).mean += amount * estimate_of(filter, term).mean
     if amount and term < width and onto < width:
+        estimate_of(filter, term).variance -= amount * estimate_of(filter, onto).variance
         for i in range(width):
             matrix[onto * width + i] += amount * matrix[term * width + i]
         for i in range(width):

@@ -5,27 +5,42 @@ from streamlearn._kernel.features cimport Id, Terms, Timestamp
 from streamlearn._kernel.solver cimport Entry, Row, Solver
 
 
+cdef enum:
+    SLOT_MASK = (1 << 21) - 1  # These bits hold 1 + any slot up to MAX_FEATURES.
+    BUCKET_SIZE = 8
+
+
 cdef struct Bucket:
-    Id id
-    Py_ssize_t slot  # Or −1, if the bucket is free.
+    Id entries[BUCKET_SIZE]  # The free ones are 0, and come last.
 
 
 @cython.final
 cdef class Vocabulary:
-    cdef list names  # By slot.
+    cdef object names  # By slot.
+    cdef Py_ssize_t size
+    cdef void* memory
     cdef Bucket* buckets
     cdef Id mask
 
     cdef int extend(self, list names) except -1
     cdef int truncate(self, Py_ssize_t size) except -1
-    cdef int rehash(self, Py_ssize_t count) except -1
+    cdef int rehash(self, Py_ssize_t n_buckets) except -1
+    cdef int insert(self, object name) except -1
 
-    cdef inline Bucket* find(self, Id id) noexcept nogil:
-        """Return the bucket that holds this id, or else the free one that would."""
-        cdef Id probe = id
-        while self.buckets[probe & self.mask].id != id and self.buckets[probe & self.mask].slot >= 0:
+    cdef inline Py_ssize_t find(self, Id id) noexcept nogil:
+        """Return the slot of an id, or −1. Taking the least of a bucket needs no branch."""
+        cdef Id least, probe = id, high_bits = id & ~<Id>SLOT_MASK
+        cdef const Bucket* bucket
+        cdef Py_ssize_t i
+        while True:
+            bucket, least = self.buckets + (probe & self.mask), SLOT_MASK
+            for i in range(BUCKET_SIZE):
+                least = min(least, (bucket.entries[i] ^ high_bits) - 1)
+            if least < SLOT_MASK:
+                return least
+            if not bucket.entries[BUCKET_SIZE - 1]:
+                return -1
             probe += 1
-        return self.buckets + (probe & self.mask)
 
 
 cdef class TimedSolver(Solver):

@@ -6,8 +6,8 @@ from libc.math cimport INFINITY, NAN, isnan
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from streamlearn._kernel.features cimport Features, Term, id_of
-from streamlearn._kernel.solver cimport checked_realloc, is_count
+from streamlearn._kernel.features cimport Feature, Features, Term, id_of
+from streamlearn._kernel.solver cimport aligned, checked_realloc, is_count
 
 import numpy as np
 
@@ -31,6 +31,7 @@ include "model/event_queue.pxi"
 include "model/pending_labels.pxi"
 include "model/key_activity.pxi"
 include "model/dict_adapter.pxi"
+include "model/known_rows.pxi"
 include "model/batch_loop.pxi"
 include "model/late_loops.pxi"
 include "model/join_loop.pxi"

@@ -126,6 +126,7 @@ cdef class SGD(Solver):
     cdef int bind_arrays(self) except -1:
         self.n_scores, self.n_outputs = n_scores_for(self.n_classes), self.loss.n_outputs(self.n_classes)
         self.weights, self.intercepts = self.array("weights 0"), self.array("intercepts")
+        self.slot_memory, self.slot_bytes = <char*>self.weights, sizeof(double)
         self.progress = <Progress*>self.array("progress")
         self.scores = <double*>checked_realloc(self.scores, 3 * self.n_classes * sizeof(double))
         self.residuals, self.outputs = self.scores + self.n_classes, self.scores + 2 * self.n_classes

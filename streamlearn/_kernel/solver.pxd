@@ -2,6 +2,10 @@ cimport cython
 from libc.math cimport exp
 
 
+cdef enum:
+    CACHE_LINE = 64  # In bytes.
+
+
 cdef struct Entry:
     Py_ssize_t slot  # The feature's index in its model.
     double value
@@ -13,6 +17,11 @@ cdef struct Counts:
 
 
 cdef void* checked_realloc(void* memory, size_t size) except NULL nogil
+
+
+cdef inline char* aligned(void* memory) noexcept nogil:
+    """Return the first start of a cache line at or after an address."""
+    return <char*>memory + (-<size_t>memory & CACHE_LINE - 1)
 
 
 @cython.final
@@ -58,6 +67,9 @@ cdef class Solver(Stateful):
     cdef readonly Py_ssize_t n_classes  # Two classes share one score. More have a score each.
     cdef bint accepts_dense  # Set this if rows are read only through `dot` and `add_scaled`.
     cdef readonly bint can_diverge  # Set this if `learn` may set `diverged`.
+    # Unless NULL, most of what a slot needs is at slot_memory + slot · slot_bytes. It is only prefetched.
+    cdef const char* slot_memory
+    cdef Py_ssize_t slot_bytes
     cdef public bint long_run  # Predict from the long-run weights, without a recent correction.
 
     # The solver sets these flags, and the caller reads and clears them.

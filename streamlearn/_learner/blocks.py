@@ -169,8 +169,8 @@ def _is_safe(learner: Learner, block: Block, y: Floats, keys: Codes, n_new: int)
         return False
     indices = [] if learner.pooled else np.unique(keys[keys >= 0]).tolist()
     known = [learner.keys.models[key] for key in indices]
-    widest = max(known, key=lambda model: len(model.names), default=learner.model)
-    solver, n_features = widest.solver, len(widest.names) + len(block.features.names)
+    widest = max(known, key=lambda model: model.n_features, default=learner.model)
+    solver, n_features = widest.solver, widest.n_features + len(block.features.names)
     limit = solver.max_value
     return (
         len(learner.keys.models) + n_new <= learner.keys.limit

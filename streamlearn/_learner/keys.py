@@ -67,7 +67,7 @@ class Keys:
 
     def add(self, key: str, model: Model | None = None) -> int:
         model = model or self._new_model()
-        self.features += len(model.names)
+        self.features += model.n_features
         return self._append(key, model)
 
     def _append(self, key: str, model: Model) -> int:
@@ -96,7 +96,7 @@ class Keys:
 
     def _clear(self, index: int) -> None:
         model = self._new_model()
-        self.features += len(model.names) - len(self.models[index].names)
+        self.features += model.n_features - self.models[index].n_features
         self.models[index] = model
 
     def past_limit(self, key: str) -> PastLimit:

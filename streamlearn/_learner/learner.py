@@ -126,7 +126,7 @@ class Learner:
         """Parse strings from now on, except in columns where the likes of `01234` are codes."""
         schema = overrides.apply(self.schema)
         if not schema.parse_strings:
-            coded, verbatim = coded_columns(self.model.names, schema)
+            coded, verbatim = coded_columns(list(self.model.iter_names()), schema)
             categorical = (*schema.categorical, *coded)
             schema = replace(schema, categorical=categorical, verbatim=verbatim)
         self.set_schema(replace(schema, parse_strings=True))

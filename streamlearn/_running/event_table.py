@@ -59,9 +59,9 @@ class EventTable:
         else:
             names, listing = [], features.listing[entries]
             _, firsts, codes = np.unique(listing["id"], return_index=True, return_inverse=True)
-            cells = Coded(
-                codes.astype(np.intc), [features.names[i] for i in entries[firsts].tolist()]
-            )
+            groups = features.listed_groups
+            distinct = [(features.names[i], int(groups[i])) for i in entries[firsts].tolist()]
+            cells = Coded(codes.astype(np.intc), distinct)
         roles = {name: getattr(block, name) for name in ("labels", "ids", "keys")}
         pickled = {name: _used(each).map(pickle.dumps) for name, each in roles.items() if each}
         matrix = np.stack(own, axis=1, dtype=float)
@@ -109,8 +109,9 @@ class EventTable:
                 self.columns, numbers[FEATURES:], cells.values, self.starts, cells.codes
             )
         else:
-            names = np.fromiter(cells.values, object, len(cells.values))[cells.codes]
-            features = Features.listed(names, self.listing, self.starts)
+            names = np.array([name for name, _ in cells.values], object)[cells.codes]
+            groups = np.array([group for _, group in cells.values], np.uint64)[cells.codes]
+            features = Features.listed(names, self.listing, groups, self.starts)
         roles = {name: each.map(pickle.loads) for name, each in self.roles.items()}
         lines = numbers[LINE].astype(np.intp)
         return Block(

@@ -10,9 +10,8 @@ import zlib
 from collections.abc import Iterator
 from io import BytesIO
 from itertools import chain
+from types import MappingProxyType
 from typing import BinaryIO
-
-import numpy as np
 
 from streamlearn._errors import CheckpointError
 from streamlearn._storage import VERSION, State, arrays, check_version, interpreting
@@ -74,9 +73,9 @@ def _compare(checksum: int, stated: object, origin: object) -> None:
 
 def _content(content: State) -> Iterator[bytes]:
     if "keyed" not in content:
-        return _value(content)
+        return _value(arrays.bundled(content))
     others = {name: value for name, value in content.items() if name != "keyed"}
-    return chain(_members(others), _keyed(content["keyed"]))
+    return chain(_members(arrays.bundled(others)), _keyed(content["keyed"]))
 
 
 def _keyed(models: Iterator[tuple[str, State]]) -> Iterator[bytes]:
@@ -97,7 +96,7 @@ def _value(value: object) -> Iterator[bytes]:
     if isinstance(value, dict):
         yield from _members(value)
         yield b"}"
-    elif isinstance(value, np.ndarray):
+    elif isinstance(value, MappingProxyType):
         yield from arrays.in_pieces(value)
     elif isinstance(value, Iterator):
         yield b"["

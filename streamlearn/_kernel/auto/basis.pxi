@@ -26,7 +26,7 @@ cdef inline double hinge_sign(Py_ssize_t knot) noexcept nogil:
     return -1 if knot == 0 else 1
 
 
-cdef class Expanded(Standardized):
+cdef class Expanded(CompactFeatures):
     cdef readonly bint nonlinear
     cdef Basis* bases  # In the order of the running statistics.
     cdef Py_ssize_t n_linear_terms  # Of the last row.
@@ -38,21 +38,21 @@ cdef class Expanded(Standardized):
     cdef inline Py_ssize_t n_bases(self) noexcept nogil:
         return min(<Py_ssize_t>self.dimensions.n_numeric, MAX_HINGED) if self.nonlinear else 0
 
-    cdef void transform(self, Row row, bint may_extrapolate) noexcept nogil:
+    cdef void transform(self, bint may_extrapolate) noexcept nogil:
         cdef double[MAX_HINGED] values  # A missing value is 0, and so are all its terms.
         cdef const Basis* basis
         cdef double value
         cdef Py_ssize_t i, j, k
-        Standardized.transform(self, row, may_extrapolate)
+        Standardized.transform(self, may_extrapolate)
         self.n_linear_terms = self.terms.count
         if not self.nonlinear:
             return
         for j in range(self.n_bases()):
             values[j] = 0
-        for i in range(row.count):
-            j = <Py_ssize_t>self.features[row.entries[i].slot].numeric - 1
+        for i in range(self.row.count):
+            j = <Py_ssize_t>self.features[self.row.entries[i].slot].numeric - 1
             if 0 <= j < MAX_HINGED:
-                value = clip(row.entries[i].value, self.stats[j].clip_low, self.stats[j].clip_high)
+                value = clip(self.row.entries[i].value, self.stats[j].clip_low, self.stats[j].clip_high)
                 values[j] = (value - self.bases[j].centre) * self.bases[j].inverse_scale
         for j in range(self.n_bases()):
             basis = self.bases + j
@@ -65,14 +65,14 @@ cdef class Expanded(Standardized):
                 self.terms.push(<Py_ssize_t>basis.products + k, values[j] * values[k])
 
     @cython.final
-    cdef void update_bases(self, Row row) noexcept nogil:
+    cdef void update_bases(self) noexcept nogil:
         """Give the row's numeric features their terms, and move those that have fallen behind."""
         cdef Py_ssize_t i, j, slot
-        for i in range(row.count if self.nonlinear else 0):
-            slot = row.entries[i].slot
+        for i in range(self.row.count if self.nonlinear else 0):
+            slot = self.row.entries[i].slot
             j = <Py_ssize_t>self.features[slot].numeric - 1
             if 0 <= j < MAX_HINGED and self.features[slot].count >= 2 * WINDOW:
-                self.update_basis(j, self.features[slot].inverse_scale, row.entries[i].value)
+                self.update_basis(j, self.features[slot].inverse_scale, self.row.entries[i].value)
 
     @cython.final
     cdef void update_basis(self, Py_ssize_t j, double inverse_scale, double value) noexcept nogil:
@@ -100,7 +100,11 @@ cdef class Expanded(Standardized):
     def basis_terms(self, Py_ssize_t class_index=0):
         cdef const Basis* basis
         cdef Py_ssize_t j, k
-        slots = {self.features[j].numeric - 1: j for j in range(self.n_features)} if self.nonlinear else {}
+        slots = {
+            self.feature_at(j).numeric - 1: j
+            for j in range(self.n_features if self.nonlinear else 0)
+            if self.feature_at(j)
+        }
         terms = []
         for j in range(self.n_bases()):
             basis = self.bases + j
@@ -124,15 +128,15 @@ cdef class Expanded(Standardized):
     cdef dict array_sizes(self, Py_ssize_t n_features):
         n_bases = min(self.stats_room(), MAX_HINGED) if self.nonlinear else 0
         sizes = {"bases": n_bases * sizeof(Basis) // sizeof(double)}
-        return Standardized.array_sizes(self, n_features) | sizes
+        return CompactFeatures.array_sizes(self, n_features) | sizes
 
     cdef int bind_arrays(self) except -1:
         self.bases = <Basis*>self.array("bases")
-        return Standardized.bind_arrays(self)
+        return CompactFeatures.bind_arrays(self)
 
     cdef list extra_terms(self):
         cdef Py_ssize_t j
-        terms = Standardized.extra_terms(self)
+        terms = CompactFeatures.extra_terms(self)
         for j in range(self.n_bases()):
             terms += [self.bases[j].hinges + k for k in range(KNOTS if self.bases[j].hinges else 0)]
             terms += [self.bases[j].products + k for k in range(j if self.bases[j].products else 0)]
@@ -140,4 +144,4 @@ cdef class Expanded(Standardized):
 
     cdef bint is_valid(self) except -1:
         unused = self.view("bases")[self.n_bases() * sizeof(Basis) // sizeof(double) :]
-        return Standardized.is_valid(self) and not unused.any()
+        return CompactFeatures.is_valid(self) and not unused.any()

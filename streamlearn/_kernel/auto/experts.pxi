@@ -1,8 +1,5 @@
 # Scores a row with every expert, and teaches them all: the Kalman filters and the baselines.
 
-# A feature's weight also drifts for the events that lack it, and faster, since each of many rare
-# categories may go its own way. Without the limit, a very rare one would remember nothing.
-cdef double DRIFT_WHEN_ABSENT = 4, MAX_DRIFT_FACTOR = 400
 # A weight is well known when it is this many standard errors from 0. Predictions then follow it
 # beyond the values seen so far, up to a number of scales at which a value is surely a glitch.
 cdef double MIN_T_TO_EXTRAPOLATE = 20, MAX_EXTRAPOLATION = 1000
@@ -21,7 +18,11 @@ cdef class Experts(FilterBank):
     cdef Row sparse_terms
     cdef double* filter_scores  # INTERLEAVED for each score, before the attenuation.
     cdef double* scores  # One for each score.
-    cdef double small_residual
+    cdef double small_residual, tolerance
+    cdef bint is_ordinary  # Whether the long-run filters may learn it as one of a batch.
+    cdef CompactStep step
+    cdef bint has_step
+    cdef int all_filters, long_run_filters  # A bit for each.
     cdef Derivatives at_prediction  # Only under a log link.
     cdef Py_ssize_t n_floats  # In the allocation that starts at `expert_scores`.
 
@@ -30,6 +31,8 @@ cdef class Experts(FilterBank):
         super().__init__(loss, nonlinear)
         self.view("attenuation")[:] = 1
         self.targets.unit = 1
+        self.all_filters = (1 << self.n_filters) - 1
+        self.long_run_filters = sum([1 << k for k in range(self.n_filters) if not self.drifts(k)])
 
     def __dealloc__(self):
         free(self.expert_scores)
@@ -47,6 +50,8 @@ cdef class Experts(FilterBank):
         cdef SparseVector x = SparseVector(self.terms.entries, self.terms.count)
         cdef double* filter_scores
         cdef Py_ssize_t i, score
+        cdef Evidence[CLASSES_AT_ONCE] evidence
+        memset(evidence, 0, sizeof(evidence))
         self.sparse_terms.count = 0
         for i in range(self.n_linear_terms if self.loss.is_classification else 0):
             if self.kinds[x.entries[i].slot] == SPARSE:
@@ -55,7 +60,11 @@ cdef class Experts(FilterBank):
         for score in range(self.n_scores):
             filter_scores = self.filter_scores + score * INTERLEAVED
             interleaved_scores(self.filter(score, 0), x, filter_scores)
-            self.fill_experts(score, filter_scores, 1, sparse, self.expert_scores + score * N_EXPERTS)
+            if self.compact.count:
+                add_compact_scores(self.compact, score, self.compact_unit[0], filter_scores)
+                if self.loss.is_classification and score % CLASSES_AT_ONCE == 0:
+                    find_compact_evidence(self.compact, self.first_count + score, evidence)
+            self.fill_experts(score, filter_scores, 1, sparse, evidence, self.expert_scores + score * N_EXPERTS)
         cdef bint trains_mixtures = self.counts.events >= WINDOW and not self.targets.last_was_skipped
         self.expert_scores[self.n_scores * N_EXPERTS] = trains_mixtures
 
@@ -64,14 +73,28 @@ cdef class Experts(FilterBank):
         """Fill in each expert's weight for a term: its score if that were 1, and all others 0."""
         cdef double[INTERLEAVED] filter_scores
         cdef Entry alone = Entry(term, 1)
+        cdef Evidence[CLASSES_AT_ONCE] evidence
+        memset(evidence, 0, sizeof(evidence))
         interleaved_scores(self.filter(score, 0), SparseVector(&alone, 1), filter_scores)
         cdef SparseVector sparse = SparseVector(&alone, self.kinds[term] == SPARSE)
-        self.fill_experts(score, filter_scores, term == 0, sparse, weights)
+        self.fill_experts(score, filter_scores, term == 0, sparse, evidence, weights)
+
+    @cython.final
+    cdef void weigh_compact(self, CompactFeature* feature, Py_ssize_t score, double* weights) noexcept nogil:
+        cdef double[INTERLEAVED] filter_scores = [0, 0, 0, 0]
+        cdef Evidence[CLASSES_AT_ONCE] evidence
+        cdef CompactTerm term
+        cdef CompactVector alone = CompactVector(&term, 1)
+        term.feature, term.value = feature, 1
+        if self.loss.is_classification:
+            find_compact_evidence(alone, self.first_count + score - score % CLASSES_AT_ONCE, evidence)
+        add_compact_scores(alone, score, self.compact_unit[0], filter_scores)
+        self.fill_experts(score, filter_scores, 0, SparseVector(NULL, 0), evidence, weights)
 
     @cython.final
     cdef inline void fill_experts(
         self, Py_ssize_t score, const double* filter_scores, double intercept, SparseVector sparse,
-        double* experts
+        const Evidence* compact, double* experts
     ) noexcept nogil:
         """Fill in every expert's score, for terms in which the intercept has the value `intercept`."""
         cdef const Targets* targets = self.targets
@@ -86,14 +109,21 @@ cdef class Experts(FilterBank):
             return
         cdef Py_ssize_t own = score if self.n_scores > 1 else 1
         cdef double log_prior = self.class_counts[own].log_prior
-        cdef double evidence = log_likelihood(self.class_counts[own], sparse, self.dimensions.n_terms)
+        cdef double evidence = self.evidence_for(own, sparse, compact)
         cdef double last = self.loss.link(targets.last == own) / 2
         if self.n_scores == 1:  # The one score is class 1's minus class 0's.
             log_prior -= self.class_counts[0].log_prior
-            evidence -= log_likelihood(self.class_counts[0], sparse, self.dimensions.n_terms)
+            evidence -= self.evidence_for(0, sparse, compact)
             last *= 2
         experts[MEAN], experts[LAST] = intercept * log_prior, intercept * last
         experts[LAST_RESIDUAL], experts[NAIVE_BAYES] = 0, experts[MEAN] + evidence
+
+    @cython.final
+    cdef inline double evidence_for(self, Py_ssize_t y, SparseVector sparse, const Evidence* compact) noexcept nogil:
+        cdef Evidence own = compact[y % CLASSES_AT_ONCE]
+        if not (sparse.count or own.length or own.logs):
+            return 0
+        return log_likelihood(self.class_counts[y], sparse, own, self.n_weights())
 
     @cython.final
     cdef double t_statistic(self, Py_ssize_t term) noexcept nogil:
@@ -116,77 +146,103 @@ cdef class Experts(FilterBank):
         cdef bint is_linear = self.has_units() and not self.nonlinear and is_warmed_up(self.targets)
         return is_linear and fabs(value) < MAX_EXTRAPOLATION and self.t_statistic(term) > MIN_T_TO_EXTRAPOLATE
 
-    @cython.final
-    cdef void prefetch_row(self, Row row) noexcept nogil:
-        """Ask for all that a row will need at once, rather than wait for each in turn."""
-        cdef Py_ssize_t i, term
-        for i in range(row.count):
-            prefetch(self.features + row.entries[i].slot)
-            prefetch(&self.features[row.entries[i].slot].numeric)
-        for i in range(row.count):
-            term = <Py_ssize_t>self.features[row.entries[i].slot].term
-            prefetch(estimate_of(self.filters, term))
-            if self.loss.is_classification:
-                prefetch(self.kinds + term)
-                prefetch(log_counts(self.class_counts[0]) + term)
-                prefetch(log_counts(self.class_counts[1]) + term)
-
     # Learning
 
     @cython.final
-    cdef void update_experts(
-        self, Row row, double y, double sample_weight, bint skips_drifting, double tolerance
-    ) noexcept nogil:
-        cdef double z, factor
-        cdef Py_ssize_t k
+    cdef void update_experts(self, double y, double sample_weight, bint is_steady, double tolerance) noexcept nogil:
+        """`is_steady` says that the recent correction is unused, and that the residuals are as usual."""
+        cdef double events = self.counts.events
+        cdef Py_ssize_t score, k, batch_size = batch_size_after(events, min(self.dimensions.n_terms, MAX_WIDTH))
         if not (self.loss.is_classification or self.targets.first.count):
             if self.loss.has_log_link:
                 self.start_log_link(y, sample_weight)
                 return
             self.start_regression(y)
+        self.is_ordinary = batch_size > 1 and is_steady and self.least_count >= WELL_KNOWN and not self.is_stale
         if self.is_stale:
-            self.transform(row, False)
+            self.transform(False)
             self.score_experts()
         self.targets.total_weight += sample_weight
-        self.small_residual = small_residual(self.counts.events, self.dimensions.n_terms, self.n_classes)
-        for k in range(self.n_filters):
-            if skips_drifting and self.drifts(k):
-                continue
-            if self.n_scores > 1:
-                self.update_one_vs_rest(row, k, <Py_ssize_t>y, sample_weight, tolerance)
-                continue
-            z, factor = self.filter_scores[k], 1
-            if self.loss.is_classification and not self.drifts(k):
-                factor = self.importance(0, k, self.loss.derivatives(y, z).residual)
-            if factor:
-                self.update_filter(row, 0, k, y, z, factor * sample_weight, tolerance)
+        self.small_residual, self.tolerance = small_residual(events, self.n_weights(), self.n_classes), tolerance
+        cdef int learners = self.long_run_filters if is_steady and is_between_samples(events) else self.all_filters
+        if self.n_scores == 1:
+            self.update_one_score(y, sample_weight, learners)
+        else:
+            self.update_one_vs_rest(<Py_ssize_t>y, sample_weight, learners)
+        for score in range(self.n_scores if batch_size > 1 and <Py_ssize_t>events & batch_size - 1 == 0 else 0):
+            for k in range(self.n_filters):
+                if not self.drifts(k):
+                    learn_batch(self.filter(score, k), 1 if self.loss.is_classification else self.targets.noise)
         if self.loss.is_classification:
             self.update_class_counts(<Py_ssize_t>y, sample_weight)
         else:
             self.update_targets(y, sample_weight)
 
     @cython.final
-    cdef inline void update_filter(
-        self, Row row, Py_ssize_t score, Py_ssize_t k, double y, double z, double sample_weight,
-        double tolerance
-    ) noexcept nogil:
+    cdef inline void update_one_score(self, double y, double sample_weight, int learners) noexcept nogil:
+        """`learners` has a bit for each filter that is to learn."""
+        cdef double z, factor
+        cdef Py_ssize_t k
+        for k in range(self.n_filters):
+            z, factor = self.filter_scores[k], learners >> k & 1
+            if self.loss.is_classification and not self.drifts(k):
+                factor = self.importance(0, k, self.loss.derivatives(y, z).residual)
+            if factor:
+                self.update_filter(0, k, y, z, factor * sample_weight)
+        self.finish_step(0)
+
+    @cython.final
+    cdef inline void start_step(self, Py_ssize_t score) noexcept nogil:
+        """The compact terms of a score's filters learn together, between this and `finish_step`."""
+        cdef double[INTERLEAVED] priors
+        cdef Py_ssize_t k
+        for k in range(INTERLEAVED):
+            priors[k] = self.prior_of_kind(k, SPARSE)
+        start_compact_step(self.compact, score, priors, &self.step)
+
+    @cython.final
+    cdef inline void finish_step(self, Py_ssize_t score) noexcept nogil:
+        cdef double largest = 0
+        cdef Py_ssize_t k
+        if not self.has_step:
+            return
+        for k in range(INTERLEAVED):
+            largest = maximum(largest, fabs(self.step.a[k]))
+        self.fit_compact_unit(largest)
+        for k in range(INTERLEAVED):
+            self.step.a[k] /= self.compact_unit[0] or 1
+        update_compact(self.compact, score, &self.step)
+        self.has_step = False
+
+    @cython.final
+    cdef void update_filter(self, Py_ssize_t score, Py_ssize_t k, double y, double z, double sample_weight) noexcept nogil:
         """One step of the Kalman filter: the drift, and then the update that the loss asks for."""
         cdef Filter* filter = self.filter(score, k)
         cdef SparseVector x = self.terms_for(k)
         cdef Gain gain
-        if self.drifts(k):
-            self.add_drift(row, filter, k, y, z, sample_weight)
-        cdef double v = score_variance(filter, x, &gain)
+        cdef bint may_batch = self.is_ordinary and not self.drifts(k)
+        cdef bint joins_batch = may_batch and is_between_samples(self.counts.events)
+        cdef double drift = self.add_drift(filter, k, y, z, sample_weight) if self.drifts(k) else 0
+        cdef double v = diagonal_variance(filter, x) if joins_batch else score_variance(filter, x, &gain)
         if not v >= 0:  # Rounding has spoiled P.
             self.reset_covariance(filter, k)
-            v = score_variance(filter, x, &gain)
+            v, joins_batch = score_variance(filter, x, &gain), False
+        if self.compact.count:
+            if not self.has_step:
+                self.start_step(score)
+            v += self.step.v[k] + drift * self.step.v_per_drift
         cdef double unit = self.targets.unit, offset = 0, information
         if self.loss.has_log_link and self.drifts(k):
             unit /= self.targets.noise * self.targets.noise
         elif self.loss.has_log_link:
-            offset = self.log_normal_offset(z, v, sample_weight * unit)
+            offset = self.log_normal_offset(z, v, sample_weight * unit) if v else 0
         cdef KalmanStep step = self.loss.kalman_step(y, z + offset, v, sample_weight * unit)
-        update(filter, x, &gain, step.step, step.downdate, tolerance)
+        if joins_batch:
+            add_to_batch(filter, x, step.step, step.downdate)
+        else:
+            update(filter, x, &gain, step.step, step.downdate, self.tolerance, PERIOD if may_batch else 1)
+        if self.compact.count:
+            self.step.drifts[k], self.step.a[k], self.step.b[k], self.has_step = drift, step.step, step.downdate, True
         if self.drifts(k) and (self.n_scores == 1 or y):
             self.attenuation[k] = self.loss.attenuation(v)
         if k == 0 and not self.loss.is_classification:
@@ -200,47 +256,42 @@ cdef class Experts(FilterBank):
             update_last(self.targets, self.loss, y, z + step.step * v)
 
     @cython.final
-    cdef void add_drift(
-        self, Row row, Filter* filter, Py_ssize_t k, double y, double z, double sample_weight
-    ) noexcept nogil:
+    cdef double add_drift(self, Filter* filter, Py_ssize_t k, double y, double z, double sample_weight) noexcept nogil:
         """A regression's filter drifts faster when its residual is large against the noise.
 
-        For the weights that is bounded, so a great jump is put down to the intercept.
+        For the weights that is bounded, so a great jump is put down to the intercept. Return the
+        drift of a weight that is always present.
         """
         cdef const Feature* feature
-        cdef double speed = 1, drift, absences
+        cdef double speed = 1, drift, spacing
         cdef Py_ssize_t i
         if self.targets.noise and self.has_units():
             speed = pearson_residual(self.loss.derivatives(y, z), sample_weight) / self.targets.noise
             speed = maximum(speed * speed, 1)
         variance_of(filter, 0)[0] += minimum(self.experts[k].intercept_drift * speed, MAX_VARIANCE)
         drift = self.experts[k].drift * minimum(speed, MAX_SPEEDUP)
-        for i in range(row.count):
-            feature = self.features + row.entries[i].slot
-            absences = (self.counts.events + 1 - feature.first_event) / feature.count - 1
-            variance_of(filter, <Py_ssize_t>feature.term)[0] += drift * minimum(
-                1 + DRIFT_WHEN_ABSENT * absences, MAX_DRIFT_FACTOR
-            )
+        for i in range(self.row.count):
+            feature = self.features + self.row.entries[i].slot
+            spacing = (self.counts.events + 1 - feature.first_event) / feature.count
+            variance_of(filter, <Py_ssize_t>feature.term)[0] += drift * drift_factor(spacing)
+        return drift
 
     # Classification
 
     @cython.final
-    cdef void update_one_vs_rest(
-        self, Row row, Py_ssize_t k, Py_ssize_t y, double sample_weight, double tolerance
-    ) noexcept nogil:
+    cdef void update_one_vs_rest(self, Py_ssize_t y, double sample_weight, int learners) noexcept nogil:
         """Each class's filter learns whether it was the true class."""
-        cdef double* p = self.scores
-        cdef double factor
-        cdef Py_ssize_t score
+        cdef double* p = self.filter_scores
+        cdef double factor, z
+        cdef Py_ssize_t score, k
+        interleaved_softmax(p, self.n_scores)
         for score in range(self.n_scores):
-            p[score] = self.filter_scores[score * INTERLEAVED + k]
-        softmax(p, self.n_scores)
-        for score in range(self.n_scores):
-            factor = self.importance(score, k, (score == y) - p[score])
-            if factor:
-                self.update_filter(
-                    row, score, k, score == y, log_odds(p, self.n_scores, score), factor * sample_weight, tolerance
-                )
+            for k in range(self.n_filters):
+                factor = self.importance(score, k, (score == y) - p[score * INTERLEAVED + k]) if learners >> k & 1 else 0
+                if factor:
+                    z = log_odds(p + k, INTERLEAVED, self.n_scores, score)
+                    self.update_filter(score, k, score == y, z, factor * sample_weight)
+            self.finish_step(score)
 
     @cython.final
     cdef inline double importance(self, Py_ssize_t score, Py_ssize_t k, double residual) noexcept nogil:
@@ -250,7 +301,7 @@ cdef class Experts(FilterBank):
     @cython.final
     cdef inline void update_class_counts(self, Py_ssize_t y, double sample_weight) noexcept nogil:
         cdef SparseVector sparse = SparseVector(self.sparse_terms.entries, self.sparse_terms.count)
-        count_event(self.class_counts[y], sparse, sample_weight)
+        count_event(self.class_counts[y], sparse, self.compact, self.first_count + y, sample_weight)
         self.targets.last = y
         # `outputs` still has the probabilities that were predicted. Only `has_usual_residuals` uses these.
         cdef double residual = 1 - self.outputs[y], events = self.counts.events
@@ -311,11 +362,12 @@ cdef class Experts(FilterBank):
         if size <= bound:
             return False
         # It may show a prior to be far too narrow. Checking that takes a pass over the terms.
-        cdef double soon = self.counts.events + self.dimensions.n_terms // WINDOW
+        cdef double soon = self.counts.events + self.n_weights() // WINDOW
         self.targets.next_estimate = minimum(self.targets.next_estimate, soon)
         # Terms that are still uncertain, such as a new category, may explain a larger residual.
-        bound *= sqrt(1 + maximum(score_variance(self.filters, self.terms_for(0), &gain), 0))
-        return is_new and size > bound
+        self.start_step(0)
+        cdef double v = score_variance(self.filters, self.terms_for(0), &gain) + self.step.v[0]
+        return is_new and size > bound * sqrt(1 + maximum(v, 0))
 
     @cython.final
     cdef inline void update_targets(self, double y, double sample_weight) noexcept nogil:

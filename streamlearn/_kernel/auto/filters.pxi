@@ -1,10 +1,8 @@
 # Keeps a Kalman filter for each expert and each score, in step with the terms and the classes.
 
-from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from streamlearn._errors import PastLimit
-from streamlearn._kernel.solver import MAX_FEATURES
 
 MAX_WEIGHTS = 10_000_000  # Classes times features. It keeps a model to about 1 GB.
 
@@ -14,6 +12,7 @@ cdef double MAX_VARIANCE = 1e8  # With more, P would lose too many digits to rou
 # An event costs its terms times the full block's width. So a block stops at this width if rows
 # have more than half as many features. With `nonlinear`, the basis's expert has at least this.
 cdef Py_ssize_t USUAL_WIDTH = 256
+cdef Py_ssize_t LARGE_WIDTH = 64
 
 
 cdef struct ExpertSettings:  # As in experts.py.
@@ -30,6 +29,8 @@ cdef class FilterBank(Expanded):
     cdef Filter* filters  # INTERLEAVED for each score in turn.
     cdef ClassCounts** class_counts
     cdef double* learned_priors  # The first expert's, by kind, in place of PRIOR_BY_KIND.
+    cdef double* compact_unit  # Of the weights in compact records, whose range is narrow. It starts at 0.
+    cdef Py_ssize_t first_count  # Where the classes' counts begin among a record's weights.
 
     def __init__(self, Loss loss not None, nonlinear):
         cdef Py_ssize_t k
@@ -61,7 +62,10 @@ cdef class FilterBank(Expanded):
 
     @cython.final
     cdef double prior(self, Py_ssize_t k, Py_ssize_t term) noexcept nogil:
-        cdef int kind = <int>self.kinds[term]
+        return self.prior_of_kind(k, <int>self.kinds[term])
+
+    @cython.final
+    cdef inline double prior_of_kind(self, Py_ssize_t k, int kind) noexcept nogil:
         if kind == INTERCEPT:
             return self.experts[k].intercept_prior
         if kind >= HINGE and not self.experts[k].uses_basis:
@@ -70,10 +74,13 @@ cdef class FilterBank(Expanded):
 
     @cython.final
     cdef void reset_filters(self) noexcept nogil:
-        cdef Py_ssize_t term
+        cdef Py_ssize_t term, slot
         memcpy(self.learned_priors, PRIOR_BY_KIND, sizeof(PRIOR_BY_KIND))
         for term in range(<Py_ssize_t>self.dimensions.n_terms):
             self.on_reset(term)
+        for slot in range(self.n_direct, self.n_features):
+            memset(weights_of(self.record(slot)), 0, self.first_count * sizeof(float))
+            self.compact_unit[0] = 0
 
     @cython.final
     cdef void reset_covariance(self, Filter* filter, Py_ssize_t k) noexcept nogil:
@@ -89,7 +96,7 @@ cdef class FilterBank(Expanded):
         for score in range(self.n_scores):
             for k in range(self.n_filters):
                 widen(self.filter(score, k), self.width_for(k, first + count))
-                self.filter(score, k).is_full = first + count <= self.filter(score, k).width
+                count_terms(self.filter(score, k), first + count)
         for term in range(first, first + count):
             self.on_reset(term)
 
@@ -158,6 +165,64 @@ cdef class FilterBank(Expanded):
         cdef Py_ssize_t limit = min(self.experts[k].width, <Py_ssize_t>self.dimensions.max_width or MAX_WIDTH)
         return min((n_terms + LANES - 1) // LANES * LANES, limit)
 
+    # Compact features
+
+    cdef Py_ssize_t n_weight_floats(self) noexcept:
+        cdef Py_ssize_t room = with_room(self.n_classes, 1)
+        return n_scores_for(room) * 2 * INTERLEAVED + room * self.loss.is_classification
+
+    cdef void unpack(self, const CompactFeature* feature, Py_ssize_t term) noexcept nogil:
+        cdef const CompactEstimates* estimates
+        cdef Py_ssize_t score, k
+        for score in range(self.n_scores):
+            estimates = estimates_of(feature, score)
+            for k in range(self.n_filters):
+                estimate_of(self.filter(score, k), term).mean = estimates.means[k] * self.compact_unit[0]
+                variance_of(self.filter(score, k), term)[0] = estimates.variances[k] or self.prior(k, term)
+        for k in range(self.n_classes if self.loss.is_classification else 0):
+            log_counts(self.class_counts[k])[term] = log(1 + weights_of(feature)[self.first_count + k] / SMOOTHING)
+
+    cdef void pack(self, CompactFeature* feature, Py_ssize_t term) noexcept nogil:
+        cdef CompactEstimates* estimates
+        cdef Filter* filter
+        cdef Py_ssize_t score, k
+        for score in range(self.n_scores):
+            estimates = estimates_of(feature, score)
+            for k in range(self.n_filters):
+                filter = self.filter(score, k)
+                self.fit_compact_unit(fabs(estimate_of(filter, term).mean))
+                estimates.means[k] = estimate_of(filter, term).mean / (self.compact_unit[0] or 1)
+                if estimates.variances[k] or estimates.means[k]:
+                    estimates.variances[k] = clip(variance_of(filter, term)[0], 1 / FLOAT_RANGE, FLOAT_RANGE)
+                reset(filter, term, 0)
+        for k in range(self.n_classes if self.loss.is_classification else 0):  # The counts have not changed.
+            log_counts(self.class_counts[k])[term] = 0
+
+    @cython.final
+    cdef inline void fit_compact_unit(self, double size) noexcept nogil:
+        """The unit is the size of the first step, or of a later one that might overflow with it."""
+        cdef Py_ssize_t slot, score, k
+        if not size > sqrt(FLOAT_RANGE) * self.compact_unit[0]:
+            return
+        for slot in range(self.n_direct, self.n_features):
+            for score in range(self.n_scores):
+                for k in range(INTERLEAVED):
+                    estimates_of(self.record(slot), score).means[k] *= self.compact_unit[0] / size
+        self.compact_unit[0] = size
+
+    @cython.final
+    cdef bytearray widened_records(self):
+        """Return the records with room for the present number of classes."""
+        old, width = self.record_table(), self.record_bytes() // sizeof(float)
+        _memory.claim(len(old) * width * sizeof(float))
+        records = bytearray(len(old) * width * sizeof(float) + CACHE_LINE)
+        new = table_in(records, len(old), width)
+        first, n_scores = sizeof(CompactFeature) // sizeof(float), n_scores_for(with_room(self.n_classes, 1))
+        counts = old[:, first + self.first_count :][:, : self.n_classes]
+        new[:, : first + self.first_count] = old[:, : first + self.first_count]
+        new[:, first + n_scores * 2 * INTERLEAVED :][:, : counts.shape[1]] = counts
+        return records
+
     # Following the classes
 
     cdef int grow_classes(self, Py_ssize_t n_classes) except -1:
@@ -173,7 +238,7 @@ cdef class FilterBank(Expanded):
         self.n_classes = n_classes
         try:
             if n_classes > with_room(before, 1):
-                self.allocate(min(self.capacity, MAX_WEIGHTS // n_classes))
+                self.make_room_for_classes()
         except BaseException:
             self.n_classes = before
             raise
@@ -187,16 +252,29 @@ cdef class FilterBank(Expanded):
         return 0
 
     @cython.final
+    cdef int make_room_for_classes(self) except -1:
+        records = self.widened_records() if self.n_features > self.n_direct else None
+        self.allocate(self.capacity if records else min(self.capacity, self.n_direct, MAX_WEIGHTS // self.n_classes))
+        self.records = records
+        return self.bind_records() if records else 0
+
+    @cython.final
     cdef void split_score(self, Py_ssize_t k) noexcept:
         """Give each of the first two classes a filter: σ(z) is the softmax of −z/2 and z/2."""
         cdef Filter* first = self.filter(0, k)
         cdef Filter* second = self.filter(1, k)
-        cdef Py_ssize_t term
+        cdef CompactEstimates* estimates
+        cdef Py_ssize_t term, slot
+        learn_batch(first, 1)
         memcpy(second.covariance, first.covariance, first.width * first.width * sizeof(double))
         for term in range(<Py_ssize_t>self.dimensions.n_terms):
             estimate_of(first, term).mean /= 2
             estimate_of(second, term)[0] = estimate_of(first, term)[0]
             estimate_of(first, term).mean *= -1
+        for slot in range(self.n_direct, self.n_features):
+            estimates = estimates_of(self.record(slot), 0)
+            estimates[1].means[k], estimates[1].variances[k] = estimates.means[k] / 2, estimates.variances[k]
+            estimates.means[k] = 0 - estimates.means[k] / 2  # Unlike negation, this leaves a zero without a sign.
 
     @cython.final
     cdef void start_score(self, Py_ssize_t score, Py_ssize_t k) noexcept:
@@ -213,6 +291,8 @@ cdef class FilterBank(Expanded):
         cdef Py_ssize_t score, k, n_terms = self.term_room(n_features), room = with_room(self.n_classes, 1)
         sizes = Expanded.array_sizes(self, n_features)
         sizes["priors"], sizes["deferred"] = N_KINDS, n_scores_for(room) * INTERLEAVED
+        if n_features > self.n_direct:
+            sizes["compact unit"] = 1
         for score in range(n_scores_for(room)):
             sizes[f"weights {score}"] = n_terms * 2 * INTERLEAVED
             for k in range(self.n_filters):
@@ -222,10 +302,35 @@ cdef class FilterBank(Expanded):
             sizes[f"class {k}"] = sizeof(ClassCounts) // sizeof(double) + n_terms
         return sizes
 
+    def state(self):
+        """A covariance is symmetric, so a large one is stored with zeros above its diagonal."""
+        state = super().state()
+        for name, width in self.large_covariances():
+            state["arrays"][name] = array = state["arrays"][name].copy()
+            array[: width * width] = np.tril(array[: width * width].reshape(width, width)).ravel()
+        return state
+
+    def restore(self, state):
+        super().restore(state)
+        for name, width in self.large_covariances():
+            matrix = self.view(name)[: width * width].reshape(width, width)
+            matrix[:] = np.where(np.tri(width, dtype=bool), matrix, matrix.T)
+
+    @cython.final
+    cdef list large_covariances(self):
+        return [
+            (f"covariance {score} {k}", self.filter(score, k).width)
+            for score in range(self.n_scores)
+            for k in range(self.n_filters)
+            if self.filter(score, k).width > LARGE_WIDTH
+        ]
+
     cdef int bind_arrays(self) except -1:
         cdef Py_ssize_t room = with_room(self.n_classes, 1)
         Expanded.bind_arrays(self)
         self.learned_priors = self.array("priors")
+        self.compact_unit = self.array("compact unit") if self.capacity > self.n_direct else NULL
+        self.first_count = n_scores_for(room) * 2 * INTERLEAVED
         self.filters = <Filter*>checked_realloc(self.filters, n_scores_for(room) * INTERLEAVED * sizeof(Filter))
         self.class_counts = <ClassCounts**>checked_realloc(self.class_counts, room * sizeof(void*))
         return self.bind_classes(0)
@@ -245,7 +350,7 @@ cdef class FilterBank(Expanded):
                 filter = self.filter(score, k)
                 filter.weights, filter.stride = weights + k, INTERLEAVED
                 filter.width = self.width_for(k, n_terms)
-                filter.is_full = n_terms <= filter.width
+                count_terms(filter, n_terms)
                 filter.covariance = self.array(f"covariance {score} {k}") if filter.width else NULL
                 filter.deferred = self.array("deferred") + score * INTERLEAVED + k
         return 0

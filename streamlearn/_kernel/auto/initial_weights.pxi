@@ -5,7 +5,7 @@
 cdef double INITIAL_PRIOR = 100
 
 
-cdef int start_terms(Standardized solver, list weights, list intercepts, double intercept_events) except -1:
+cdef int start_terms(CompactFeatures solver, list weights, list intercepts, double intercept_events) except -1:
     cdef Feature* feature
     cdef RunningStats* stats
     cdef Py_ssize_t slot, score, term
@@ -13,12 +13,18 @@ cdef int start_terms(Standardized solver, list weights, list intercepts, double 
     for slot, given in enumerate(weights):
         if given is None:
             continue
+        if solver.feature_at(slot) == NULL:
+            if not given.is_numeric:
+                start_compact(solver, solver.record(slot), given)
+                continue
+            if not solver.promote(solver.record(slot)):
+                raise MemoryError
         # What the feature adds at its mean, beyond what it adds when it is missing.
         presence = [w * given.mean - gap for w, gap in zip(given.weights, given.if_missing)]
         has_indicator = given.is_numeric and any([abs(each) > 1e-9 * abs(gap) for each, gap in zip(presence, given.if_missing)])
         if not solver.reserve(has_indicator, given.is_numeric):
             raise MemoryError
-        feature = solver.features + slot
+        feature = solver.feature_at(slot)
         feature.first_event, feature.inverse_scale, feature.mean = 1, 1, given.mean
         feature.term = term = solver.add_terms(NUMERIC if given.is_numeric else SPARSE, 1)
         if given.is_numeric:
@@ -33,6 +39,16 @@ cdef int start_terms(Standardized solver, list weights, list intercepts, double 
                 solver.set_term(<Py_ssize_t>solver.stats_of(feature).indicator, score, presence[score], given.events)
     for score, intercept in enumerate(intercepts):
         solver.set_term(0, score, intercept, intercept_events)
+    return 0
+
+
+cdef int start_compact(CompactFeatures solver, CompactFeature* feature, given) except -1:
+    cdef Py_ssize_t term = solver.borrow_term(feature)
+    for score, weight in enumerate(given.weights):
+        solver.set_term(term, score, weight, given.events)
+    solver.return_term(feature, term)
+    feature[0] = CompactFeature(scale=1, count=0, first_event=1, mean_square=1)
+    solver.n_compact += 1
     return 0
 
 

@@ -8,6 +8,9 @@ from libc.math cimport exp, log
 cdef double SMOOTHING = 0.1  # The count that each class is given of every term beforehand.
 cdef double TEMPERING = 0.3  # Words are far from independent, so the raw odds are much too extreme.
 
+cdef enum:
+    CLASSES_AT_ONCE = 4  # They fill a vector. A record's whole cache lines leave room for that.
+
 
 cdef struct ClassCounts:  # In memory, log(1 + count / SMOOTHING) for each term follows this.
     double events
@@ -19,22 +22,65 @@ cdef inline double* log_counts(const ClassCounts* counts) noexcept nogil:
     return <double*>(counts + 1)
 
 
-cdef void count_event(ClassCounts* counts, SparseVector x, double sample_weight) noexcept nogil:
+cdef extern from * nogil:
+    """
+    /* log x to six digits, from x = m·2^e with m near 1, and log m = 2 artanh((m - 1) / (m + 1)).
+       Unlike the C library's, it vectorises. */
+    static inline float quick_log(float x) {
+        union { float value; int bits; } m = {x};
+        int e = (m.bits - 0x3F3504F3) >> 23;  /* The constant is the square root of a half. */
+        m.bits -= e * (1 << 23);
+        float s = (m.value - 1) / (m.value + 1);
+        return e * 0.69314718f + s * (2 + s * s * (0.66666667f + s * s * 0.41f));
+    }
+    """
+    float quick_log(float x)
+
+
+cdef void count_event(
+    ClassCounts* counts, SparseVector x, CompactVector compact, Py_ssize_t place, double sample_weight
+) noexcept nogil:
+    """A compact record has the count itself, at `place` among its weights."""
     cdef double* logs = log_counts(counts)
-    cdef double count
+    cdef double count, total = 0
     cdef Py_ssize_t i, term
     counts.events += sample_weight
     counts.log_prior = log(1 + counts.events)
     for i in range(x.count):
         term, count = x.entries[i].slot, sample_weight * x.entries[i].value
         if count > 0:
-            counts.total += count
+            total += count
             logs[term] = log(exp(logs[term]) + count / SMOOTHING)
+    for i in range(compact.count):
+        count = maximum(sample_weight * compact.terms[i].value, 0)
+        total += count
+        weights_of(compact.terms[i].feature)[place] += count
+    counts.total += total
 
 
-cdef double log_likelihood(const ClassCounts* counts, SparseVector x, double n_terms) noexcept nogil:
+cdef struct Evidence:
+    double logs  # The sum over some terms of value · log(1 + count / SMOOTHING), for one class.
+    double length  # The sum of their values.
+
+
+cdef void find_compact_evidence(CompactVector x, Py_ssize_t place, Evidence* evidence) noexcept nogil:
+    """Fill it in for CLASSES_AT_ONCE classes, whose counts start at `place`."""
+    cdef float[CLASSES_AT_ONCE] counts, sums = [0, 0, 0, 0]
+    cdef float value, length = 0, one = 1, per_count = 1 / SMOOTHING  # A literal would be a double.
+    cdef Py_ssize_t i, k
+    for i in range(x.count):
+        memcpy(counts, weights_of(x.terms[i].feature) + place, sizeof(counts))
+        value = x.terms[i].value
+        length += value
+        for k in range(CLASSES_AT_ONCE):
+            sums[k] += quick_log(one + counts[k] * per_count) * value
+    for k in range(CLASSES_AT_ONCE):
+        evidence[k] = Evidence(sums[k], length)
+
+
+cdef double log_likelihood(const ClassCounts* counts, SparseVector x, Evidence compact, double n_terms) noexcept nogil:
     cdef const double* logs = log_counts(counts)
-    cdef double z = 0, length = 0
+    cdef double z = compact.logs, length = compact.length
     cdef Py_ssize_t i
     for i in range(x.count):
         z += logs[x.entries[i].slot] * x.entries[i].value

@@ -20,6 +20,17 @@ cdef struct PerceptronWeights:  # Of one term.
     double squares[N_ADAGRAD]  # The sum of the squared gradients.
 
 
+cdef struct CompactPerceptronWeights:  # The same, in a compact record.
+    float weights[N_PERCEPTRONS]
+    float offsets[N_PERCEPTRONS]
+    float squares[N_ADAGRAD]
+
+
+ctypedef fused AnyPerceptronWeights:
+    PerceptronWeights
+    CompactPerceptronWeights
+
+
 cdef struct Mistakes:
     double ages[N_PERCEPTRONS]  # The events since each perceptron started.
     double recent[N_VOTERS]
@@ -31,14 +42,36 @@ cdef inline double total_of_ages(double age) noexcept nogil:
     return age * (age + 1) / 2
 
 
-cdef inline void forget_weight(PerceptronWeights* term, Py_ssize_t k) noexcept nogil:
+cdef inline void forget_weight(AnyPerceptronWeights* term, Py_ssize_t k) noexcept nogil:
     term.weights[k] = term.offsets[k] = 0
     if k < N_ADAGRAD:
         term.squares[k] = 0
 
 
+cdef inline void add_weights(PerceptronWeights* total, AnyPerceptronWeights* term, double value) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(N_PERCEPTRONS):
+        total.weights[k] += term.weights[k] * value
+        total.offsets[k] += term.offsets[k] * value
+
+
+cdef inline void step_weight(
+    AnyPerceptronWeights* term, Py_ssize_t k, double rate, double gradient, double earlier
+) noexcept nogil:
+    cdef double step = rate * gradient
+    if k < N_ADAGRAD:
+        term.squares[k] += gradient * gradient
+        step /= sqrt(1 + term.squares[k])
+    term.weights[k] += step
+    term.offsets[k] += earlier * step
+
+
+cdef inline CompactPerceptronWeights* perceptrons_of(const CompactFeature* feature) noexcept nogil:
+    return <CompactPerceptronWeights*>weights_of(feature)
+
+
 @cython.final
-cdef class AutoPerceptron(Standardized):
+cdef class AutoPerceptron(CompactFeatures):
     tag = "auto-perceptron/3"
 
     cdef PerceptronWeights* table  # By term.
@@ -50,19 +83,18 @@ cdef class AutoPerceptron(Standardized):
         super().__init__()
 
     cdef double score(self, Row row) noexcept nogil:
-        self.transform(row, False)
+        self.read(row)
+        self.transform(False)
         self.score_terms()
         return self.scores[self.leader()]
 
     cdef void score_terms(self) noexcept nogil:
         cdef PerceptronWeights total = self.table[0]
-        cdef Entry entry
         cdef Py_ssize_t i, k
         for i in range(1, self.terms.count):
-            entry = self.terms.entries[i]
-            for k in range(N_PERCEPTRONS):
-                total.weights[k] += self.table[entry.slot].weights[k] * entry.value
-                total.offsets[k] += self.table[entry.slot].offsets[k] * entry.value
+            add_weights(&total, self.table + self.terms.entries[i].slot, self.terms.entries[i].value)
+        for i in range(self.compact.count):
+            add_weights(&total, perceptrons_of(self.compact.terms[i].feature), self.compact.terms[i].value)
         for k in range(N_VOTERS):
             self.scores[k] = self.weight_of(&total, k)
 
@@ -91,11 +123,11 @@ cdef class AutoPerceptron(Standardized):
     ) noexcept nogil:
         cdef double z = self.score(row), sign = 2 * y - 1
         cdef Py_ssize_t k, leading = self.leader() % N_PERCEPTRONS
-        sample_weight = self.observe(row, sample_weight)
+        sample_weight = self.observe_row(sample_weight)
         self.not_learned = False  # A step does not grow with the error, so clipping is protection enough.
         self.count_mistakes(y, sample_weight, expert_scores)
         if self.is_stale:
-            self.transform(row, False)
+            self.transform(False)
             self.score_terms()
         for k in range(N_PERCEPTRONS):
             if sign * self.scores[k] <= 1:
@@ -106,18 +138,16 @@ cdef class AutoPerceptron(Standardized):
         return z
 
     cdef void step(self, Py_ssize_t k, double residual) noexcept nogil:
-        cdef PerceptronWeights* term
-        cdef double gradient, step, earlier = total_of_ages(self.mistakes.ages[k])
+        cdef const Entry* terms = self.terms.entries
+        cdef const CompactTerm* compact = self.compact.terms
+        cdef double earlier = total_of_ages(self.mistakes.ages[k])
         cdef Py_ssize_t i
         for i in range(self.terms.count):
-            term = self.table + self.terms.entries[i].slot
-            gradient = residual * self.terms.entries[i].value
-            step = (RATES[k] if i else INTERCEPT_RATES[k]) * gradient
-            if k < N_ADAGRAD:
-                term.squares[k] += gradient * gradient
-                step /= sqrt(1 + term.squares[k])
-            term.weights[k] += step
-            term.offsets[k] += earlier * step
+            step_weight(
+                self.table + terms[i].slot, k, RATES[k] if i else INTERCEPT_RATES[k], residual * terms[i].value, earlier
+            )
+        for i in range(self.compact.count):
+            step_weight(perceptrons_of(compact[i].feature), k, RATES[k], residual * compact[i].value, earlier)
 
     cdef void count_mistakes(self, double y, double sample_weight, const double* scores) noexcept nogil:
         cdef double* recent = self.mistakes.recent
@@ -133,13 +163,15 @@ cdef class AutoPerceptron(Standardized):
         """
         cdef Mistakes* mistakes = self.mistakes
         cdef double fewest = mistakes.recent[self.leader()]
-        cdef Py_ssize_t k, term
+        cdef Py_ssize_t k, term, slot
         mistakes.usual += (fewest - mistakes.usual) / minimum(1 + self.counts.events / 8, 4 * MISTAKE_MEMORY)
         if fewest <= 2 * mistakes.usual + 20:
             return
         for k in range(1, 3):
             for term in range(<Py_ssize_t>self.dimensions.n_terms):
                 forget_weight(self.table + term, k)
+            for slot in range(self.n_direct, self.n_features):
+                forget_weight(perceptrons_of(self.record(slot)), k)
             mistakes.ages[k] = 0
             mistakes.recent[k] = mistakes.recent[N_PERCEPTRONS + k] = fewest
         mistakes.usual = fewest
@@ -168,10 +200,32 @@ cdef class AutoPerceptron(Standardized):
         for k in range(N_ADAGRAD):
             self.table[term].squares[k] = events
 
+    # Compact features
+
+    cdef Py_ssize_t n_weight_floats(self) noexcept:
+        return sizeof(CompactPerceptronWeights) // sizeof(float)
+
+    cdef void unpack(self, const CompactFeature* feature, Py_ssize_t term) noexcept nogil:
+        cdef size_t i
+        for i in range(sizeof(PerceptronWeights) // sizeof(double)):
+            (<double*>(self.table + term))[i] = weights_of(feature)[i]
+
+    cdef void pack(self, CompactFeature* feature, Py_ssize_t term) noexcept nogil:
+        cdef size_t i
+        for i in range(sizeof(PerceptronWeights) // sizeof(double)):
+            weights_of(feature)[i] = clip((<double*>(self.table + term))[i], -FLOAT_RANGE, FLOAT_RANGE)
+        self.on_reset(term)
+
+    cdef double compact_weight(self, CompactFeature* feature, Py_ssize_t class_index) noexcept nogil:
+        cdef PerceptronWeights term
+        memset(&term, 0, sizeof(PerceptronWeights))
+        add_weights(&term, perceptrons_of(feature), 1)
+        return self.weight_of(&term, self.leader())
+
     # State
 
     cdef dict array_sizes(self, Py_ssize_t n_features):
-        return Standardized.array_sizes(self, n_features) | {
+        return CompactFeatures.array_sizes(self, n_features) | {
             "mistakes": sizeof(Mistakes) // sizeof(double),
             "weights": self.term_room(n_features) * sizeof(PerceptronWeights) // sizeof(double),
         }
@@ -179,4 +233,4 @@ cdef class AutoPerceptron(Standardized):
     cdef int bind_arrays(self) except -1:
         self.mistakes = <Mistakes*>self.array("mistakes")
         self.table = <PerceptronWeights*>self.array("weights")
-        return Standardized.bind_arrays(self)
+        return CompactFeatures.bind_arrays(self)

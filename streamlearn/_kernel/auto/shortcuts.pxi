@@ -3,11 +3,13 @@
 
 cdef double EXACT_EVENTS = 1000
 cdef Py_ssize_t FEW_CLASSES = 8
-cdef Py_ssize_t CACHED_FEATURES = 2000  # About as many as stay in the processor's cache.
 
 cdef enum:
+    MAX_BATCH = 256
     PERIOD = 11  # A prime, so that it is unlikely to match a cycle in the stream.
 
+cdef double BATCH_SHARE = 0.05
+cdef double WELL_KNOWN = 200  # An event with a feature that has come less often is never batched.
 cdef double SMALL_RESIDUAL = 0.1
 cdef double EVENTS_PER_TERM = 2000  # With this many events for each term, every residual counts as small.
 
@@ -19,6 +21,18 @@ cdef inline bint is_between_samples(double events) noexcept nogil:
     filters that drift.
     """
     return events > EXACT_EVENTS and <long long>events % PERIOD != 0
+
+
+cdef inline Py_ssize_t batch_size_after(double events, double n_terms) noexcept nogil:
+    """Return how many events a long-run filter may sum up before it multiplies by P: a power of 2.
+
+    One event removes about n_terms / events of P, so a whole batch hardly changes the weights. P itself
+    then learns from one such event in a period, which stands in for the others.
+    """
+    cdef Py_ssize_t size = MAX_BATCH
+    while size > PERIOD and size * n_terms > BATCH_SHARE * events:
+        size //= 2
+    return size if size > PERIOD and events > 2 * LONG_MEMORY else 1
 
 
 cdef inline double covariance_tolerance(double events, double correction_share) noexcept nogil:

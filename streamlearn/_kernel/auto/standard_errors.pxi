@@ -42,8 +42,8 @@ cdef object long_run_standard_errors(Experts experts, const double* mixture, Py_
     intercept.push(0, 1)
     errors = [NAN] * experts.n_features
     for slot in range(experts.n_features):
-        feature = experts.features + slot
-        if not (feature.term and has_scale(feature)):
+        feature = experts.feature_at(slot)
+        if not (feature != NULL and feature.term and has_scale(feature)):
             continue
         alone.count = 0
         alone.push(<Py_ssize_t>feature.term, 1)

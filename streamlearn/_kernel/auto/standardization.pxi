@@ -22,6 +22,9 @@ cdef double NEW_SCALE = 100  # A weight says nothing about a scale this many tim
 # Predictions clip a value to the range seen so far, or to this many scales if that is wider.
 cdef double EXTRAPOLATION = 4
 cdef double AWAITS_SCALE = -1
+# A feature's weight also drifts for the events that lack it, and faster, since each of many rare
+# categories may go its own way. Without the limit, a very rare one would remember nothing.
+cdef double DRIFT_WHEN_ABSENT = 4, MAX_DRIFT_FACTOR = 400
 
 
 cdef enum:  # The kinds of term.
@@ -77,6 +80,16 @@ cdef inline bint has_scale(const Feature* feature) noexcept nogil:
     return feature.inverse_scale < inverse(0)
 
 
+cdef inline bint is_usually_present(double count, double first_event, double events) noexcept nogil:
+    """`events` includes the one that has the feature now, and `count` does not."""
+    return count + 1 == events or (count + 1 > USUALLY_PRESENT * (events + 1 - first_event) and count + 1 >= WINDOW)
+
+
+cdef inline double drift_factor(double spacing) noexcept nogil:
+    """`spacing` is the mean number of events from one that has the feature to the next."""
+    return clip(1 + DRIFT_WHEN_ABSENT * (spacing - 1), 1, MAX_DRIFT_FACTOR)
+
+
 cdef inline void set_clip_bounds(const Feature* feature, RunningStats* stats) noexcept nogil:
     cdef double reach = EXTRAPOLATION / feature.inverse_scale
     stats.clip_low = minimum(stats.low, stats.centre - reach)
@@ -92,16 +105,22 @@ cdef class Standardized(Solver):
     """A subclass keeps weights by term, and overrides the methods that say how terms change."""
 
     cdef Dimensions* dimensions
-    cdef Feature* features  # By slot.
+    cdef Feature* features
     cdef RunningStats* stats
     cdef double* kinds  # By term.
     cdef double* mean_sample_weight
-    cdef Row terms  # Of the last row.
+    cdef SparseVector row  # The last one. Its slots are indices into `features`.
+    cdef Row terms  # Of that row.
+    cdef double least_count  # Of the features in the last row that was observed.
     cdef bint is_stale  # Whether `terms` must be computed again before learning from them.
 
     def __init__(self):
         self.dimensions, self.terms, self.max_value = &EMPTY, Row(), DBL_MAX
         super().__init__()
+
+    cdef Feature* feature_at(self, Py_ssize_t slot) noexcept nogil:
+        """Return NULL if the slot's feature is not among `features`."""
+        return self.features + slot
 
     # How terms change
 
@@ -136,9 +155,9 @@ cdef class Standardized(Solver):
 
     # From a row to its terms
 
-    cdef void transform(self, Row row, bint may_extrapolate) noexcept nogil:
+    cdef void transform(self, bint may_extrapolate) noexcept nogil:
         """Fill `terms`. A feature that has never been learned from is left out."""
-        cdef const Entry* entries = row.entries
+        cdef const Entry* entries = self.row.entries
         cdef const Feature* features = self.features
         cdef const RunningStats* all_stats = self.stats
         cdef const Feature* feature
@@ -147,7 +166,7 @@ cdef class Standardized(Solver):
         cdef double value
         cdef Py_ssize_t i, index, numeric
         term[0], self.is_stale = Entry(0, 1), False
-        for i in range(row.count):
+        for i in range(self.row.count):
             feature, value = features + entries[i].slot, entries[i].value
             index, numeric = <Py_ssize_t>feature.term, <Py_ssize_t>feature.numeric
             if not index or (self.long_run and not has_scale(feature)):
@@ -184,26 +203,28 @@ cdef class Standardized(Solver):
     # Updating the statistics
 
     @cython.final
-    cdef double observe(self, Row row, double sample_weight) noexcept nogil:
+    cdef double observe(self, double sample_weight) noexcept nogil:
         """Update the statistics, and set `not_learned` if the row has a new outlier.
 
         Return the sample weight relative to the recent ones, so that those need no unit either.
         """
-        cdef double events = self.counts.events
+        cdef double events = self.counts.events, least_count = events
         cdef bint is_usable = True, may_skip = is_between_samples(events + 1) and not self.is_stale
         cdef Feature* feature
         cdef Py_ssize_t i, slot
         self.counts.events += 1
-        for i in range(row.count):
-            slot = row.entries[i].slot
+        for i in range(self.row.count):
+            slot = self.row.entries[i].slot
             feature = self.features + slot
             if may_skip and feature.count == events and feature.numeric > 0:
                 feature.count += 1
-            elif feature.numeric > 0:
-                is_usable &= self.observe_numeric(slot, row.entries[i].value)
+                continue
+            least_count = minimum(least_count, feature.count)
+            if feature.numeric > 0:
+                is_usable &= self.observe_numeric(slot, self.row.entries[i].value)
             else:
-                is_usable &= self.observe_sparse(slot, clip(row.entries[i].value, -HUGE, HUGE))
-        self.not_learned = not is_usable
+                is_usable &= self.observe_sparse(slot, clip(self.row.entries[i].value, -HUGE, HUGE))
+        self.not_learned, self.least_count = not is_usable, least_count
         return self.relative(sample_weight)
 
     @cython.final
@@ -223,8 +244,9 @@ cdef class Standardized(Solver):
             feature.inverse_scale = inverse(fabs(value))
             feature.term = self.add_terms(SPARSE, 1)
         elif value != feature.mean:
-            if self.is_usually_present(feature) and self.make_numeric(slot, value):
-                return self.observe_numeric(slot, value)
+            if is_usually_present(feature.count, feature.first_event, self.counts.events):
+                if self.make_numeric(slot, value):
+                    return self.observe_numeric(slot, value)
             feature = self.features + slot  # The arrays may have moved.
             if size > OUTLIER and feature.count >= WINDOW and has_scale(feature):
                 # There is no room for a record here. Each outlier doubles the scale in its place.
@@ -239,11 +261,6 @@ cdef class Standardized(Solver):
             feature.variance = (1 - rate) * (feature.variance + rate * (deviation * feature.inverse_scale) ** 2)
         feature.count += 1
         return True
-
-    @cython.final
-    cdef inline bint is_usually_present(self, const Feature* feature) noexcept nogil:
-        cdef double count = feature.count + 1, events = self.counts.events + 1 - feature.first_event
-        return count == self.counts.events or (count >= WINDOW and count > USUALLY_PRESENT * events)
 
     @cython.final
     cdef bint make_numeric(self, Py_ssize_t slot, double value) noexcept nogil:
@@ -343,12 +360,16 @@ cdef class Standardized(Solver):
     @cython.final
     cdef void rescale(self, Feature* feature, double scale) noexcept nogil:
         cdef double factor = feature.inverse_scale / inverse(scale)
-        if 1 / NEW_SCALE < factor < NEW_SCALE:
-            self.on_scale(<Py_ssize_t>feature.term, factor)
-        else:
-            self.on_reset(<Py_ssize_t>feature.term)
+        self.follow_scale(<Py_ssize_t>feature.term, factor)
         feature.variance /= maximum(factor, 1) * maximum(factor, 1)
         feature.inverse_scale, self.is_stale = inverse(scale), True
+
+    @cython.final
+    cdef void follow_scale(self, Py_ssize_t term, double factor) noexcept nogil:
+        if 1 / NEW_SCALE < factor < NEW_SCALE:
+            self.on_scale(term, factor)
+        else:
+            self.on_reset(term)
 
     @cython.final
     cdef void restart(self, Feature* feature, RunningStats* stats, double low, double high) noexcept nogil:
@@ -393,13 +414,17 @@ cdef class Standardized(Solver):
         cdef Py_ssize_t room = self.term_room(0) + self.stats_room()
         self.dimensions.n_extra_terms += extra_terms
         self.dimensions.n_numeric += numeric
-        if self.term_room(0) + self.stats_room() > room:
-            with gil:
-                try:
-                    self.allocate(self.capacity)
-                except (MemoryError, StreamlearnError):  # The next new feature will report it.
-                    self.dimensions[0] = before
-                    return False
+        if self.term_room(0) + self.stats_room() > room and not self.reallocate():
+            self.dimensions[0] = before
+            return False
+        return True
+
+    @cython.final
+    cdef bint reallocate(self) noexcept with gil:
+        try:
+            self.allocate(self.capacity)
+        except (MemoryError, StreamlearnError):  # The next new feature will report it.
+            return False
         return True
 
     # From the terms' weights back to the features'
@@ -408,7 +433,10 @@ cdef class Standardized(Solver):
         return 0
 
     cdef double weight(self, Py_ssize_t slot, Py_ssize_t class_index) noexcept nogil:
-        cdef const Feature* feature = self.features + slot
+        return self.feature_weight(self.feature_at(slot), class_index)
+
+    @cython.final
+    cdef double feature_weight(self, const Feature* feature, Py_ssize_t class_index) noexcept nogil:
         if not (feature.term and has_scale(feature)):
             return 0
         return self.term_weight(<Py_ssize_t>feature.term, class_index) * feature.inverse_scale
@@ -416,11 +444,13 @@ cdef class Standardized(Solver):
     cdef double bias(self, Py_ssize_t class_index) noexcept nogil:
         cdef const RunningStats* stats
         cdef double total = self.term_weight(0, class_index)
-        cdef Py_ssize_t slot
-        for slot in range(self.n_features):
-            if self.features[slot].numeric:
-                stats = self.stats_of(self.features + slot)
-                total -= self.weight(slot, class_index) * stats.centre
+        cdef const Feature* feature
+        cdef Py_ssize_t i
+        for i in range(self.feature_room(self.n_features)):
+            feature = self.features + i
+            if feature.numeric:
+                stats = self.stats_of(feature)
+                total -= self.feature_weight(feature, class_index) * stats.centre
                 if stats.indicator:
                     total += self.term_weight(<Py_ssize_t>stats.indicator, class_index)
         return total
@@ -431,10 +461,9 @@ cdef class Standardized(Solver):
     def feature_stds(self):
         return [self.describe(slot)[0] for slot in range(self.n_features)]
 
-    @cython.final
     cdef tuple describe(self, Py_ssize_t slot):
         """Return a feature's standard deviation, mean, imputed value, minimum and maximum."""
-        cdef const Feature* feature = self.features + slot
+        cdef const Feature* feature = self.feature_at(slot)
         cdef double share = feature.count / maximum(self.counts.events, 1), mean = feature.mean
         if not feature.numeric:
             variance = share * (feature.variance + (1 - share) * (mean * feature.inverse_scale) ** 2)
@@ -444,13 +473,15 @@ cdef class Standardized(Solver):
         return sqrt(share * stats.variance) / feature.inverse_scale, mean, mean, stats.low, stats.high
 
     def missing_effects(self, Py_ssize_t class_index=0):
+        cdef const Feature* feature
         cdef const RunningStats* stats
         cdef Py_ssize_t slot
         effects = {}
         for slot in range(self.n_features):
-            if self.features[slot].numeric:
-                stats = self.stats_of(self.features + slot)
-                effects[slot] = -self.term_weight(<Py_ssize_t>self.features[slot].term, class_index) * stats.mean
+            feature = self.feature_at(slot)
+            if feature != NULL and feature.numeric:
+                stats = self.stats_of(feature)
+                effects[slot] = -self.term_weight(<Py_ssize_t>feature.term, class_index) * stats.mean
                 if stats.indicator:
                     effects[slot] -= self.term_weight(<Py_ssize_t>stats.indicator, class_index)
         return effects
@@ -461,25 +492,26 @@ cdef class Standardized(Solver):
         cdef Py_ssize_t slot
         bounds = {}
         for slot in range(self.n_features):
-            feature, unclipped = self.features + slot, None
-            if feature.numeric:
+            feature, unclipped = self.feature_at(slot), None
+            if feature != NULL and feature.numeric:
                 stats, reach = self.stats_of(feature), MAX_EXTRAPOLATION / feature.inverse_scale
                 if self.can_extrapolate(<Py_ssize_t>feature.term, 0):
                     unclipped = stats.centre - reach, stats.centre + reach
                 bounds[slot] = (stats.clip_low, stats.clip_high), unclipped
-            elif feature.term and has_scale(feature):
+            elif feature != NULL and feature.term and has_scale(feature):
                 reach = EXTRAPOLATION / feature.inverse_scale
                 bounds[slot] = (-reach, reach), None
         return bounds
 
-    def start_from(self, weights, intercepts, intercept_events):
-        start_terms(self, weights, intercepts, intercept_events)
-
     # State
+
+    cdef Py_ssize_t feature_room(self, Py_ssize_t n_features) noexcept nogil:
+        """Return the length of `features` for this many slots."""
+        return n_features
 
     @cython.final
     cdef inline Py_ssize_t term_room(self, Py_ssize_t n_features) noexcept nogil:
-        return 1 + n_features + with_room(<Py_ssize_t>self.dimensions.n_extra_terms, 4)
+        return 1 + self.feature_room(n_features) + with_room(<Py_ssize_t>self.dimensions.n_extra_terms, 4)
 
     @cython.final
     cdef inline Py_ssize_t stats_room(self) noexcept nogil:
@@ -489,7 +521,7 @@ cdef class Standardized(Solver):
         return Solver.array_sizes(self, n_features) | {
             "dimensions": sizeof(Dimensions) // sizeof(double),
             "mean sample weight": 1,
-            "features": n_features * sizeof(Feature) // sizeof(double),
+            "features": self.feature_room(n_features) * sizeof(Feature) // sizeof(double),
             "running stats": self.stats_room() * sizeof(RunningStats) // sizeof(double),
             "kinds": self.term_room(n_features),
         }
@@ -511,7 +543,7 @@ cdef class Standardized(Solver):
         stored.n_terms, stored.n_extra_terms, stored.n_numeric, stored.max_width = arrays["dimensions"]
         if not (
             is_count(stored.n_extra_terms, arrays["kinds"].size)
-            and is_count(stored.n_terms - 1, self.n_features + stored.n_extra_terms)
+            and is_count(stored.n_terms - 1, self.feature_room(self.n_features) + stored.n_extra_terms)
             and is_count(stored.n_numeric, self.n_features)
             and is_count(stored.max_width / LANES, MAX_WIDTH // LANES)
         ):
@@ -523,8 +555,9 @@ cdef class Standardized(Solver):
 
     cdef bint is_valid(self) except -1:
         cdef Py_ssize_t i, n_terms = <Py_ssize_t>self.dimensions.n_terms
-        own = [self.features[i].term for i in range(self.n_features) if self.features[i].term]
-        numeric = [self.features[i].numeric for i in range(self.n_features) if self.features[i].numeric]
+        cdef Py_ssize_t room = self.feature_room(self.n_features)
+        own = [self.features[i].term for i in range(room) if self.features[i].term]
+        numeric = [self.features[i].numeric for i in range(room) if self.features[i].numeric]
         extra = self.extra_terms()
         return (
             sorted(own + extra) == list(range(1, n_terms))

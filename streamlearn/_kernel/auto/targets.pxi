@@ -102,7 +102,8 @@ cdef bint estimate_priors(FilterBank bank, Targets* targets) noexcept nogil:
     cdef Filter* filter = bank.filters
     cdef double[N_KINDS] squares, effective
     cdef double noise = targets.long_run_noise, old, new
-    cdef Py_ssize_t kind, term, n_terms = <Py_ssize_t>bank.dimensions.n_terms
+    cdef const CompactEstimates* compact
+    cdef Py_ssize_t kind, slot, term, n_terms = <Py_ssize_t>bank.dimensions.n_terms
     cdef bint has_changed = False
     if not noise:
         return False
@@ -114,6 +115,11 @@ cdef bint estimate_priors(FilterBank bank, Targets* targets) noexcept nogil:
         if old:
             squares[kind] += (estimate_of(filter, term).mean / noise) ** 2 / bank.experts[0].prior
             effective[kind] += maximum(1 - variance_of(filter, term)[0] / old, 0)
+    for slot in range(bank.n_direct, bank.n_features):
+        compact = estimates_of(bank.record(slot), 0)
+        if compact.variances[0]:
+            squares[<int>SPARSE] += (compact.means[0] * bank.compact_unit[0] / noise) ** 2 / bank.experts[0].prior
+            effective[<int>SPARSE] += maximum(1 - compact.variances[0] / bank.prior_of_kind(0, SPARSE), 0)
     for kind in range(1, N_KINDS):
         old, new = bank.learned_priors[kind], minimum(squares[kind] / effective[kind], MAX_VARIANCE)
         if not has_moved(0, new / old, TOLERANCE):  # A change costs a pass over P for each term.
@@ -121,5 +127,10 @@ cdef bint estimate_priors(FilterBank bank, Targets* targets) noexcept nogil:
         for term in range(1, n_terms):
             if bank.kinds[term] == kind:
                 bank.replace_prior(0, 0, term, bank.prior(0, term), bank.experts[0].prior * new)
+        for slot in range(bank.n_direct, bank.n_features if kind == SPARSE else 0):
+            if estimates_of(bank.record(slot), 0).variances[0]:
+                term = bank.borrow_term(bank.record(slot))
+                bank.replace_prior(0, 0, term, bank.prior(0, term), bank.experts[0].prior * new)
+                bank.return_term(bank.record(slot), term)
         bank.learned_priors[kind], has_changed = new, True
     return has_changed

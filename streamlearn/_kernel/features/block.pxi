@@ -4,13 +4,10 @@ from libc.math cimport INFINITY, isnan
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport memcpy
 
-FEATURE = np.dtype(
-    [("id", np.uint64), ("group", np.uint64), ("value", float), ("is_numeric", np.intc)], align=True
-)
+LISTED_FEATURE = np.dtype([("id", np.uint64), ("value", float)])
 
 
 @cython.final
-@cython.no_gc_clear  # `__dealloc__` needs `listing`.
 cdef class Features:
     """Numeric columns, and dictionary-coded cells for everything else. It is immutable.
 
@@ -43,28 +40,28 @@ cdef class Features:
                 features.append(feature_of(pair))
             cell_starts.append(len(features))
         self.names = [name for _, name, _ in features]
-        self.cell_starts = np.array(cell_starts, np.intp)
+        self.cell_starts, self.longest_cell = np.array(cell_starts, np.intp), max(map(len, cells), default=0)
         self.features = <Feature*>checked_realloc(NULL, (len(features) + 1) * sizeof(Feature))
         groups = {group: id_of_column(group) for group in {each[0] for each in features}}
         for j, (group, name, value) in enumerate(features):
             self.features[j] = Feature(id_of(name), groups[group], value, group is name)
 
     @staticmethod
-    def listed(names, listing, starts):
+    def listed(names, listing, groups, starts):
         """Return sparse features, where row r is `listing[starts[r]:starts[r + 1]]`.
 
         This does no work for each feature, and `names` is read only for unseen ones.
         """
         cdef Features self = Features.__new__(Features)
         cdef const unsigned char[::1] memory = listing.view(np.uint8)
+        cdef const Id[::1] group_ids = groups
         self.names, self.listing, self.starts = names, listing, starts
-        self.features = <Feature*>&memory[0]
+        self.listed_groups, self.listed_features, self.group_ids = groups, <ListedFeature*>&memory[0], &group_ids[0]
         return self
 
     def __dealloc__(self):
         free(self.columns)
-        if self.listing is None:
-            free(self.features)
+        free(self.features)
 
     cdef const double* dense_rows(
         self, Py_ssize_t r, Py_ssize_t n_rows, double* buffer, double max_value
@@ -86,11 +83,13 @@ cdef class Features:
     cdef int gather(self, Py_ssize_t r, Terms terms) except -1 nogil:
         """Fill `terms` with a row's features. `terms.names` must be this object's `names`."""
         cdef Py_ssize_t i, f, first, last
+        cdef Feature listed
         terms.count = 0
         if self.listing is not None:
             terms.reserve(self.starts[r + 1] - self.starts[r])
             for f in range(self.starts[r], self.starts[r + 1]):
-                push_feature(terms, self.features + f, f, self.features[f].value)
+                listed = Feature(self.listed_features[f].id, self.group_ids[f], 0, False)
+                push_feature(terms, &listed, f, self.listed_features[f].value)
             return 0
         terms.reserve(self.width)
         for f in range(self.width):
@@ -118,9 +117,9 @@ cdef class Features:
                 x[self.names[i]] = value
         for i in range(self.starts[r], self.starts[r + 1]):
             if self.listing is not None:
-                if not isnan(self.features[i].value):
+                if not isnan(self.listed_features[i].value):
                     name = self.names[i]
-                    x[name] = x.get(name, 0.0) + self.features[i].value
+                    x[name] = x.get(name, 0.0) + self.listed_features[i].value
                 continue
             for pair in self.cells[self.codes[i]]:
                 if len(pair) == 2 and not self.scaled:
@@ -133,7 +132,7 @@ cdef class Features:
     def groups(self, asked):
         """Return the columns that have a value. For a sparse format, check only those asked for."""
         if self.listing is not None:
-            groups, ids = self.listing["group"], self.listing["id"]
+            groups, ids = self.listed_groups, self.listing["id"]
             return [name for name in asked if id_of(name) in groups or id_of(name) in ids]
         filled = [name for name, array in zip(self.names, self.arrays) if not np.isnan(array).all()]
         return [*filled, *dict.fromkeys([pair[0] for cell in self.cells for pair in cell])]
@@ -171,6 +170,8 @@ cdef class Features:
         cdef Py_ssize_t i, f
         cdef double largest_scale = np.abs(self.scales).max(initial=0) if self.scaled else 1
         cdef bint beyond = False
+        if self.listing is not None:
+            return not (np.abs(self.listing["value"]) > limit).any()
         for f in range(self.width, len(self.names)):
             beyond |= fabs(self.features[f].value) * largest_scale > limit
         with nogil:

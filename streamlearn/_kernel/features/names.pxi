@@ -1,7 +1,7 @@
 # Each feature name has a 64-bit id, which stands for it in code that runs without the GIL.
 #
 # An id is a hash of the name alone, so any thread may compute one. The probability that two of a
-# model's 2,000,000 features share an id is one in ten million.
+# model's 2,000,000 features share an id is about one in a million.
 
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport isinf

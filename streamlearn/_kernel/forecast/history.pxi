@@ -191,9 +191,12 @@ cdef class SeriesHistory(Stateful):
 
     cdef int extend_to(self, TimeIndex t, double offset) except -1 nogil:
         """Add entries without targets up to this index."""
+        cdef bint grows_at_once
         if self.n_steps <= t and self.n_steps < self.max_steps():
             with gil:
-                self.n_steps = min(t * 9 // 8 + 16, self.max_steps())
+                # The many compact series would grow side by side, and leave holes that none of them fits.
+                grows_at_once = self.n_steps and self.max_entries < self.length
+                self.n_steps = self.max_steps() if grows_at_once else min(t * 9 // 8 + 16, self.max_steps())
                 self.allocate(self.capacity)
         cdef HistoryEntry* entry
         cdef size_t features_size = N_LAGGED_FEATURES * sizeof(double)

@@ -53,6 +53,7 @@ cdef class BatchLoop:
     cdef readonly object records  # One for each row. Its `event` is NaN if the row was no event.
     cdef double[:, :] table  # The same memory.
 
+    cdef KnownRows known_rows
     cdef Terms terms
     cdef Row row
     cdef Py_ssize_t n_unseen  # How many of `terms` have no slot.
@@ -63,7 +64,7 @@ cdef class BatchLoop:
         self.features, self.rows, self.y, self.sample_weights = features, rows, y, sample_weights
         self.keys, self.models, self.find_key, self.stats = keys, models, find_key, stats
         self.terms, self.row, self.weights_before = Terms(), Row(), Row()
-        self.terms.names = features.names
+        self.terms.names, self.known_rows = features.names, KnownRows(features)
         self.learning, self.skip_after, self.skipped = True, 2**62, []
         # Until `keep_records` is called, each record overwrites the one before.
         self.table = np.ndarray(
@@ -89,7 +90,7 @@ cdef class BatchLoop:
         """Process events in this order. Return how many were done, and the error that stopped it."""
         cdef Py_ssize_t done = 0, count = order.shape[0]
         while True:
-            self.dense_model = NULL
+            self.forget_model()
             try:
                 with nogil:
                     while done < count:
@@ -180,8 +181,11 @@ cdef class BatchLoop:
 
     cdef Py_ssize_t new_key(self, Py_ssize_t i) except -1:
         """A `nogil` function with a temporary Python object would take the GIL on every call."""
-        self.dense_model = NULL  # That model may be evicted, and another take its address.
+        self.forget_model()  # That model may be evicted, and another take its address.
         return self.find_key(i, self.n_events)
+
+    cdef inline void forget_model(self) noexcept:
+        self.dense_model = self.known_rows.model = NULL
 
     cdef inline PyObject* model_of(self, Py_ssize_t key) noexcept nogil:
         if key == list_size(<PyObject*>self.models):
@@ -229,10 +233,11 @@ cdef class BatchLoop:
         if self.dense_model == <PyObject*>model:
             if self.features.refill(r, self.row, model.solver.max_value):
                 return 0
+        cdef Py_ssize_t n_unseen = 0
+        if model.n_transformers or not self.known_rows.fill(r, model, self.row):
+            self.features.gather(r, self.terms)
+            n_unseen = model.build_row(self.terms, self.row)
         self.dense_model = NULL
-        self.features.gather(r, self.terms)
-        prefetch_slots(self.features, r + 2, model.vocabulary)
-        cdef Py_ssize_t n_unseen = model.build_row(self.terms, self.row)
         if model.was_sorted and self.row.count == self.features.width:
             if not (model.n_transformers or self.features.has_cells(r)):
                 self.dense_model = <PyObject*>model
@@ -302,7 +307,7 @@ cdef class BatchLoop:
         cdef Py_ssize_t i
         for i in range(self.terms.count if self.features.listing is None else 0):
             term = self.terms.items + i
-            if not (term.is_numeric or term.transformer) and model.vocabulary.find(term.id).slot < 0:
+            if not (term.is_numeric or term.transformer) and model.vocabulary.find(term.id) < 0:
                 with gil:
                     self.count_category(term)
         return 0
@@ -333,11 +338,3 @@ cdef class BatchLoop:
 
 cdef inline double class_or_code(Model model, double y) noexcept nogil:
     return y if model.is_new_label(y) else model.solver_target(y)
-
-
-cdef inline void prefetch_slots(Features features, Py_ssize_t r, Vocabulary vocabulary) noexcept nogil:
-    """Start the look-ups of a sparse row's features, which are scattered over a large table."""
-    cdef Py_ssize_t f
-    if features.listing is not None and r + 1 < features.starts.shape[0]:
-        for f in range(features.starts[r], features.starts[r + 1]):
-            prefetch(vocabulary.buckets + (features.features[f].id & vocabulary.mask))

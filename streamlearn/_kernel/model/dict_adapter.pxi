@@ -248,7 +248,7 @@ cdef class DictAdapter:
         positions.reserve(len(x))
         positions.count = 0
         for i in range(len(x)):
-            positions.push(self.model.vocabulary.find(self.terms.items[i].id).slot, i)
+            positions.push(self.model.vocabulary.find(self.terms.items[i].id), i)
         positions.sort()
         for i in range(positions.count):  # Invert the permutation.
             positions.entries[<Py_ssize_t>positions.entries[i].value].slot = i

@@ -60,7 +60,15 @@ cdef class Model:
 
     @property
     def names(self):
-        return self.vocabulary.names
+        """A new list of the features' names, by slot."""
+        return list(self.vocabulary.names)
+
+    @property
+    def n_features(self):
+        return self.vocabulary.size
+
+    def iter_names(self, Py_ssize_t start=0):
+        return self.vocabulary.names.starting_at(start)
 
     def display_name(self, name, rename=None):
         """Return a feature's name for people. `rename` is applied to each raw name within it."""
@@ -115,7 +123,7 @@ cdef class Model:
             if not fabs(term.value) <= max_value:
                 with gil:
                     raise_too_large(self.display_name(terms.name(term)), term.value)
-            slot = self.vocabulary.find(term.id).slot
+            slot = self.vocabulary.find(term.id)
             if slot >= 0:
                 row.push(slot, term.value)
             else:
@@ -128,7 +136,7 @@ cdef class Model:
         return [
             (terms.name(terms.items + i), terms.items[i].value)
             for i in range(terms.count)
-            if self.vocabulary.find(terms.items[i].id).slot < 0
+            if self.vocabulary.find(terms.items[i].id) < 0
         ]
 
     cdef int add_features(self, list unseen, Row row) except -1:
@@ -142,8 +150,10 @@ cdef class Model:
 
     def slots_for(self, list names):
         """Return each name's slot. New names get theirs in sorted order, not the input's."""
-        new = {name for name in names if self.vocabulary.find(id_of(name)).slot < 0}
-        new = sorted(new, key=registration_order)
+        new = [name for name in names if self.vocabulary.find(id_of(name)) < 0]
+        if len(new) > 1:
+            are_texts = all([type(name) is str for name in new])
+            new = sorted(set(new), key=None if are_texts else registration_order)
         limit = self.solver.max_features
         if self.solver.n_features + len(new) > limit:
             raise PastLimit(
@@ -156,7 +166,7 @@ cdef class Model:
             self.timed.name_features(new)
         self.solver.resize(self.solver.n_features + len(new))
         self.vocabulary.extend(new)
-        return [self.vocabulary.find(id_of(name)).slot for name in names]
+        return [self.vocabulary.find(id_of(name)) for name in names]
 
     def truncate(self, n_features):
         """Remove the newest features. The solver must have learned nothing about them."""
@@ -207,7 +217,7 @@ cdef class Model:
     def restore(self, state):
         """Load a state into a new model, and return the model."""
         self.add_labels(state["label_codes"])
-        names, n_fixed = [as_hashable(name) for name in state["features"]], len(self.names)
+        names, n_fixed = [as_hashable(name) for name in state["features"]], self.n_features
         if names[:n_fixed] != self.names:
             raise ValueError("the model lacks its exposure")
         if self.timed is not None:

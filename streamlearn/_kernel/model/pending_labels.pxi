@@ -3,6 +3,7 @@
 from streamlearn._kernel.features cimport id_of_column
 
 from collections import OrderedDict
+from functools import cache
 
 from streamlearn._errors import SettingsError
 
@@ -269,9 +270,10 @@ cdef class PendingLabels:
     def _event_states(self, list models):
         cdef QueuedEvent* event = self.queue.oldest
         cdef Py_ssize_t i
+        names_of = cache(lambda model: model.names)
         while event:
             id, unseen = self.details.get(<size_t>event, (None, None))
-            names = (<Model>models[<Py_ssize_t>record_of(event).key]).vocabulary.names
+            names = names_of(models[<Py_ssize_t>record_of(event).key])
             known = [
                 (names[entries_of(event)[i].slot], entries_of(event)[i].value)
                 for i in range(event.n_entries)

@@ -1,46 +1,59 @@
 # Vocabulary: a hash table from feature ids to slots, which are numbered in order of arrival.
+#
+# An id's low bits choose a bucket, which is one cache line. An entry there has its other bits and its
+# slot. A full bucket overflows into the next. Ids are not kept whole, so growing needs the names.
 
 from libc.string cimport memset
 
 from sys import intern
 
+from streamlearn._kernel.names import CHUNK, NameList
+
+cdef Py_ssize_t MEAN_BUCKET_SIZE = 6  # At most, so that few overflow.
+
 
 @cython.final
 cdef class Vocabulary:
     def __cinit__(self):
-        self.names = []
+        self.names = NameList()
         self.rehash(1)
 
     def __dealloc__(self):
-        free(self.buckets)
+        free(self.memory)
 
     cdef int extend(self, list names) except -1:
-        cdef Bucket* bucket
-        cdef Id id
-        if 2 * (len(self.names) + len(names)) > <Py_ssize_t>self.mask:
-            self.rehash(2 * (len(self.names) + len(names)) + 1)
+        if self.size + len(names) > MEAN_BUCKET_SIZE * <Py_ssize_t>(self.mask + 1):
+            self.rehash((self.size + len(names) - 1) // MEAN_BUCKET_SIZE + 1)
+        if self.size + len(names) < CHUNK:  # The small models of many keys then share their names.
+            names = [intern(name) if type(name) is str else name for name in names]
         for name in names:
-            id = id_of(name)
-            bucket = self.find(id)
-            if bucket.slot >= 0:
-                raise ValueError(f"{name!r} has a slot already")
-            bucket[0] = Bucket(id, len(self.names))
-            self.names.append(intern(name) if type(name) is str else name)  # All keys share these.
+            self.insert(name)
+        self.names.extend(names)
         return 0
 
     cdef int truncate(self, Py_ssize_t size) except -1:
-        del self.names[size:]
+        self.names.truncate(size)
         return self.rehash(self.mask + 1)
 
-    cdef int rehash(self, Py_ssize_t count) except -1:
-        """Move the slots that are in use to a table of at least this many buckets."""
-        cdef Bucket* old = self.buckets
-        cdef Py_ssize_t i, old_count = self.mask + 1 if old else 0, size = len(self.names)
-        count = 1 << (<object>(count - 1)).bit_length()
-        self.buckets, self.mask = <Bucket*>checked_realloc(NULL, count * sizeof(Bucket)), count - 1
-        memset(self.buckets, -1, count * sizeof(Bucket))
-        for i in range(old_count):
-            if 0 <= old[i].slot < size:
-                self.find(old[i].id)[0] = old[i]
-        free(old)
+    cdef int rehash(self, Py_ssize_t n_buckets) except -1:
+        """Fill a table of at least this many buckets afresh."""
+        n_buckets = 1 << (<object>(n_buckets - 1)).bit_length()
+        self.memory = checked_realloc(self.memory, (n_buckets + 1) * sizeof(Bucket))
+        self.buckets, self.mask, self.size = <Bucket*>aligned(self.memory), n_buckets - 1, 0
+        memset(self.buckets, 0, n_buckets * sizeof(Bucket))
+        for name in self.names:
+            self.insert(name)
+        return 0
+
+    cdef int insert(self, object name) except -1:
+        cdef Id id = id_of(name), probe = id
+        cdef Py_ssize_t i = 0
+        if self.find(id) >= 0:
+            raise ValueError(f"{name!r} has a slot already")
+        while self.buckets[probe & self.mask].entries[BUCKET_SIZE - 1]:
+            probe += 1
+        while self.buckets[probe & self.mask].entries[i]:
+            i += 1
+        self.size += 1
+        self.buckets[probe & self.mask].entries[i] = id & ~<Id>SLOT_MASK | self.size
         return 0

@@ -15,7 +15,7 @@ cdef class OwnModel:
         solver.grow_classes(n_classes)
 
     cdef inline Py_ssize_t slot_of(self, Py_ssize_t shared_slot) noexcept nogil:
-        return self.model.vocabulary.find(id_of_integer(shared_slot)).slot
+        return self.model.vocabulary.find(id_of_integer(shared_slot))
 
     cdef bint translate(self, Row shared, Row own) noexcept nogil:
         """Put a row in this model's slots. Return whether it has one for every feature."""

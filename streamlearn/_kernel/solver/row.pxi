@@ -1,38 +1,66 @@
 # Row: one event as a solver sees it, a sparse vector of (slot, value) entries in order of slot.
 
-from libc.limits cimport INT_MAX
 from libc.stdlib cimport free, qsort, realloc
-from libc.string cimport memcpy
+from libc.string cimport memset
+
+cimport streamlearn._compiler  # For WIDEST.
 
 cdef enum:
     SHORT = 64
+
+
+cdef extern from * nogil:
+    """
+    /* Count the keys below each one. Unlike insertion sort, this has no branch to mispredict. */
+    WIDEST static void rank_keys(const int* restrict keys, int* restrict ranks, int count) {
+        for (int first = 0; first < count; first += 8) {
+            Octet below = {0};
+            for (int j = 0; j < count; j++) count_greater(below, keys + first, keys[j]);
+            *(Octet*)(ranks + first) = below;
+        }
+    }
+    """
+    void rank_keys(const int* keys, int* ranks, int count)
 
 
 cdef int by_slot(const void* left, const void* right) noexcept nogil:
     return (<Entry*>left).slot - (<Entry*>right).slot
 
 
-cdef inline bint is_short_and_shuffled(const Entry* entries, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i, descents = 0, bits = entries[0].slot if count else 0
-    for i in range(1, count if count <= SHORT else 0):
-        descents += entries[i - 1].slot > entries[i].slot
-        bits |= entries[i].slot
-    return descents > 2 + count // 8 and bits < INT_MAX // SHORT
+cdef inline bint is_increasing(const Entry* entries, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, gaps = 0
+    for i in range(1, count):
+        gaps |= entries[i].slot - entries[i - 1].slot - 1
+    return gaps >= 0
 
 
-cdef void sort_by_rank(Entry* entries, Py_ssize_t count) noexcept nogil:
-    """Place each entry by its rank. Unlike insertion sort, this has no branch to mispredict."""
+cdef inline void sort_short(Entry* entries, Py_ssize_t count) noexcept nogil:
     cdef Entry[SHORT] unsorted
-    cdef int[SHORT] keys
-    cdef int i, j, rank, padded = (count + 3) & ~3
-    for i in range(padded):
-        keys[i] = entries[i].slot * SHORT + i if i < count else INT_MAX
-    memcpy(unsorted, entries, count * sizeof(Entry))
+    cdef int[SHORT + 8] keys
+    cdef int[SHORT] ranks
+    cdef Py_ssize_t i
     for i in range(count):
-        rank = 0
-        for j in range(padded):
-            rank += keys[j] < keys[i]
-        entries[rank] = unsorted[i]
+        keys[i], unsorted[i] = entries[i].slot * SHORT + i, entries[i]
+    memset(keys + count, 0, 8 * sizeof(int))
+    rank_keys(keys, ranks, count)
+    for i in range(count):
+        entries[ranks[i]] = unsorted[i]
+
+
+cdef void sort_long(Entry* entries, Py_ssize_t count) noexcept nogil:
+    """Wide rows are usually nearly sorted, which suits insertion sort."""
+    cdef Entry entry
+    cdef Py_ssize_t i, j, moves = 0
+    for i in range(1, count):
+        entry, j = entries[i], i
+        while j and entries[j - 1].slot > entry.slot:
+            entries[j] = entries[j - 1]
+            j -= 1
+        entries[j] = entry
+        moves += i - j
+        if moves > 32 * count:
+            qsort(entries, count, sizeof(Entry), by_slot)
+            return
 
 
 cdef void* checked_realloc(void* memory, size_t size) except NULL nogil:
@@ -54,28 +82,14 @@ cdef class Row:
         Returns whether the entries were in order already.
         """
         cdef Entry* entries = self.entries
-        cdef Entry entry
-        cdef Py_ssize_t i, j, kept = 0, moves = 0
-        cdef bint repeated = False, shuffled = is_short_and_shuffled(entries, self.count)
-        if shuffled:
-            sort_by_rank(entries, self.count)
-        for i in range(1, self.count):
-            entry = entries[i]
-            if entries[i - 1].slot < entry.slot:
-                continue
-            j = i
-            while j and entries[j - 1].slot > entry.slot:
-                entries[j] = entries[j - 1]
-                j -= 1
-            entries[j] = entry
-            if j and entries[j - 1].slot == entry.slot:
-                repeated = True
-            moves += i - j
-            if moves > 32 * self.count:  # Far from sorted, where insertion sort is quadratic.
-                qsort(entries, self.count, sizeof(Entry), by_slot)
-                repeated = True
-                break
-        if repeated:  # {"a": "b"} and {"a=b": 1} name one feature.
+        cdef Py_ssize_t i, kept = 0
+        if is_increasing(entries, self.count):
+            return True
+        if self.count <= SHORT:
+            sort_short(entries, self.count)
+        else:
+            sort_long(entries, self.count)
+        if not is_increasing(entries, self.count):  # {"a": "b"} and {"a=b": 1} name one feature.
             for i in range(1, self.count):
                 if entries[i].slot == entries[kept].slot:
                     entries[kept].value += entries[i].value
@@ -83,4 +97,4 @@ cdef class Row:
                     kept += 1
                     entries[kept] = entries[i]
             self.count = kept + 1
-        return not (moves or repeated or shuffled)
+        return False

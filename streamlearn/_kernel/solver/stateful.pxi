@@ -10,7 +10,7 @@ import numpy as np
 from streamlearn import _memory
 
 MAX_FEATURES = 2_000_000
-cdef Py_ssize_t CACHE_LINE = 8  # In floats.
+cdef Py_ssize_t LINE_FLOATS = CACHE_LINE // sizeof(double)
 
 
 @lru_cache(256)  # With many keys, models of the same size then share one dict.
@@ -21,7 +21,7 @@ def _layout(tuple sizes):
     """
     layout, start = {}, 0
     for name, size in sizes:
-        start += 0 if size % CACHE_LINE else -start % CACHE_LINE
+        start += 0 if size % LINE_FLOATS else -start % LINE_FLOATS
         layout[name] = start, size
         start += size
     return layout, start
@@ -82,9 +82,9 @@ cdef class Stateful:
         """Reallocate the arrays for this many features. Each keeps its values, and gains zeros."""
         layout, total = _layout(tuple(self.array_sizes(capacity).items()))
         _memory.claim(total * sizeof(double))
-        buffer = np.zeros(total + CACHE_LINE)
+        buffer = np.zeros(total + LINE_FLOATS)
         cdef double[::1] floats = buffer
-        padding = -<object>(<size_t>&floats[0] // sizeof(double)) % CACHE_LINE
+        padding = -<object>(<size_t>&floats[0] // sizeof(double)) % LINE_FLOATS
         floats = buffer = buffer[padding : padding + total + 1]
         for name, (start, size) in layout.items():
             if self.layout and name in self.layout:

@@ -5,16 +5,17 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.math cimport NAN, isfinite
 from libc.stdint cimport uint64_t
 from libc.stdio cimport sprintf
-from libc.string cimport memchr, memcmp, memcpy
+from libc.stdlib cimport free
+from libc.string cimport memchr, memcmp, memcpy, memset
 
 from streamlearn._compiler cimport lowest_bit, places_of
 from streamlearn._decimals cimport Text, read_decimal, read_digits, read_short
-from streamlearn._kernel.features cimport Feature
-from streamlearn._kernel.features cimport Id, id_of, id_of_text
+from streamlearn._kernel.features cimport FNV_OFFSET, Id, ListedFeature, fnv_add_byte, id_of, id_of_text, mix_bits
+from streamlearn._kernel.solver cimport checked_realloc
 
 import numpy as np
 
-from streamlearn._kernel.features import FEATURE as _FEATURE
+from streamlearn._kernel.features import LISTED_FEATURE as _LISTED_FEATURE
 
 
 cdef enum:
@@ -25,6 +26,7 @@ cdef enum:
 
 
 include "parsers/records.pxi"
+include "parsers/text_codes.pxi"
 include "parsers/delimited.pxi"
 include "parsers/jsonl.pxi"
 include "parsers/sparse.pxi"

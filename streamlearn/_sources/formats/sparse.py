@@ -8,12 +8,18 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn._arrays import Coded, Floats, Indices
+from streamlearn._arrays import Coded, Codes, Floats
 from streamlearn._errors import SettingsError
 from streamlearn._kernel.features import Features
 from streamlearn._sources.cells.columns import ColumnResolver, Role
 from streamlearn._sources.cells.schema import Notation
-from streamlearn._sources.formats._parsers import LineStatus, RecordKind, SparseLines, ids_of
+from streamlearn._sources.formats._parsers import (
+    LineStatus,
+    RecordKind,
+    SparseLines,
+    code_texts,
+    ids_of,
+)
 from streamlearn._sources.formats.context import FormatContext
 from streamlearn._sources.formats.dialect import Dialect
 from streamlearn._sources.formats.records import Cursor, Records
@@ -53,14 +59,15 @@ def _read(
         kept = np.flatnonzero(statuses == LineStatus.EVENT)
         bad = np.flatnonzero(statuses > LineStatus.NOTHING).tolist()
         faults = [_fault(records, i, sparse, is_vw) for i in bad]
-        for part in ("id", "group") if len(dropped) else ():
-            left_out = np.isin(features[part], dropped)
+        for ids in (features["id"], sparse.groups) if len(dropped) else ():
+            left_out = np.isin(ids, dropped)
             features["value"][left_out] = np.nan
-            unused -= set(np.unique(features[part][left_out]).tolist())
+            unused -= set(np.unique(ids[left_out]).tolist())
         if missing:
             features["value"][np.isin(features["value"], missing)] = np.nan
 
-        lines, (labels, weights) = sparse.lines[kept], sparse.numbers.T
+        lines = sparse.lines if len(kept) == len(statuses) else sparse.lines[kept]
+        labels, weights = sparse.numbers.T
         target = context.columns.target or LABEL
         parsed = labels if Role.TARGET in context.numeric else None
         roles = {
@@ -74,7 +81,9 @@ def _read(
                 noted.add(warning)
                 context.note(f"{cursor.name}, line {records.locations.lines[kept[row]]}: {warning}")
         cells = RawCells.from_columns(roles.items(), len(kept))
-        cells = replace(cells, features=Features.listed(sparse, features, sparse.starts))
+        cells = replace(
+            cells, features=Features.listed(sparse, features, sparse.groups, sparse.starts)
+        )
         yield replace(records.table(cells, kept, faults), dialect=dialect)
     for name, id in zip(context.columns.schema.drop, dropped.tolist(), strict=True):
         if id in unused and (name.strip(), Role.DROP) in context.columns.unmet():
@@ -97,15 +106,13 @@ def _tag_role(source: str, tag: str, columns: ColumnResolver) -> Role:
     return roles[tag]
 
 
-def _column(name: str, data: bytes, spans: Indices, numbers: Floats | None) -> RawColumn:
+def _column(name: str, data: bytes, spans: Codes, numbers: Floats | None) -> RawColumn:
     """Return the texts in some byte ranges, except those already parsed as `numbers`."""
-    is_text = spans[:, 0] < spans[:, 1]
+    starts, ends = spans.T
     if numbers is not None:
-        is_text &= np.isnan(numbers)
-    codes = np.zeros(len(spans), np.intc)
-    texts = Coded.of(data[start:end].decode() for start, end in spans[is_text].tolist())
-    codes[is_text] = texts.codes + 1
-    return RawColumn(name, Coded(codes, [None, *texts.values]), numbers)
+        ends = np.where(np.isnan(numbers), ends, starts)
+    codes, texts = code_texts(data, starts, ends)
+    return RawColumn(name, Coded(codes, [None, *texts]), numbers)
 
 
 def _warnings(data: bytes, lines: NDArray[np.void]) -> Iterator[tuple[int, str]]:

@@ -232,6 +232,7 @@ def _scores(
                 each = filters[score][k]
                 variances = np.where(each.variances > 0, each.variances, priors[k])
                 estimates[:, 2 * k], estimates[:, 2 * k + 1] = each.weights, variances
+                estimates[:width, 2 * k + 1] = 0  # Those in the block have their variances there.
                 block, kept = (
                     covariance[: width**2].reshape(width, width),
                     min(width, len(each.block)),

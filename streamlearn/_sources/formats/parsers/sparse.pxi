@@ -91,11 +91,12 @@ cdef class SparseLines:
     event i's features are `features[starts[i]:starts[i + 1]]`.
     """
 
-    cdef readonly object lines, numbers, starts, features
+    cdef readonly object lines, numbers, starts, features, groups
     cdef bytes data
-    cdef Text text
+    cdef Text text, text_end
     cdef int[:, ::1] names  # A `NameRanges` for each feature.
-    cdef Feature* found
+    cdef ListedFeature* found
+    cdef Id[::1] group_ids
     cdef Py_ssize_t count
     cdef bint any_nan  # Whether x:NaN is missing, as x:nan is, and not a category.
     cdef unsigned char[::1] name_buffer
@@ -111,17 +112,19 @@ cdef class SparseLines:
         cdef Py_ssize_t r, events = 0, rows = filled.shape[0]
         cdef Py_ssize_t most = most_words(<Text>data + bounds[0], bounds[rows] - bounds[0])
         self.lines, self.numbers = np.zeros(rows, LINE), np.empty((rows, 2))
-        self.features, self.names = np.empty(most, _FEATURE), np.empty((most, 4), np.intc)
+        self.features, self.names = np.empty(most, _LISTED_FEATURE), np.empty((most, 4), np.intc)
+        self.group_ids = self.groups = np.empty(most, np.uint64)
         self.starts = np.zeros(rows + 1, np.intp)
         self.name_buffer = np.empty(np.diff(bounds).max() + 16, np.uint8)
         self.data, self.text, self.any_nan = data, data, any_nan
+        self.text_end = self.text + len(data)
         cdef unsigned char[::1] lines = self.lines.view(np.uint8)
         cdef unsigned char[::1] features = self.features.view(np.uint8)
         cdef double[:, ::1] numbers = self.numbers
         cdef Py_ssize_t[::1] starts = self.starts
         cdef SparseLine* line
         cdef Text p, end
-        self.found = <Feature*>&features[0]
+        self.found = <ListedFeature*>&features[0]
         with nogil:
             for r in range(rows):
                 line, p, end = <SparseLine*>&lines[0] + r, self.text + bounds[r], self.text + bounds[r + 1]
@@ -139,7 +142,7 @@ cdef class SparseLines:
                     starts[events] = self.count
                 self.count = starts[events]
         self.numbers, self.starts = self.numbers[:events], self.starts[: events + 1]
-        self.features = self.features[: self.count]
+        self.features, self.groups = self.features[: self.count], self.groups[: self.count]
 
     def __len__(self):
         return self.count
@@ -166,7 +169,7 @@ cdef class SparseLines:
         return status
 
     cdef inline void add(self, ByteRange space, ByteRange own, Id id, Id group, double value) noexcept nogil:
-        self.found[self.count] = Feature(id, group, value, False)
+        self.found[self.count], self.group_ids[self.count] = ListedFeature(id, value), group
         (<NameRanges*>&self.names[self.count, 0])[0] = NameRanges(space, own)
         self.count += 1
 
@@ -243,7 +246,7 @@ cdef class SparseLines:
         memcpy(name_buffer, p, colon - p)
         name_buffer[colon - p] = ord("^")
         p = past_blanks(last, end)
-        while p < end:
+        while (p := self.read_plain_features(p, end, space, group, scale)) < end:
             last = own_end = colon = word_end(p, end, ord(":"))
             value = value_after(colon, end, &last) if colon < end and colon[0] == ord(":") else 1
             is_missing = value != value and (
@@ -269,6 +272,38 @@ cdef class SparseLines:
                 self.add(space, self.span(p, own_end), id, group, value * scale)
             p = past_blanks(last, end)
         return EVENT
+
+    cdef inline Text read_plain_features(self, Text p, Text end, ByteRange space, Id group, double scale) noexcept nogil:
+        """Read features for as long as each is a name, with a short number or none, and then one blank.
+
+        Return where that stops. Their ends are found 64 bytes at a time.
+        """
+        cdef Id prefix = FNV_OFFSET, bits
+        cdef Text base, stop, colon
+        cdef uint64_t ends
+        cdef double value
+        cdef Py_ssize_t i
+        for i in range(space.start, space.end):
+            prefix = fnv_add_byte(prefix, self.text[i])
+        if space.start < space.end:
+            prefix = fnv_add_byte(prefix, ord("^"))
+        while self.text_end - p >= 64 + 9 and (ends := places_of(p, SPACE, ord("\n"))):
+            base = p
+            while ends:
+                stop, bits, colon, value = base + lowest_bit(ends), prefix, p, 1
+                while colon[0] > SPACE and colon[0] != ord(":"):
+                    bits = fnv_add_byte(bits, colon[0])
+                    colon += 1
+                if stop >= end or colon == p:
+                    return past_blanks(p, end)
+                if colon < stop and not (colon[0] == ord(":") and read_short(colon + 1, stop, ord("."), &value)):
+                    return p
+                if not isfinite(value * scale):
+                    return p
+                bits = mix_bits(bits)
+                self.add(space, self.span(p, colon), bits, group if space.start < space.end else bits, value * scale)
+                p, ends = stop + 1, ends & (ends - 1)
+        return past_blanks(p, end)
 
 
 cdef enum:
