@@ -32,6 +32,8 @@ RUN = f"{PYTHON} -m streamlearn run --json"
 DICT_EVENTS = 30_000
 RIVER_PREFIX, FOREST_PREFIX = 30_000, 2000
 LOGISTIC = "--binary --loss_function logistic"
+# By default VW would clip the log of the mean to the range of the counts.
+POISSON = "--loss_function poisson --min_prediction -10 --max_prediction 10"
 
 
 def numbers(rows: int, features: int, seed: int = 0) -> pl.DataFrame:
@@ -51,6 +53,9 @@ def write_files(folder: Path, rows: int) -> None:
     scores = table.drop("_label").to_numpy() @ random.normal(size=(20, 10))
     classes = (scores + random.gumbel(size=scores.shape)).argmax(axis=1) + 1
     table.with_columns(_label=classes).write_csv(folder / "ten.csv")
+    rates = np.exp(0.1 * table["_label"].to_numpy())
+    counts = np.random.default_rng(2).poisson(rates)
+    table.with_columns(_label=counts).write_csv(folder / "counts.csv")
     keys = pl.Series("key", random.integers(10_000, size=rows))
     table.select(keys, pl.all()).write_csv(folder / "keyed.csv")
 
@@ -89,19 +94,29 @@ def shell(command: str, loss: Callable[[str], float] | None = None) -> Timed:
     return timed
 
 
-def ours(arguments: str, before: str = "") -> Timed:
+def check_count(n_read: int, rows: int | None, command: str) -> None:
+    if rows not in (None, n_read):
+        sys.exit(f"{command} read {n_read:,} rows of {rows:,}")
+
+
+def ours(arguments: str, before: str = "", rows: int | None = None) -> Timed:
     def loss(output: str) -> float:
-        found = json.loads(re.findall(r"^\{.*", output, re.M)[-1])["metrics"]
-        return 1 - found["accuracy"] if "accuracy" in found else found["mse"]
+        report = json.loads(re.findall(r"^\{.*", output, re.M)[-1])
+        check_count(report["events"], rows, f"run {arguments}")
+        found = report["metrics"]
+        return 1 - found["accuracy"] if "accuracy" in found else found.get("deviance", found["mse"])
 
     return shell(f"{before}{RUN} {arguments}", loss)
 
 
-def vowpal_wabbit(arguments: str) -> Timed:
-    return shell(
-        f"{PYTHON} -m vowpalwabbit -d {arguments}" + " --csv" * (".csv" in arguments),
-        lambda output: float(re.findall(r"average loss = (\S+)", output)[0]),
-    )
+def vowpal_wabbit(arguments: str, rows: int) -> Timed:
+    def loss(output: str) -> float:
+        n_read = int(re.findall(r"number of examples = (\d+)", output)[0])
+        check_count(n_read, rows, f"vw {arguments}")
+        return float(re.findall(r"average loss = (\S+)", output)[0])
+
+    command = f"{PYTHON} -m vowpalwabbit -d {arguments}" + " --csv" * (".csv" in arguments)
+    return shell(command, loss)
 
 
 def river_from_csv(rows: int, make: Callable[[], object], count: int) -> Timed:
@@ -171,22 +186,25 @@ def against_peers(rows: int, repeats: int) -> None:
     def scikit() -> SGDRegressor:
         return SGDRegressor(penalty=None, learning_rate="constant", eta0=0.01, shuffle=False)
 
-    wabbit, table = vowpal_wabbit("numbers.csv"), numbers(rows, 20)
-    two, array = vowpal_wabbit(f"classes.csv {LOGISTIC}"), all_at_once(table, scikit, False)
+    def on_file(name: str, options: str = "", peer_options: str = "") -> tuple[Timed, Timed]:
+        return ours(f"{name} {options}", rows=rows), vowpal_wabbit(f"{name} {peer_options}", rows)
+
+    table = numbers(rows, 20)
+    array = all_at_once(table, scikit, False)
     races = {
-        "`run`; VW": (ours("numbers.csv"), wabbit),
-        "`run --solver sgd`; VW": (ours("numbers.csv --solver sgd"), wabbit),
-        "the perceptron, `sgd`; VW": (ours("classes.csv --model perceptron --solver sgd"), two),
-        "logistic, two labels; VW": (ours("classes.csv --model logistic"), two),
-        "logistic, ten labels; VW `--oaa 10`": (
-            ours("ten.csv --model logistic"),
-            vowpal_wabbit("ten.csv --oaa 10 --named_labels 1,2,3,4,5,6,7,8,9,10"),
+        "`run`; VW": on_file("numbers.csv"),
+        "`run --solver sgd`; VW": on_file("numbers.csv", "--solver sgd"),
+        "the perceptron, `sgd`; VW": on_file(
+            "classes.csv", "--model perceptron --solver sgd", LOGISTIC
         ),
-        "logistic, sparse VW text; VW": (
-            ours("sparse.vw --model logistic"),
-            vowpal_wabbit(f"sparse.vw {LOGISTIC}"),
+        "logistic, two labels; VW": on_file("classes.csv", "--model logistic", LOGISTIC),
+        "logistic, ten labels; VW `--oaa 10`": on_file(
+            "ten.csv", "--model logistic", "--oaa 10 --named_labels 1,2,3,4,5,6,7,8,9,10"
         ),
-        "`run`, 10 categories; VW": (ours("mixed.csv"), vowpal_wabbit("mixed.csv")),
+        "logistic, sparse VW text; VW": on_file("sparse.vw", "--model logistic", LOGISTIC),
+        "the same, `sgd`; VW": on_file("sparse.vw", "--model logistic --solver sgd", LOGISTIC),
+        "`run`, 10 categories; VW": on_file("mixed.csv"),
+        "`--loss poisson`; VW": on_file("counts.csv", "--loss poisson", POISSON),
         "`run`; river from CSV": (
             ours("numbers.csv"),
             river_from_csv(rows, scaled_river, RIVER_PREFIX),
