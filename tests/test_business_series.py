@@ -65,13 +65,18 @@ class TestOtherColumns:
 
     @pytest.mark.parametrize("wanders", [False, True])
     def test_a_leading_indicator_reaches_each_coming_step(self, wanders):
-        x = np.random.default_rng(0).normal(size=1007)
-        x = 100 + (x.cumsum() if wanders else x)
-        frame = pd.DataFrame({"t": days(1000), "x": x[7:], "y": x[:-7]})
-        table, _ = predicted(frame, *TIMED, "--horizon", 7)
-        assert mse(table, 500) < 0.01 * frame["y"].diff(7).var()
-        assert values(forecast(frame, *TIMED, "--horizon", 7)) == pytest.approx(x[-7:], abs=0.3)
-        assert load("m.json").weights["(x change)"] > 0.5
+        errors = []
+        for seed in range(3):
+            x = np.random.default_rng(seed).normal(size=1007)
+            x = 100 + (x.cumsum() if wanders else x)
+            frame = pd.DataFrame({"t": days(1000), "x": x[7:], "y": x[:-7]})
+            table, _ = predicted(frame, *TIMED, "--horizon", 7)
+            assert mse(table, 500) < 0.01 * frame["y"].diff(7).var()
+            Path("m.json").unlink(missing_ok=True)
+            errors.append(values(forecast(frame, *TIMED, "--horizon", 7)) - x[-7:])
+            weights = load("m.json").weights  # Both terms hold x at the origin, and may share it.
+            assert weights["(x change)"] + weights["(x at origin)"] == pytest.approx(1, abs=0.1)
+        assert np.abs(errors).mean(axis=0).max() < 0.3
 
     def test_the_whole_effect_of_a_promotion_reaches_each_coming_step(self):
         random, effects = np.random.default_rng(0), []

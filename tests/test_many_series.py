@@ -118,7 +118,10 @@ def test_the_commands_and_the_server_give_each_key_its_own_results(seed):
             own = learn(part[is_own].drop(columns="k"), f"{key}.json", *settings)
             assert said[is_own].tolist() == own
 
-    future, saved = pd.DataFrame({"price": range(9), "promo": "p1"}), Path("keyed.json").read_bytes()
+    future, saved = (
+        pd.DataFrame({"price": range(9), "promo": "p1"}),
+        Path("keyed.json").read_bytes(),
+    )
     expected = {}
     for key, frame in series.items():
         rows = cli("forecast", f"{key}.json", "-", stdin=as_text(future)).rows
@@ -130,7 +133,7 @@ def test_the_commands_and_the_server_give_each_key_its_own_results(seed):
         assert keyed == [row | {"key": key} for row in alone]
     assert Path("keyed.json").read_bytes() == saved
 
-    with serving("--checkpoint", "keyed.json") as server:
+    with serving(checkpoint="keyed.json") as server:
         for key in "abba":
             rows = server.ok("/forecast", {"key": key, "future": future.to_dict("records")})
             assert [{name: str(row[name]) for name in row} for row in rows] == expected[key]
@@ -144,8 +147,11 @@ def steady_series(n):
 
 @pytest.mark.parametrize(("days", "share"), [(365, 0.4), (1100, 0.5)])
 def test_a_key_takes_far_less_room_than_a_lone_series(days, share):
-    alone_and_keyed(steady_series(days), *COLUMNS, "--known", "price", "--horizon", 28)
-    assert Path("keyed.json").stat().st_size < share * Path("alone.json").stat().st_size
+    frame, options = steady_series(days), (*COLUMNS, "--known", "price", "--horizon", 28)
+    alone_and_keyed(frame, *options)
+    one_key = Path("keyed.json").stat().st_size
+    learn(frame.assign(k="b"), "keyed.json")
+    assert Path("keyed.json").stat().st_size - one_key < share * Path("alone.json").stat().st_size
 
 
 def test_a_long_series_stops_growing():

@@ -368,7 +368,7 @@ def test_a_port_in_use_is_named():
 
 def test_a_missing_extra_is_one_line():
     Path("uvicorn.py").write_text("raise ModuleNotFoundError(name='uvicorn')")
-    assert "`serve` extra" in cli("serve", "--checkpoint", "m", "--port", 0).error(2)
+    assert "`serve` extra" in cli("serve", "--checkpoint", "m", "--port", 0, fresh=True).error(2)
 
 
 def test_the_example_in_the_help_works():
