@@ -64,7 +64,8 @@ def row_major(columns: Sequence[Coded[T]], rows: int) -> tuple[list[T], Indices,
     for j, column in enumerate(columns):
         codes[:, j] = column.codes + len(values)
         values += column.values
-    return values, np.arange(rows + 1) * len(columns), codes.ravel()
+    starts = np.arange(rows + 1) * len(columns) if columns else np.zeros(rows + 1, np.intp)
+    return values, starts, codes.ravel()
 
 
 def first_appearances(codes: Codes) -> Indices:

@@ -61,7 +61,9 @@ def table_of(rows: Any) -> InputTable:
 
 def values_of(column: Any, role: str) -> np.ndarray:
     """Return a series, a sequence, a table of one column or a single value as an array."""
-    native = nw.from_native(column, allow_series=True, eager_only=True, pass_through=True)
+    native = column
+    if not isinstance(column, np.ndarray | float | int | list):  # narwhals is slow to refuse these.
+        native = nw.from_native(column, allow_series=True, eager_only=True, pass_through=True)
     if isinstance(native, nw.DataFrame):
         native = native[:, 0] if native.shape[1] == 1 else native.to_numpy()
     if isinstance(native, nw.Series):
@@ -79,7 +81,7 @@ def values_of(column: Any, role: str) -> np.ndarray:
 
 class _Frame(InputTable):
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
-        self._frame, self._schema, self.length = frame, frame.schema, len(frame)
+        self._frame, self._schema, self.length = frame, _schema_of(frame), len(frame)
         self.n_values = len(frame) * len(self._schema)
         self.is_numbered = _are_numbered(self._schema)
         self._is_pandas = frame.implementation.is_pandas_like()
@@ -88,7 +90,7 @@ class _Frame(InputTable):
         return [
             name
             for name, kind in self._schema.items()
-            if kind in (nw.Categorical, nw.Enum)
+            if isinstance(kind, nw.Categorical | nw.Enum)
             and not all(isinstance(each, str | None) for each in self._values(name))
         ]
 
@@ -188,6 +190,13 @@ def _features(
         Coded.of(values(name)).map(partial(reader.pairs, name, neighbours=names)) for name in others
     ]
     return Features(list(numeric), numeric.values(), *row_major(columns, length))
+
+
+def _schema_of(frame: nw.DataFrame[Any]) -> Mapping[Any, nw.dtypes.DType]:
+    """narwhals is slow to translate each of pandas' types, so a frame of floats is spared that."""
+    if frame.implementation.is_pandas() and set(frame.to_native().dtypes) == {np.dtype(float)}:
+        return dict.fromkeys(frame.columns, nw.Float64())
+    return frame.schema
 
 
 def _are_numbered(names: Collection[Hashable]) -> bool | None:

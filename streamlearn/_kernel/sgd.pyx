@@ -8,7 +8,7 @@ from libc.math cimport fabs
 from libc.stdlib cimport free
 
 from streamlearn._kernel.losses cimport Loss, n_scores_for
-from streamlearn._kernel.solver cimport Row, Solver, add_scaled, checked_realloc, dot, maximum, minimum
+from streamlearn._kernel.solver cimport Row, Solver, add_scaled, checked_realloc, dot, dot_dense, maximum, minimum
 
 # A residual this many times the largest target means that the weights have diverged.
 cdef double DIVERGED = 1e6
@@ -26,6 +26,7 @@ cdef class SGD(Solver):
 
     cdef Loss loss
     cdef double learning_rate, l2
+    cdef bint is_plain  # Whether it is linear regression with nothing added.
     cdef Py_ssize_t n_scores
     cdef double* weights  # Those of each score in turn, `capacity` apart.
     cdef double* intercepts
@@ -36,6 +37,7 @@ cdef class SGD(Solver):
     def __init__(self, Loss loss not None, learning_rate, l2=0.0):
         self.loss, self.learning_rate, self.l2 = loss, learning_rate, l2
         self.accepts_dense, self.can_diverge, self.min_target = True, not loss.is_bounded, loss.min_target
+        self.is_plain = type(self) is SGD and loss.name == "squared" and not l2
         super().__init__()
 
     def __dealloc__(self):
@@ -53,6 +55,24 @@ cdef class SGD(Solver):
             self.update(row, sample_weight)
             self.counts.events += 1
         return prediction
+
+    cdef bint learn_quickly(self, const double* x, double y) noexcept nogil:
+        """This is `learn` for plain linear regression, with the same rounding and no further call."""
+        if not self.is_plain or self.progress.pending_decay:
+            return False
+        cdef double* w = self.weights
+        cdef double residual = y - (dot_dense(w, x, self.n_features) + self.intercepts[0])
+        cdef double step = self.learning_rate * residual, largest = maximum(self.progress.largest_target, fabs(y))
+        cdef Py_ssize_t i
+        if not 0 < fabs(residual) <= DIVERGED * largest:
+            return False
+        for i in range(self.n_features):
+            w[i] += step * x[i]
+        self.intercepts[0] += step
+        self.progress.largest_target = largest
+        self.counts.events += 1
+        self.counts.updates += 1
+        return True
 
     @cython.final
     cdef inline void compute_scores(self, Row row) noexcept nogil:

@@ -88,6 +88,7 @@ cdef class Solver(Stateful):
     cdef double learn_delayed(
         self, Row row, double y, double sample_weight, const double* expert_scores
     ) noexcept nogil
+    cdef bint learn_quickly(self, const double* x, double y) noexcept nogil
     cdef double weight(self, Py_ssize_t slot, Py_ssize_t class_index) noexcept nogil
     cdef double bias(self, Py_ssize_t class_index) noexcept nogil
     cdef int grow_classes(self, Py_ssize_t n_classes) except -1
@@ -111,15 +112,17 @@ cdef inline bint is_count(double value, double most) noexcept nogil:
 
 
 cdef inline double dot(const double* weights, Row row) noexcept nogil:
-    if not row.dense:
-        return dot_entries(weights, row.entries, row.count)
+    return dot_dense(weights, row.dense, row.count) if row.dense else dot_entries(weights, row.entries, row.count)
+
+
+cdef inline double dot_dense(const double* weights, const double* values, Py_ssize_t count) noexcept nogil:
     cdef double even = 0, odd = 0
-    cdef Py_ssize_t i, count = row.count
+    cdef Py_ssize_t i
     for i in range(0, count - 1, 2):
-        even += weights[i] * row.dense[i]
-        odd += weights[i + 1] * row.dense[i + 1]
+        even += weights[i] * values[i]
+        odd += weights[i + 1] * values[i + 1]
     if count % 2:
-        even += weights[count - 1] * row.dense[count - 1]
+        even += weights[count - 1] * values[count - 1]
     return even + odd
 
 

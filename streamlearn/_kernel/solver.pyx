@@ -36,6 +36,10 @@ cdef class Solver(Stateful):
         """Return the score from before the update. To refuse, set `diverged` and change nothing."""
         return 0
 
+    cdef bint learn_quickly(self, const double* x, double y) noexcept nogil:
+        """Learn an event that has every feature and a sample weight of 1, or return False to leave it to `learn`."""
+        return False
+
     cdef double learn_delayed(
         self, Row row, double y, double sample_weight, const double* expert_scores
     ) noexcept nogil:

@@ -44,7 +44,9 @@ cdef inline float* weights_of(const CompactFeature* feature) noexcept nogil:
 
 
 cdef inline float in_scales(double value, const CompactFeature* feature) noexcept nogil:
-    return clip(value / fabsf(feature.scale), -EXTRAPOLATION, EXTRAPOLATION) if feature.scale else 0
+    cdef float scaled = <float>value / fabsf(feature.scale), high = EXTRAPOLATION, low = -high
+    scaled = scaled if scaled < high else high
+    return (scaled if scaled > low else low) if feature.scale else 0
 
 
 cdef inline double typical_value(const CompactFeature* feature) noexcept nogil:
@@ -163,12 +165,13 @@ cdef class CompactFeatures(Standardized):
         cdef CompactFeature* feature
         cdef double events = self.counts.events + 1
         cdef float rate, spacing, size, next_event = events + 1
+        cdef float one = 1, least = 1e-6, most = 1 + TOLERANCE, least_spacing = 2 / USUALLY_PRESENT  # Not doubles.
         cdef bint is_usable = True
         while term < self.compact.terms + self.compact.count:
             feature, size = term.feature, fabsf(term.value)
-            rate = 1 / (feature.count + 1)
+            rate = one / (feature.count + one)
             spacing = (next_event - feature.first_event) * rate
-            if not (1e-6 < size <= 1 + TOLERANCE and spacing > 2 / USUALLY_PRESENT and feature.count < MAX_COMPACT_COUNT):
+            if not (least < size <= most and spacing > least_spacing and feature.count < MAX_COMPACT_COUNT):
                 if needs_full_state(feature, term.raw, events) and self.promote(feature):
                     self.full_entries[self.row.count] = Entry(self.n_direct + self.n_promoted - 1, term.raw)
                     self.row.count += 1
@@ -178,7 +181,7 @@ cdef class CompactFeatures(Standardized):
                 is_usable &= self.observe_unusual_compact(feature, term.raw, events)
                 term.value = in_scales(term.raw, feature)
                 size, spacing = fabsf(term.value), (next_event - feature.first_event) * rate
-            feature.count += 1
+            feature.count += one
             feature.mean_square += (size * size - feature.mean_square) * rate
             term.drift_factor = drift_factor(spacing)
             term += 1

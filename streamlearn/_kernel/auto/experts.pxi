@@ -263,7 +263,7 @@ cdef class Experts(FilterBank):
         drift of a weight that is always present.
         """
         cdef const Feature* feature
-        cdef double speed = 1, drift, spacing
+        cdef double speed = 1, drift, span, factor, next_event = self.counts.events + 1
         cdef Py_ssize_t i
         if self.targets.noise and self.has_units():
             speed = pearson_residual(self.loss.derivatives(y, z), sample_weight) / self.targets.noise
@@ -272,8 +272,9 @@ cdef class Experts(FilterBank):
         drift = self.experts[k].drift * minimum(speed, MAX_SPEEDUP)
         for i in range(self.row.count):
             feature = self.features + self.row.entries[i].slot
-            spacing = (self.counts.events + 1 - feature.first_event) / feature.count
-            variance_of(filter, <Py_ssize_t>feature.term)[0] += drift * drift_factor(spacing)
+            span = next_event - feature.first_event
+            factor = 1 if span == feature.count else drift_factor(span / feature.count)
+            variance_of(filter, <Py_ssize_t>feature.term)[0] += drift * factor
         return drift
 
     # Classification

@@ -33,8 +33,13 @@ cdef extern from * nogil:
         float s = (m.value - 1) / (m.value + 1);
         return e * 0.69314718f + s * (2 + s * s * (0.66666667f + s * s * 0.41f));
     }
+
+    static inline void add_logs(float* restrict sums, const float* restrict counts, float per_count, float value) {
+        #pragma GCC unroll 1
+        for (int k = 0; k < 4; k++) sums[k] += quick_log(1 + counts[k] * per_count) * value;
+    }
     """
-    float quick_log(float x)
+    void add_logs(float* sums, const float* counts, float per_count, float value)
 
 
 cdef void count_event(
@@ -65,15 +70,12 @@ cdef struct Evidence:
 
 cdef void find_compact_evidence(CompactVector x, Py_ssize_t place, Evidence* evidence) noexcept nogil:
     """Fill it in for CLASSES_AT_ONCE classes, whose counts start at `place`."""
-    cdef float[CLASSES_AT_ONCE] counts, sums = [0, 0, 0, 0]
-    cdef float value, length = 0, one = 1, per_count = 1 / SMOOTHING  # A literal would be a double.
+    cdef float[CLASSES_AT_ONCE] sums = [0, 0, 0, 0]
+    cdef float length = 0, per_count = 1 / SMOOTHING
     cdef Py_ssize_t i, k
     for i in range(x.count):
-        memcpy(counts, weights_of(x.terms[i].feature) + place, sizeof(counts))
-        value = x.terms[i].value
-        length += value
-        for k in range(CLASSES_AT_ONCE):
-            sums[k] += quick_log(one + counts[k] * per_count) * value
+        add_logs(sums, weights_of(x.terms[i].feature) + place, per_count, x.terms[i].value)
+        length += x.terms[i].value
     for k in range(CLASSES_AT_ONCE):
         evidence[k] = Evidence(sums[k], length)
 

@@ -1,8 +1,8 @@
 # Features: the features of a block of events, in a form that can be read without the GIL.
 
 from libc.math cimport INFINITY, isnan
-from libc.stdint cimport INT64_MAX, int64_t
-from libc.string cimport memcpy
+
+cimport streamlearn._compiler  # For WIDEST.
 
 LISTED_FEATURE = np.dtype([("id", np.uint64), ("value", float)])
 
@@ -141,11 +141,17 @@ cdef class Features:
         """Add to `counts`, by column, the rows that have a value. It is not for sparse formats."""
         cdef Py_ssize_t[::1] uses = np.zeros(self.width + len(self.cells) + 1, np.intp)
         cdef Py_ssize_t* cell_uses = &uses[self.width]
-        cdef Py_ssize_t i, j, count, first, last = 0, n_rows = rows.shape[0]
+        cdef Py_ssize_t i, j, count, first, last = 0, n_whole = 0, n_rows = rows.shape[0]
+        cdef const double* matrix
         cdef NumericColumn column
         with nogil:
             while last < n_rows:  # A few rows at a time, as these stay in the cache.
                 first, last = last, min(last + 64, n_rows)
+                if self.is_row_major and self.width and are_consecutive(&rows[first], last - first):
+                    matrix = <const double*>self.columns[0].start + rows[first] * self.width
+                    if all_within(matrix, (last - first) * self.width, INFINITY):
+                        n_whole += last - first
+                        continue
                 for j in range(self.width):
                     column, count = self.columns[j], 0
                     for i in range(first, last):
@@ -156,8 +162,8 @@ cdef class Features:
                 for j in range(first, last):
                     cell_uses[self.codes[j]] += 1
         for j in range(self.width):
-            if uses[j]:
-                counts[str(self.names[j])] += uses[j]
+            if uses[j] + n_whole:
+                counts[str(self.names[j])] += uses[j] + n_whole
         for j, cell in enumerate(self.cells):
             if cell_uses[j] and cell:
                 name = str(cell[0][0])
@@ -181,15 +187,30 @@ cdef class Features:
         return not beyond
 
 
-cdef inline bint all_within(const double* values, Py_ssize_t count, double max_value) noexcept nogil:
-    """Compare bits as integers, which vectorises. Magnitudes sort as their bits do, with NaN last."""
-    cdef int64_t limit, bits, margins = 0
-    cdef Py_ssize_t i
-    memcpy(&limit, &max_value, sizeof(double))
+cdef extern from * nogil:
+    """
+    #include <stdint.h>
+    #include <string.h>
+
+    /* Compare bits as integers, which vectorises. Magnitudes sort as their bits do, with NaN last. */
+    WIDEST static int all_within(const double* values, Py_ssize_t count, double max_value) {
+        int64_t limit, bits, margins = 0;
+        memcpy(&limit, &max_value, sizeof(double));
+        for (Py_ssize_t i = 0; i < count; i++) {
+            memcpy(&bits, values + i, sizeof(double));
+            margins |= limit - (bits & INT64_MAX);
+        }
+        return margins >= 0;
+    }
+    """
+    bint all_within(const double* values, Py_ssize_t count, double max_value)
+
+
+cdef inline bint are_consecutive(const Py_ssize_t* rows, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, differences = 0
     for i in range(count):
-        memcpy(&bits, values + i, sizeof(double))
-        margins |= limit - (bits & INT64_MAX)
-    return margins >= 0
+        differences |= rows[i] - rows[0] - i
+    return not differences
 
 
 cdef inline void push_feature(Terms terms, const Feature* feature, int index, double value) noexcept nogil:

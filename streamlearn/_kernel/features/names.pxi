@@ -72,5 +72,8 @@ cpdef tuple feature_of(tuple pair):
 
 
 def registration_order(name):
-    """The sort key by which an event's new features get their slots."""
-    return str(name), type(name).__name__
+    """The sort key by which an event's new features get their slots.
+
+    An array's columns stay in their order, so that its rows can be read in place.
+    """
+    return f"{name:020}" if type(name) is int else str(name), type(name).__name__

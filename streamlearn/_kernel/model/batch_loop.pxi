@@ -133,6 +133,8 @@ cdef class BatchLoop:
         cdef EventInfo event = EventInfo(self.y[i], self.sample_weights[i], 0)
         cdef double z
         model.check(&event)
+        if event.sample_weight == 1 and model.solver.learn_quickly(values, event.y):
+            return 0
         self.row.dense = values
         model.learn(self.row, &event, model.solver.n_features, NULL, &z)
         self.row.dense = NULL
