@@ -172,6 +172,15 @@ class TestHttp:
             answers = exchange(server, head + body, head, body, last)
         assert re.findall(r'"event":(\d)', answers) == ["1", "2", "3"]
 
+    @pytest.mark.parametrize("ending", ["Connection: close\r\n", ""])
+    def test_an_answer_without_a_body_is_sent(self, ending):
+        request = f"HEAD /health HTTP/1.1\r\nHost: localhost\r\n{ending}\r\n"
+        with serving() as server, socket.create_connection((LOOPBACK, server.port), 3) as client:
+            client.sendall(request.encode())
+            answer = client.recv(1000)
+        assert answer.startswith(b"HTTP/1.1 200")
+        assert answer.endswith(b"\r\n\r\n")
+
     def test_headers_have_limits(self):
         with serving(program=hurried(protocol__HEADER_TIMEOUT_SECONDS=0.5)) as server:
             assert exchange(server, self.HEAD).startswith("HTTP/1.1 408")

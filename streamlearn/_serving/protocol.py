@@ -7,12 +7,39 @@ the other protocol, so the body is lost, although a server may ignore the offer 
 import asyncio
 import json
 from http import HTTPStatus
+from typing import cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 HEADER_TIMEOUT_SECONDS = 10
 MAX_HEADER_BYTES = 1 << 16
+
+
+class _WholeResponses:
+    """A transport that sends a response's head with its body, which saves a system call."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head, self.is_closing = transport, b"", transport.is_closing
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if not self._head and data.startswith(b"HTTP/1.1 200"):
+            self._head = data
+        else:
+            self._transport.write(self._head + data)
+            self._head = b""
+
+    def flush(self) -> None:
+        """Send a head that has no body, as in the answer to `HEAD`."""
+        if self._head:
+            self.write(b"")
+
+    def close(self) -> None:
+        self.flush()
+        self._transport.close()
 
 
 class HttpProtocol(HttpToolsProtocol):
@@ -22,7 +49,8 @@ class HttpProtocol(HttpToolsProtocol):
     _without_upgrade = b""  # The head of a request that is to be parsed again.
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
+        self._responses = _WholeResponses(transport)
+        super().connection_made(cast(asyncio.Transport, self._responses))
         self._timer = self.loop.call_later(HEADER_TIMEOUT_SECONDS, self._time_out)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -75,6 +103,10 @@ class HttpProtocol(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         if not self.parser.should_upgrade():
             super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        self._responses.flush()
+        super().on_response_complete()
 
     def _time_out(self) -> None:
         if self.cycle and not self.cycle.response_complete:  # An earlier request is still answered.
