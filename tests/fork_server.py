@@ -1,8 +1,8 @@
 """Starts `python -m streamlearn` without paying for its imports each time.
 
 A server imports what every command imports, and forks for each run. The child takes the caller's
-arguments, folder, environment and standard streams, runs the real `__main__`, and leaves through
-the interpreter's own shutdown. What the package imports lazily is still imported lazily.
+arguments, folder, environment and standard streams, and runs the real `__main__`.
+What the package imports lazily is still imported lazily.
 """
 
 import atexit
@@ -12,6 +12,7 @@ import runpy
 import socket
 import subprocess
 import sys
+import threading
 from collections import defaultdict, deque
 from contextlib import suppress
 from importlib import import_module
@@ -116,6 +117,13 @@ def _become(arguments, folder, environment, streams):
         setattr(sys, f"__{name}__", new)
 
 
+def _leave(status):
+    """End as the interpreter would, but without freeing each object, which copies its page."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    os._exit(status)
+
+
 if __name__ == "__main__":
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Threads would not survive a fork.
     gc.disable()
@@ -125,4 +133,7 @@ if __name__ == "__main__":
     gc.freeze()
     gc.enable()
     _become(*_fork_on_request(Connection(int(sys.argv[1]))))
-    runpy.run_module("streamlearn", run_name="__main__", alter_sys=True)
+    try:
+        runpy.run_module("streamlearn", run_name="__main__", alter_sys=True)
+    except SystemExit as request:
+        _leave(request.code)
