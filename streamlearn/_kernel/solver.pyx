@@ -3,6 +3,8 @@
 cimport cython
 from libc.math cimport INFINITY
 
+from streamlearn._errors import SettingsError
+
 include "solver/row.pxi"
 include "solver/stateful.pxi"
 
@@ -109,7 +111,7 @@ cdef class Solver(Stateful):
 
     def start_from(self, weights, intercepts, intercept_events):
         """Give a new solver an `InitialWeight` or None for each slot, and each score's intercept."""
-        raise NotImplementedError
+        raise SettingsError("this solver cannot start from another model's weights")
 
     @property
     def events(self):
