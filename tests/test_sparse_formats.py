@@ -1,6 +1,7 @@
 """svmlight and Vowpal Wabbit's text."""
 
 import gzip
+import random
 import subprocess
 import sys
 import warnings
@@ -184,3 +185,21 @@ def test_late_labels():
         lines("a,b,y / 1,,1 / ,1,2 / 1,1,3 / 1,,4"),
     )
     assert predictions("--delay", 1, stdin=wabbit) == predictions("--delay", 1, stdin=table)
+
+
+@pytest.mark.parametrize("name", ["a.vw", "a.csv"])
+def test_short_numbers_are_read_as_python_reads_them(name):
+    """Those of up to eight characters have a parser of their own."""
+    chance, texts = random.Random(0), []
+    for _ in range(4000):
+        digits = [*chance.choices("0123456789", k=chance.randint(1, 10))]
+        digits.insert(chance.randint(0, len(digits)), chance.choice(["", ".", "."]))
+        texts.append(chance.choice(["", "-"]) + "".join(digits))
+    rows = [{f"x{j}": texts[i + j] for j in range(20)} for i in range(0, len(texts), 20)]
+    if name == "a.vw":
+        text = "".join(f"1 | {' '.join(map(':'.join, row.items()))}\n" for row in rows)
+    else:
+        text = as_csv([row | {"y": 1} for row in rows])
+    Path(name).write_text(text)
+    expected = [{column: float(cell) for column, cell in row.items()} for row in rows]
+    assert [x for x, _ in read_events(name)] == expected

@@ -70,10 +70,9 @@ def _read(
         labels, weights = sparse.numbers.T
         target = context.columns.target or LABEL
         parsed = labels if Role.TARGET in context.numeric else None
-        roles = {
-            Role.TARGET: _column(target, records.data, lines["label"], parsed),
-            Role.WEIGHT: _column(WEIGHT, records.data, lines["weight"], weights),
-        }
+        roles = {Role.TARGET: _column(target, records.data, lines["label"], parsed)}
+        if lines["weight"][:, 1].any():
+            roles[Role.WEIGHT] = _column(WEIGHT, records.data, lines["weight"], weights)
         if tag_role in (Role.ID, Role.KEY):
             roles[tag_role] = _column(tag, records.data, lines["tag"], None)
         for row, warning in _warnings(records.data, lines) if is_vw else ():
