@@ -24,9 +24,12 @@ def learned(kind, x, y, model=None):
 
 @pytest.mark.parametrize("kind", TARGETS)
 def test_the_weights_are_those_of_a_batch_fit(kind):
-    weights = learned(kind, X, TARGETS[kind]).frozen().weights
+    weights = np.array([*learned(kind, X, TARGETS[kind]).frozen().weights.values()])
     expected = SOLVED[kind].fit(X, TARGETS[kind]).coef_.ravel()
-    assert [weights[i] for i in range(6)] == pytest.approx(expected, abs=0.02)
+    factor = weights @ expected / (expected @ expected)
+    assert weights / factor == pytest.approx(expected, abs=0.02)
+    # A classifier's mixture calibrates it by the latest events, which scales all weights alike.
+    assert factor == pytest.approx(1, abs=0.002 if kind == "linear" else 0.1)
 
 
 @pytest.mark.parametrize("kind", TARGETS)
