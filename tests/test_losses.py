@@ -17,7 +17,7 @@ FORMULAS = {
     "squared": (losses.Squared(), lambda y, z: (y - z) ** 2 / 2, lambda z: z, [-3, 0, 2.5]),
     "logistic": (losses.Logistic(), lambda y, z: np.logaddexp(0, z) - y * z, expit, [0, 1]),
     "perceptron": (
-        losses.Perceptron(),
+        losses.PerceptronLoss(),
         lambda y, z: max(0, (1 - 2 * y) * z),
         lambda z: z >= 0,
         [0, 1],

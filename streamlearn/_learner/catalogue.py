@@ -55,7 +55,7 @@ def _exact(config: ModelConfig) -> Solver:
 
 
 def _mistakes(config: ModelConfig) -> tuple[losses.Loss, float]:
-    return losses.Perceptron(config.margin), config.learning_rate or 1.0
+    return losses.PerceptronLoss(config.margin), config.learning_rate or 1.0
 
 
 _DESCENT, _MISTAKES = ("learning_rate", "l2"), ("learning_rate", "margin")
@@ -75,11 +75,11 @@ MODELS = {
             ),
             "sgd": SolverSpec(lambda r: _sgd(r.regression_loss(), r), (*_DESCENT, "l1")),
             "minibatch": SolverSpec(
-                lambda r: sgd.MiniBatch(r.regression_loss(), *_descent(r), r.batch_size or 32),
+                lambda r: sgd.MiniBatchSGD(r.regression_loss(), *_descent(r), r.batch_size or 32),
                 (*_DESCENT, "batch_size"),
             ),
             "batch": SolverSpec(
-                lambda r: sgd.MiniBatch(r.regression_loss(), *_descent(r), 0),
+                lambda r: sgd.MiniBatchSGD(r.regression_loss(), *_descent(r), 0),
                 _DESCENT,
                 steps_each_pass=True,
             ),

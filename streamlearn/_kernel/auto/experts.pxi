@@ -11,7 +11,7 @@ cdef class Experts(FilterBank):
     They may not in the first events, or just after an outlier that was not learned.
     """
 
-    cdef Targets* targets
+    cdef TargetStats* targets
     cdef double* attenuation  # By filter: the factor on its score, from its last variance.
     cdef double* skipped  # By score and filter: the residuals that it has not learned from yet.
     # Working memory, about the last row.
@@ -97,7 +97,7 @@ cdef class Experts(FilterBank):
         const Evidence* compact, double* experts
     ) noexcept nogil:
         """Fill in every expert's score, for terms in which the intercept has the value `intercept`."""
-        cdef const Targets* targets = self.targets
+        cdef const TargetStats* targets = self.targets
         cdef Py_ssize_t k
         for k in range(INTERLEAVED):
             experts[k] = self.attenuation[k] * filter_scores[k]
@@ -306,7 +306,7 @@ cdef class Experts(FilterBank):
         self.targets.last = y
         # `outputs` still has the probabilities that were predicted. Only `has_usual_residuals` uses these.
         cdef double residual = 1 - self.outputs[y], events = self.counts.events
-        cdef Targets* targets = self.targets
+        cdef TargetStats* targets = self.targets
         targets.noise = updated_rms(targets.noise, residual, 1 / minimum(events, SHORT_MEMORY))
         targets.long_run_noise = updated_rms(targets.long_run_noise, residual, 1 / minimum(events, LONG_MEMORY))
 
@@ -326,7 +326,7 @@ cdef class Experts(FilterBank):
 
         The intercepts then start at the mean so far, and φ as if that target had been 100% off.
         """
-        cdef Targets* targets = self.targets
+        cdef TargetStats* targets = self.targets
         cdef double information = sample_weight * self.loss.derivatives(y, self.loss.link(y)).information
         targets.total_weight += sample_weight
         self.start_regression(y * (sample_weight / targets.total_weight))
@@ -337,7 +337,7 @@ cdef class Experts(FilterBank):
 
     @cython.final
     cdef inline void add_to_dispersion(self, double residual, double information) noexcept nogil:
-        cdef Targets* targets = self.targets
+        cdef TargetStats* targets = self.targets
         targets.noise = targets.long_run_noise = update_dispersion(
             &targets.dispersion, targets.unit * residual, targets.unit * information, self.counts.events
         )
@@ -372,7 +372,7 @@ cdef class Experts(FilterBank):
 
     @cython.final
     cdef inline void update_targets(self, double y, double sample_weight) noexcept nogil:
-        cdef Targets* targets = self.targets
+        cdef TargetStats* targets = self.targets
         targets.mean += (y - targets.mean) * (sample_weight / targets.total_weight)
         if not is_warmed_up(targets):
             add_to_extremes(&targets.first, y)
@@ -385,7 +385,7 @@ cdef class Experts(FilterBank):
 
     cdef void replace_prior(self, Py_ssize_t score, Py_ssize_t k, Py_ssize_t term, double old, double new) noexcept nogil:
         """The prior is part of the objective that `long_run_noise` stands for."""
-        cdef Targets* targets = self.targets
+        cdef TargetStats* targets = self.targets
         cdef double weight = estimate_of(self.filter(score, k), term).mean / targets.long_run_noise
         cdef double b = change_prior(self.filter(score, k), term, old, new), growth
         if k == 0 and targets.long_run_noise and self.has_units():
@@ -396,7 +396,7 @@ cdef class Experts(FilterBank):
     cdef void start_again(self) noexcept nogil:
         """Forget the first events, as one of their targets has turned out to be an outlier."""
         cdef Extremes first = self.targets.first
-        memset(self.targets, 0, sizeof(Targets))
+        memset(self.targets, 0, sizeof(TargetStats))
         self.targets.first, self.targets.unit = first, 1
         self.targets.noise = self.targets.scale = first.second_highest - first.second_lowest
         self.targets.largest_outlier = LargestOutlier(first.highest - first.lowest, self.counts.events)
@@ -407,14 +407,14 @@ cdef class Experts(FilterBank):
 
     cdef dict array_sizes(self, Py_ssize_t n_features):
         return FilterBank.array_sizes(self, n_features) | {
-            "targets": sizeof(Targets) // sizeof(double),
+            "targets": sizeof(TargetStats) // sizeof(double),
             "attenuation": INTERLEAVED,
             "skipped": n_scores_for(with_room(self.n_classes, 1)) * INTERLEAVED,
         }
 
     cdef int bind_arrays(self) except -1:
         cdef Py_ssize_t room = with_room(self.n_classes, 1), floats = room * (N_EXPERTS + INTERLEAVED + 2) + 1
-        self.targets, self.attenuation = <Targets*>self.array("targets"), self.array("attenuation")
+        self.targets, self.attenuation = <TargetStats*>self.array("targets"), self.array("attenuation")
         self.skipped = self.array("skipped")
         if floats > self.n_floats:  # Otherwise they must stay in place, as `learn` may be using them.
             self.expert_scores = <double*>checked_realloc(self.expert_scores, floats * sizeof(double))

@@ -90,7 +90,7 @@ cdef void find_scale(Standardized solver, Feature* feature, RunningStats* stats,
 
 cdef int start_experts(Experts experts, list weights, list intercepts, double intercept_events) except -1:
     """A regression skips its usual start, which would put the intercept at the first target."""
-    cdef Targets* targets
+    cdef TargetStats* targets
     if experts.has_units():
         experts.learned_priors[<int>NUMERIC] = experts.learned_priors[<int>SPARSE] = INITIAL_PRIOR
     start_terms(experts, weights, intercepts, intercept_events)

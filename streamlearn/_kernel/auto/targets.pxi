@@ -8,7 +8,7 @@ cdef double WINSORIZED = 3  # In scales. Up to a third of the targets may then b
 cdef double PRIOR_STRENGTH = 2  # In that estimate, the initial prior counts as this many weights.
 
 
-cdef struct Targets:
+cdef struct TargetStats:
     double last  # As a score or, for a classifier, as a class.
     double last_residual
     double last_was_skipped  # 1 if the last target was an outlier that only those two have followed.
@@ -24,11 +24,11 @@ cdef struct Targets:
     LargestOutlier largest_outlier
 
 
-cdef inline bint is_warmed_up(const Targets* targets) noexcept nogil:
+cdef inline bint is_warmed_up(const TargetStats* targets) noexcept nogil:
     return targets.first.count >= WINDOW
 
 
-cdef inline bint has_usual_residuals(const Targets* targets, double residual) noexcept nogil:
+cdef inline bint has_usual_residuals(const TargetStats* targets, double residual) noexcept nogil:
     """Return whether this residual and the recent ones are as small as usual."""
     return residual <= SURPRISING * targets.noise and targets.noise <= (1 + TOLERANCE / 2) * targets.long_run_noise
 
@@ -56,14 +56,14 @@ cdef inline double noise_rate(double events) noexcept nogil:
     return 1 / clip((events - 1) / 4, 1, SHORT_MEMORY)
 
 
-cdef inline void update_scale(Targets* targets, double error, double events) noexcept nogil:
+cdef inline void update_scale(TargetStats* targets, double error, double events) noexcept nogil:
     if is_warmed_up(targets) and targets.scale:
         error = minimum(error, WINSORIZED * targets.scale)
     targets.scale += (error - targets.scale) * noise_rate(events)
     targets.scale = maximum(targets.scale, targets.long_run_noise / MAX_SPEEDUP)
 
 
-cdef inline void update_noise(Targets* targets, double size, double events) noexcept nogil:
+cdef inline void update_noise(TargetStats* targets, double size, double events) noexcept nogil:
     """The noise rises only gradually, so that the residuals after a change go on looking large."""
     if is_warmed_up(targets) and targets.noise:
         size = minimum(size, SURPRISING * targets.noise)
@@ -71,7 +71,7 @@ cdef inline void update_noise(Targets* targets, double size, double events) noex
     targets.noise = maximum(targets.noise, targets.long_run_noise / MAX_VARIANCE)
 
 
-cdef inline void add_innovation(Targets* targets, KalmanStep step, double sample_weight) noexcept nogil:
+cdef inline void add_innovation(TargetStats* targets, KalmanStep step, double sample_weight) noexcept nogil:
     """An innovation is a residual over its own standard deviation. For squared loss, the sum of
     their squares is ridge regression's objective, so it does not depend on the order of the events.
     """
@@ -83,7 +83,7 @@ cdef inline void add_innovation(Targets* targets, KalmanStep step, double sample
         )
 
 
-cdef inline void update_last(Targets* targets, Loss loss, double y, double fitted) noexcept nogil:
+cdef inline void update_last(TargetStats* targets, Loss loss, double y, double fitted) noexcept nogil:
     """The last target follows a jump even if it was an outlier, up to the long-run filter's bound."""
     cdef double bound = OUTLIER * targets.long_run_noise, as_score = y
     if loss.has_log_link:  # A target of 0 has no finite score.
@@ -92,7 +92,7 @@ cdef inline void update_last(Targets* targets, Loss loss, double y, double fitte
     targets.last = fitted + targets.last_residual
 
 
-cdef bint estimate_priors(FilterBank bank, Targets* targets) noexcept nogil:
+cdef bint estimate_priors(FilterBank bank, TargetStats* targets) noexcept nogil:
     """Set the first filter's prior for each kind of term by maximising the evidence.
 
     This is MacKay's update, as in scikit-learn's BayesianRidge: the sum of the squared weights over

@@ -2,7 +2,7 @@ from libc.math cimport NAN, isnan
 
 
 @cython.final
-cdef class Perceptron(Loss):
+cdef class PerceptronLoss(Loss):
     """The perceptron: ŷ = step(z), so y − ŷ is −1, 0 or +1.
 
     With a margin, a score that is on the right side by no more than that is a mistake too.

@@ -4,7 +4,7 @@ cdef struct Batch:
 
 
 @cython.final
-cdef class MiniBatch(SGD):
+cdef class MiniBatchSGD(SGD):
     """Steps along the mean gradient of `batch_size` events or, if that is 0, of a whole epoch."""
 
     tag = "minibatch/1"

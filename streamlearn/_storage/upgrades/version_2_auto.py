@@ -11,7 +11,7 @@ import numpy as np
 from streamlearn._arrays import Floats
 from streamlearn._storage import State
 from streamlearn._storage.upgrades import version_2_terms as old
-from streamlearn._storage.upgrades.version_2_terms import Terms, with_room
+from streamlearn._storage.upgrades.version_2_terms import TermMapping, with_room
 
 PRIOR_BY_KIND = np.array([1, 1, 1, 0.3, 0.1])
 # For each of version 3's first seven experts in regression, the one of version 2 that it succeeds.
@@ -185,11 +185,11 @@ def classification(arrays: State, n_classes: int) -> State:
     return _auto(terms, new)
 
 
-def _terms(arrays: State, reach: float = np.inf) -> Terms:
+def _terms(arrays: State, reach: float = np.inf) -> TermMapping:
     return old.terms(arrays, arrays["frames"].reshape(-1, 4), arrays["kinds"], reach)
 
 
-def _filter(arrays: State, terms: Terms, name: str, k: int, widest: int) -> _Filter:
+def _filter(arrays: State, terms: TermMapping, name: str, k: int, widest: int) -> _Filter:
     """The first four filters of a name shared one array."""
     pairs = arrays[name].reshape(-1, 4, 2)[:, k] if k < 4 else arrays[f"{name}.{k}"].reshape(-1, 2)
     width = min(-(-int(arrays["term count"][0]) // 8) * 8, widest)
@@ -211,7 +211,7 @@ def _scores(
     filters: list[list[_Filter]],
     priors: list[Floats],
     widths: list[int],
-    terms: Terms,
+    terms: TermMapping,
     n_classes: int,
 ) -> State:
     """Return the arrays of each score's filters. A term without a variance gets its prior."""
@@ -251,5 +251,5 @@ def _mixtures(shares: Floats, errors: list[Floats], losses: Floats) -> Floats:
     return np.concatenate([*parts, [1], shares[1]])
 
 
-def _auto(terms: Terms, own: State) -> State:
+def _auto(terms: TermMapping, own: State) -> State:
     return {"tag": "auto/1", "arrays": {"bases": np.empty(0)} | terms.arrays | own}

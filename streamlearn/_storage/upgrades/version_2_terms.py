@@ -16,7 +16,7 @@ NEW = -1  # In place of an old term's index.
 
 
 @dataclass(frozen=True)
-class Terms:
+class TermMapping:
     arrays: State  # Those of version 3's standardization.
     old: Indices  # For each term, its index in version 2, or NEW.
     factors: Floats  # What each term's weight is multiplied by.
@@ -37,7 +37,7 @@ def with_room(count: int, step: int) -> int:
     return -(-count // step) * step
 
 
-def terms(arrays: State, frames: Floats, old_kinds: Floats, reach: float = np.inf) -> Terms:
+def terms(arrays: State, frames: Floats, old_kinds: Floats, reach: float = np.inf) -> TermMapping:
     """`frames` has a row for each feature: its term, its indicator, its centre and its unit.
 
     Values beyond the range were clipped to `reach` scales, if that is tighter than their bounds.
@@ -102,7 +102,7 @@ def terms(arrays: State, frames: Floats, old_kinds: Floats, reach: float = np.in
             [curves[:, 1:3], index[curves[:, 3:].astype(np.intp)]]
         )
         new["bases"] = bases.ravel()
-    return Terms(new, np.append(kept, np.full(len(added), NEW)), factors, kinds, room)
+    return TermMapping(new, np.append(kept, np.full(len(added), NEW)), factors, kinds, room)
 
 
 def _running_stats(gauges: Floats, frames: Floats, indicators: Indices, variance: Floats) -> Floats:
