@@ -260,3 +260,13 @@ def test_an_exposure_of_zero_teaches_nothing():
 def test_settings_that_cannot_work_are_refused(settings, reason):
     with pytest.raises(SettingsError, match=reason):
         LinearRegression(**settings)
+
+
+def test_events_that_wait_in_a_checkpoint_keep_their_exposure():
+    rows = [f"{i % 7},{1 + i % 3},{i % 5}\n" for i in range(60)]
+    options = *POISSON, "--delay", 5, "--checkpoint"
+    expected = run(*options, "whole.json", stdin="".join(["a,years,y\n", *rows])).final
+    for part in rows[:30], rows[30:]:
+        found = run(*options, "parts.json", stdin="".join(["a,years,y\n", *part])).final
+    assert found == expected
+    assert found["baselines"]["mean"]["deviance"] > 0

@@ -12,7 +12,8 @@ cdef class LateLoop(BatchLoop):
         (<Model>model).check(&label)
         self.pending.learn(queued, <Model>model, &label)
         self.count_update((<Model>model).solver, n_features, updates)
-        self.update_baselines(<Model>model, label, entries_of(queued))
+        if label.sample_weight:  # Only then has a restored event got its row, with the exposure.
+            self.update_baselines(<Model>model, label, self.pending.row.entries)
         return self.pending.remove_learned(queued)
 
     cdef int set_details(self, QueuedEvent* queued, Model model, object id) except -1:
