@@ -11,6 +11,8 @@ from streamlearn._kernel.forecast import OUT_OF_ORDER, ForecastSolver
 from streamlearn._kernel.model import Model
 from streamlearn._spans import spelled
 
+COUNTS = "missing", "repeated", "backward", "uneven", "undated", "n_strays"
+
 
 def check_times(models: Sequence[Model]) -> None:
     """Raise if the events so far have no time, or come newest first."""
@@ -35,25 +37,27 @@ def clock_report(models: Sequence[Model]) -> ClockReport | None:
         return None
     [(step, _)] = Counter(plan.step for plan in plans).most_common(1)
     plan = next(plan for plan in plans if plan.step == step)
-    summaries = [solver.clock.summary() for solver in solvers]
-
-    def total(name: str) -> int:
-        return int(sum(each[name] for each in summaries))
-
+    totals, strays = dict.fromkeys(COUNTS, 0), []
+    for solver in solvers:  # One at a time, as the summaries of many series would be large.
+        summary = solver.clock.summary()
+        for name in COUNTS:
+            totals[name] += int(summary[name])
+        if summary["n_strays"]:
+            strays.append(summary["stray_time"])
     report = ClockReport(
         step=spelled(step) if step else None,
         horizon=plan.horizon,
         cycles=list(dict.fromkeys(plan.cycle_names + ["year"] * plan.yearly)),
-        missing_steps=total("missing"),
-        repeated_times=total("repeated"),
-        out_of_order=total("backward"),
-        off_step=total("uneven"),
-        without_time=total("undated"),
+        missing_steps=totals["missing"],
+        repeated_times=totals["repeated"],
+        out_of_order=totals["backward"],
+        off_step=totals["uneven"],
+        without_time=totals["undated"],
     )
     if plan.closed_steps:
         report["closed_steps"] = plan.closed_steps
-    if strays := [each["stray_time"] for each in summaries if each["n_strays"]]:
-        report["stray_times"] = total("n_strays")
+    if strays:
+        report["stray_times"] = totals["n_strays"]
         stray = str(np.datetime64(round(max(strays)), "s"))
         report["stray_time"] = stray.removesuffix("T00:00:00").replace("T", " ")
     return report

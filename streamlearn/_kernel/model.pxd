@@ -162,7 +162,7 @@ cdef inline double learn_row(
     return solver.learn(row, y, sample_weight)
 
 
-cdef struct QueuedEvent:  # Its payload, its experts' scores and its entries follow it in memory.
+cdef struct QueuedEvent:  # Its payload, its experts' scores, and its row's values and slots follow it in memory.
     QueuedEvent* older
     QueuedEvent* newer
     double time
@@ -178,8 +178,16 @@ cdef inline double* scores_of(QueuedEvent* event) noexcept nogil:
     return payload_of(event) + event.n_payload
 
 
-cdef inline Entry* entries_of(QueuedEvent* event) noexcept nogil:
-    return <Entry*>(scores_of(event) + event.n_scores)
+cdef inline double* values_of(QueuedEvent* event) noexcept nogil:
+    return scores_of(event) + event.n_scores
+
+
+cdef inline int* slots_of(QueuedEvent* event) noexcept nogil:
+    return <int*>(values_of(event) + event.n_entries)
+
+
+cdef inline Entry entry_of(QueuedEvent* event, Py_ssize_t i) noexcept nogil:
+    return Entry(slots_of(event)[i], values_of(event)[i])
 
 
 cdef inline const double* scores_for(Solver solver, QueuedEvent* event) noexcept nogil:

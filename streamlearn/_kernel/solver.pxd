@@ -45,8 +45,9 @@ cdef class Row:
 
 cdef class Stateful:
     cdef object buffer  # One allocation holds all the arrays, so they stay together in the cache.
+    cdef Py_ssize_t padding  # The floats before `memory`, which starts at a cache line.
     cdef double* memory
-    cdef dict layout  # Each array's start in the buffer, and its length.
+    cdef dict layout  # Each array's start in `memory`, and its length.
     cdef Py_ssize_t n_features, capacity
     cdef readonly Py_ssize_t max_features
 

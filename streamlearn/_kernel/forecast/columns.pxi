@@ -3,7 +3,7 @@
 
 from libc.stdlib cimport free
 
-from streamlearn._kernel.model cimport EventQueue, QueuedEvent, entries_of
+from streamlearn._kernel.model cimport EventQueue, QueuedEvent, entry_of, slots_of, values_of
 from streamlearn._kernel.solver cimport Entry, checked_realloc
 
 
@@ -134,15 +134,15 @@ cdef class OtherColumns:
         """
         cdef QueuedEvent* past = self.row_at(origin) if self.n_past else NULL
         cdef const FeatureUse* use
-        cdef const Entry* entry
+        cdef Entry entry
         cdef Py_ssize_t i = 0, j = 0, n_entries = past.n_entries if past else 0
         while i < event.count or j < n_entries:
-            if j == n_entries or i < event.count and event.entries[i].slot <= entries_of(past)[j].slot:
-                entry, i = event.entries + i, i + 1
+            if j == n_entries or i < event.count and event.entries[i].slot <= slots_of(past)[j]:
+                entry, i = event.entries[i], i + 1
                 if self.uses[entry.slot].is_known:
                     row.push(first + self.uses[entry.slot].term, entry.value)
                 continue
-            entry, j = entries_of(past) + j, j + 1
+            entry, j = entry_of(past, j), j + 1
             use = self.uses + entry.slot
             if not use.is_known:
                 row.push(first + use.term, entry.value)
@@ -163,6 +163,6 @@ cdef class OtherColumns:
 cdef double value_in(QueuedEvent* row, Py_ssize_t slot) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(row.n_entries if row else 0):
-        if entries_of(row)[i].slot >= slot:
-            return entries_of(row)[i].value if entries_of(row)[i].slot == slot else NAN
+        if slots_of(row)[i] >= slot:
+            return values_of(row)[i] if slots_of(row)[i] == slot else NAN
     return NAN

@@ -23,6 +23,7 @@ cdef enum:  # The fields. A slot and a value for each of the row's entries follo
 
     CHANGE_WIDTH = 3
 
+cdef Py_ssize_t LOG_STEP = 366  # In floats: a year of a plain daily series.
 cdef double CHANGE = INFINITY, ABSENT = -INFINITY  # The latter is for a time or a target.
 # Beyond the first, a log would take too long to replay. Beyond the second, it would save little.
 cdef Py_ssize_t MAX_LOGGED_EVENTS = 2000, MAX_LOGGED_FLOATS = 1 << 14
@@ -100,7 +101,8 @@ cdef class EventLog:
         cdef Py_ssize_t n_fields = N_FIELDS + 2 * n_entries, needed = self.end.position + CHANGE_WIDTH * n_fields + 1
         if needed > self.capacity:
             with gil:
-                self.allocate(needed * 5 // 4 + 64)
+                # Many logs grow side by side, so small steps would leave holes that none of them fits.
+                self.allocate(needed + (max(LOG_STEP, needed // 4) if self.capacity else 16))
         return self.end.reserve(n_fields)
 
     cdef int allocate(self, Py_ssize_t capacity) except -1:

@@ -44,6 +44,7 @@ cdef double[N_LEVELS] LEVEL_RATES = [0.3, 0.05, 0.005]
 cdef double SEASONAL_RATE = 0.15, HOLIDAY_RATE = 0.3, SCALE_RATE = 0.01
 cdef double PERSISTENCE = 0.9  # The part of a deviation from the seasonal value that lasts a step.
 cdef double OUTLIER_SCALES = 8
+cdef TimeIndex MAX_HOLIDAY_LAG = 380  # In days: 53 weeks, before a step that is a week ago.
 cdef TimeIndex MAX_LATENESS = 7  # In steps: how far before the latest a compact history can serve.
 cdef TimeIndex[N_HOLIDAYS][2] DAYS_SINCE_HOLIDAY = [[365, 366], [364, 371]]
 
@@ -68,7 +69,7 @@ cdef class SeriesHistory(Stateful):
     cdef bint is_basic
     cdef TimeIndex latest
     cdef TimeIndex n_steps, length  # How many steps there is room for, and how many there will be.
-    cdef TimeIndex max_entries  # How many of those steps have an entry.
+    cdef TimeIndex max_entries, max_holidays  # How many of those steps have an entry, and holidays.
     cdef Py_ssize_t entry_width
     cdef TimeIndex ring_start  # The latest index to use entry 0. Keeping it saves a division.
     cdef HistoryEntry empty
@@ -85,8 +86,8 @@ cdef class SeriesHistory(Stateful):
         self.n_cycles, self.latest = len(cycles), -1
         for k, cycle in enumerate(cycles):
             self.cycles[k] = cycle
-        longest_lag = 380 if self.has_holidays else self.longest_cycle() * 5 // 4 + 8
-        self.length = self.max_entries = max(MAX_JUMP, self.longest_cycle()) + 2 * horizon + longest_lag
+        longest_lag = MAX_HOLIDAY_LAG if self.has_holidays else self.longest_cycle() * 5 // 4 + 8
+        self.length = self.max_entries = self.max_holidays = max(MAX_JUMP, self.longest_cycle()) + 2 * horizon + longest_lag
         n_unused = 0 if is_basic else N_CYCLES - self.n_cycles
         self.entry_width = (sizeof(HistoryEntry) - n_unused * sizeof(Seasonal)) // sizeof(double)
         super().__init__()
@@ -99,6 +100,7 @@ cdef class SeriesHistory(Stateful):
         """
         cdef TimeIndex reach = (2 + has_known) * horizon + self.longest_cycle() * 5 // 4 + N_RECENT + 1
         self.max_entries = min(MAX_LATENESS + reach, self.length)
+        self.max_holidays = min(max(MAX_LATENESS + horizon + MAX_HOLIDAY_LAG, self.max_entries), self.length)
 
     cdef dict array_sizes(self, Py_ssize_t n_features):
         n_smoothed = 0 if self.is_basic else min(n_features, N_LAGGED_FEATURES)
@@ -137,10 +139,12 @@ cdef class SeriesHistory(Stateful):
             self.step, 0, cycles, self.yearly, self.columns, self.open_steps, self.is_basic
         )
         copy.length, copy.max_entries, copy.n_steps = self.length, self.max_entries, self.n_steps
+        copy.max_holidays = self.max_holidays
         copy.set_latest(self.latest)
         copy.first_day, copy.n_features = self.first_day, self.n_features
         copy.allocate(self.capacity)
-        copy.buffer[:] = self.buffer
+        for name in self.layout:
+            copy.view(name)[:] = self.view(name)
         return copy
 
     # The ring buffer
@@ -152,10 +156,10 @@ cdef class SeriesHistory(Stateful):
         return <HistoryEntry*>(self.entries + self.position_of(t) * self.entry_width)
 
     cdef inline double* holidays_at(self, TimeIndex t) noexcept nogil:
-        return self.holidays + t % self.length * N_HOLIDAYS
+        return self.holidays + t % self.max_holidays * N_HOLIDAYS
 
     cdef inline TimeIndex max_steps(self) noexcept nogil:
-        return self.length if self.has_holidays else self.max_entries
+        return self.max_holidays if self.has_holidays else self.max_entries
 
     cdef inline bint is_whole(self) noexcept nogil:
         """Return whether it still has every entry that it would have if it were not compact."""
@@ -380,7 +384,7 @@ cdef class SeriesHistory(Stateful):
                 return 0
             lag = t - <TimeIndex>self.open_steps.index_of(grid)
         t -= lag
-        return self.holidays_at(t)[kind] if max(0, self.latest - self.length + 1) <= t <= min(known, self.latest) else 0
+        return self.holidays_at(t)[kind] if max(0, self.latest - self.max_holidays + 1) <= t <= min(known, self.latest) else 0
 
     cdef inline double day_at(self, TimeIndex t) noexcept nogil:
         """Return an index's date, in days since 1970."""

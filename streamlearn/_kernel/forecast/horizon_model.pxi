@@ -184,17 +184,17 @@ cdef class HorizonModel(Stateful):
         return 0
 
     cdef inline int add_slots(self, QueuedEvent* queued) except -1 nogil:
-        cdef const Entry* entries = entries_of(queued)
+        cdef const int* terms = slots_of(queued)
         cdef Py_ssize_t i, n_slots = self.solver.n_features, n_new = 0
         for i in range(queued.n_entries):
-            n_new += not self.slots[entries[i].slot]
+            n_new += not self.slots[terms[i]]
         if n_new:
             with gil:
                 self.resize_solver(n_slots + n_new)
             for i in range(queued.n_entries):
-                if not self.slots[entries[i].slot]:
+                if not self.slots[terms[i]]:
                     n_slots += 1
-                    self.slots[entries[i].slot] = n_slots
+                    self.slots[terms[i]] = n_slots
         return 0
 
     cdef int resize_solver(self, Py_ssize_t n_slots) except -1:

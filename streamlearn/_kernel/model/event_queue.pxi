@@ -8,7 +8,7 @@ cdef Py_ssize_t PACKED_HEADER = 3  # The time, the number of scores and the numb
 
 
 cdef inline size_t queued_bytes(Py_ssize_t n_floats, Py_ssize_t n_entries) noexcept nogil:
-    return sizeof(QueuedEvent) + n_floats * sizeof(double) + n_entries * sizeof(Entry)
+    return sizeof(QueuedEvent) + n_floats * sizeof(double) + n_entries * (sizeof(double) + sizeof(int))
 
 
 @cython.final
@@ -49,7 +49,11 @@ cdef class EventQueue:
         event[0] = QueuedEvent(self.newest, NULL, time, n_payload, n_scores, row.count, False)
         memcpy(payload_of(event), payload, n_payload * sizeof(double))
         memcpy(scores_of(event), scores, n_scores * sizeof(double))
-        memcpy(entries_of(event), row.entries, row.count * sizeof(Entry))
+        cdef double* values = values_of(event)
+        cdef int* slots = slots_of(event)
+        cdef Py_ssize_t i
+        for i in range(row.count):
+            slots[i], values[i] = row.entries[i].slot, row.entries[i].value
         if self.newest:
             self.newest.newer = event
         else:
@@ -61,7 +65,12 @@ cdef class EventQueue:
 
     cdef void copy_row(self, QueuedEvent* event, Row row) noexcept nogil:
         """Copy an event's entries into a row that has room for them."""
-        memcpy(row.entries, entries_of(event), event.n_entries * sizeof(Entry))
+        cdef const double* values = values_of(event)
+        cdef const int* slots = slots_of(event)
+        cdef Entry* entries = row.entries
+        cdef Py_ssize_t i
+        for i in range(event.n_entries):
+            entries[i].slot, entries[i].value = slots[i], values[i]
         row.count = event.n_entries
 
     cdef void remove(self, QueuedEvent* event) noexcept nogil:
@@ -81,7 +90,7 @@ cdef class EventQueue:
         """Return the queue as one array: for each event a header, the payload, the scores, and a
         slot and a value for each entry.
         """
-        array = np.empty(self.used_bytes // sizeof(double) + 1)  # A header here is smaller.
+        array = np.empty(self.used_bytes // 6 + 1)  # An entry has 12 bytes in the queue, and two floats here.
         cdef double[::1] floats = array
         cdef QueuedEvent* event = self.oldest
         cdef Py_ssize_t i, end = 0
@@ -91,7 +100,7 @@ cdef class EventQueue:
             memcpy(&floats[end], payload_of(event), (event.n_payload + event.n_scores) * sizeof(double))
             end += event.n_payload + event.n_scores
             for i in range(event.n_entries):
-                floats[end], floats[end + 1] = entries_of(event)[i].slot, entries_of(event)[i].value
+                floats[end], floats[end + 1] = slots_of(event)[i], values_of(event)[i]
                 end += 2
             event = event.newer
         return array[:end]

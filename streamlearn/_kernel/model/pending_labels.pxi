@@ -275,7 +275,7 @@ cdef class PendingLabels:
             id, unseen = self.details.get(<size_t>event, (None, None))
             names = names_of(models[<Py_ssize_t>record_of(event).key])
             known = [
-                (names[entries_of(event)[i].slot], entries_of(event)[i].value)
+                (names[slots_of(event)[i]], values_of(event)[i])
                 for i in range(event.n_entries)
             ]
             # Sort by name, because which features had slots depends on when the run was resumed.

@@ -68,7 +68,7 @@ cdef class Stateful:
 
     cdef object view(self, str name):
         start, length = self.layout[name]
-        return self.buffer[start : start + length]
+        return self.buffer[self.padding + start :][:length]
 
     cdef int resize(self, Py_ssize_t n_features) except -1:
         if n_features > self.max_features:
@@ -84,13 +84,13 @@ cdef class Stateful:
         _memory.claim(total * sizeof(double))
         buffer = np.zeros(total + LINE_FLOATS)
         cdef double[::1] floats = buffer
-        padding = -<object>(<size_t>&floats[0] // sizeof(double)) % LINE_FLOATS
-        floats = buffer = buffer[padding : padding + total + 1]
+        cdef Py_ssize_t padding = -<object>(<size_t>&floats[0] // sizeof(double)) % LINE_FLOATS
+        cdef double* memory = &floats[padding]
         for name, (start, size) in layout.items():
             if self.layout and name in self.layout:
                 size = min(size, self.layout[name][1])
-                memcpy(&floats[<Py_ssize_t>start], self.array(name), size * sizeof(double))
-        self.buffer, self.memory, self.layout, self.capacity = buffer, &floats[0], layout, capacity
+                memcpy(memory + <Py_ssize_t>start, self.array(name), size * sizeof(double))
+        self.buffer, self.padding, self.memory, self.layout, self.capacity = buffer, padding, memory, layout, capacity
         return self.bind_arrays()
 
     def memory_usage(self, n_features):
