@@ -11,16 +11,26 @@ from streamlearn._kernel.forecast import OUT_OF_ORDER, ForecastSolver
 from streamlearn._kernel.model import Model
 from streamlearn._spans import spelled
 
-COUNTS = "missing", "repeated", "backward", "uneven", "undated", "n_strays"
+COUNTS = "events", "missing", "repeated", "backward", "uneven", "undated", "n_strays"
+
+
+def _added_up(solvers: Sequence[ForecastSolver]) -> tuple[dict[str, int], list[float]]:
+    """Return the clocks' counts, and the last stray time of each that has had one."""
+    totals, strays = dict.fromkeys(COUNTS, 0), []
+    for solver in solvers:  # One at a time, as the summaries of many series would be large.
+        summary = solver.clock.summary()
+        for name in COUNTS:
+            totals[name] += int(summary[name])
+        if summary["n_strays"]:
+            strays.append(summary["stray_time"])
+    return totals, strays
 
 
 def check_times(models: Sequence[Model]) -> None:
     """Raise if the events so far have no time, or come newest first."""
     solvers = [model.solver for model in models if isinstance(model.solver, ForecastSolver)]
-    summaries = [solver.clock.summary() for solver in solvers]
-    events, undated, backward = (
-        sum(each[name] for each in summaries) for name in ("events", "undated", "backward")
-    )
+    totals, _ = _added_up(solvers)
+    events, undated, backward = totals["events"], totals["undated"], totals["backward"]
     if events and undated == events:
         raise DataError(
             "no row has a usable time, so nothing can be forecast; see --time and --time-format"
@@ -37,13 +47,7 @@ def clock_report(models: Sequence[Model]) -> ClockReport | None:
         return None
     [(step, _)] = Counter(plan.step for plan in plans).most_common(1)
     plan = next(plan for plan in plans if plan.step == step)
-    totals, strays = dict.fromkeys(COUNTS, 0), []
-    for solver in solvers:  # One at a time, as the summaries of many series would be large.
-        summary = solver.clock.summary()
-        for name in COUNTS:
-            totals[name] += int(summary[name])
-        if summary["n_strays"]:
-            strays.append(summary["stray_time"])
+    totals, strays = _added_up(solvers)
     report = ClockReport(
         step=spelled(step) if step else None,
         horizon=plan.horizon,
