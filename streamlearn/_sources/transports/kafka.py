@@ -77,7 +77,9 @@ class Kafka(Transport):
                 start, state = self._saved.get(key, (Position(key), TopicState(None, {})))
             except ConnectionError as error:
                 raise DataError(str(error)) from None
-            self._subscription = Subscription(brokers, consumer, control, state, self.follow)
+            self._subscription = Subscription(
+                brokers, consumer, control, state, self.follow, cluster
+            )
             yield _TopicSource(self.name, control, start, self._subscription)
 
 

@@ -50,7 +50,10 @@ class Subscription:
         control: ReadControl,
         state: TopicState,
         follow: bool,
+        cluster: Any,
     ) -> None:
+        """`cluster` is the metadata that has just come. Unless it has an error, it is used once."""
+        self._cluster = None if cluster.topics[brokers.topic].error else cluster
         self._brokers, self._consumer, self._control = brokers, consumer, control
         self.topic_id, self.bookmarks, self.follow = state.id, dict(state.bookmarks), follow
         self.lag: int | None = None  # The messages that are in the topic, and not yet read.
@@ -153,7 +156,8 @@ class Subscription:
         brokers = self._brokers
         try:
             if self.follow or not self._is_assigned:
-                cluster = brokers.describe(self._consumer, lambda: None, waits=False)
+                cluster, self._cluster = self._cluster, None
+                cluster = cluster or brokers.describe(self._consumer, lambda: None, waits=False)
                 partitions = sorted(cluster.topics[brokers.topic].partitions)
                 self._is_assigned &= partitions == self._partitions
                 self._partitions = partitions
