@@ -63,8 +63,6 @@ class ColumnResolver:
         self._spellings = {name.casefold(): name for name in self.known}
         self._requested: dict[str, Role] = {}
         self._matched: set[str] = set()
-        # What a JSON parser has asked of `of_field`, by the key. A header makes it out of date.
-        self.by_key: dict[bytes, tuple[str, tuple[str, Role]]] = {}
         self.seen: set[str] = set()  # The names in `known` that some source has had.
         for role in list(Role)[1:-3]:
             names = getattr(schema, role.value) or ()
@@ -98,7 +96,7 @@ class ColumnResolver:
             raise SettingsError(f"{name!r} is given to both --{use.value} and --{role.value}")
 
     def of_table(self, source: str, names: Sequence[str]) -> Layout:
-        present, self.by_key = dict.fromkeys(filter(None, names)), {}
+        present = dict.fromkeys(filter(None, names))
         for name, count in Counter(names).items():
             if name and count > 1 and self.of_field(name, present)[1] is not Role.DROP:
                 raise DataError(

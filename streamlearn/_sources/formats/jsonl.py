@@ -16,7 +16,7 @@ from streamlearn._sources.formats._parsers import RecordKind, split_objects
 from streamlearn._sources.formats.context import FormatContext
 from streamlearn._sources.formats.dialect import BOM, Dialect
 from streamlearn._sources.formats.records import Cursor, Records
-from streamlearn._sources.limits import MAX_COLUMNS, MAX_NESTED_NAME, MAX_NESTING, MAX_SPELLED
+from streamlearn._sources.limits import MAX_COLUMNS, MAX_NESTED_NAME, MAX_NESTING
 from streamlearn._sources.table import Fault, RawCell, RawCells, RawColumn, RawTable, by_role
 
 MAX_ROWS = 8192
@@ -74,16 +74,11 @@ def _flat_cells(
     """The fast path, for valid objects with nothing nested. Others raise `ValueError`."""
     names: list[str] = []
     layout: Layout = []
-    known = context.columns.by_key
 
     def is_numeric(key: bytes) -> bool:
-        if (field := known.get(key)) is None:
-            field = (name := _name_of(key)), context.columns.of_field(name, ())
-            if len(known) < MAX_KEYS and len(key) <= MAX_SPELLED:
-                known[key] = field
-        names.append(field[0])
-        layout.append(field[1])
-        return field[1][1] in context.numeric
+        names.append(_name_of(key))
+        layout.append(context.columns.of_field(names[-1], ()))
+        return layout[-1][1] in context.numeric
 
     starts, ends = records.bounds[kept], records.bounds[kept + 1]
     # This limit keeps rows with few keys in common from making a huge, mostly empty table.
