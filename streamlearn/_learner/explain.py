@@ -31,11 +31,11 @@ class FeatureGroups:
 
     def __init__(self, model: Model) -> None:
         self.model, all_stats = model, model.solver.feature_stats()
-        names = list(map(model.display_name, model.names))
+        names = list(map(model.display_name, raw_names := model.names))
         features = islice(zip(names, all_stats, strict=False), model.has_exposure, None)
         self.stats = {name: FeatureStats(*each) for name, each in features}
         self.typical = {name: stats.mean for name, stats in self.stats.items()}
-        self.of = dict(zip(names, map(self.find, model.names), strict=True))
+        self.of = dict(zip(names, map(self.find, raw_names), strict=True))
 
     def find(self, name: Hashable) -> str:
         return str(self.model.display_name(name, _column))

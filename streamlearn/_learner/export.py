@@ -36,6 +36,7 @@ def describe(learner: Learner) -> Json:
     has_default = learner.pooled or not learner.keyed
     has_positive = isinstance(learner.task, Classification) and learner.task.has_positive_class
     types = _column_types(learner)
+    names = learner.model.names  # The list is made anew each time, so the keys share one.
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -55,7 +56,7 @@ def describe(learner: Learner) -> Json:
         "threshold": config.threshold,
         "by": list(schema.by),
         "model": _describe_default(learner) if has_default else None,
-        "keys": {key: _describe_key(learner, key) for key in keys},
+        "keys": {key: _describe_key(learner, key, names) for key in keys},
     }
 
 
@@ -106,18 +107,18 @@ def _describe_default(learner: Learner) -> Json:
     model, pool = learner.model_of(None if learner.keyed else ""), learner.pool
     if not pool:
         return _describe_model(learner, model, partial(_score, model.solver, model.names))
-    offsets = pool.offsets()
+    offsets, names = pool.offsets(), model.names
 
     def score(class_index: int, sign: float) -> Json:
         """One key out of a pool may have two solvers, which clip each term in their own ways."""
         (_, share, _), *_ = parts = pool.parts()
-        found = _sum_of(parts, model.names, class_index, sign)
+        found = _sum_of(parts, names, class_index, sign)
         return found | {"intercept": found["intercept"] + sign * share * offsets[class_index]}
 
     return _describe_model(learner, model, score)
 
 
-def _describe_key(learner: Learner, key: str) -> Json:
+def _describe_key(learner: Learner, key: str, shared_names: list[Hashable]) -> Json:
     """A pooled key's scores are what it adds to its share of the default model's."""
     if not (pool := learner.pool):
         model = learner.model_of(key)
@@ -128,7 +129,7 @@ def _describe_key(learner: Learner, key: str) -> Json:
     offsets, ((_, share, _), *own) = pool.offsets(), pool.parts()
 
     def score(class_index: int, sign: float) -> Json:
-        found = _sum_of(own, model.names, class_index, sign)
+        found = _sum_of(own, shared_names, class_index, sign)
         offset = sign * share * (offsets[class_index] - usual[class_index])
         return found | {"intercept": found["intercept"] + offset}
 

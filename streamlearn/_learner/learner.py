@@ -133,7 +133,8 @@ class Learner:
 
     def feature_columns(self) -> list[str]:
         """If the model has never read a table, these are inferred from its features' names."""
-        names = (name.partition("=")[0] for name in self.model.names if isinstance(name, str))
+        features = self.model.iter_names()
+        names = (name.partition("=")[0] for name in features if isinstance(name, str))
         columns = (name for name in names if "." not in name)
         return self.columns or list(dict.fromkeys([*columns, *self.config.text]))
 
