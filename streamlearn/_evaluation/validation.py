@@ -109,8 +109,8 @@ class Validation:
     def step(self, block: Block) -> StepResult:
         result = process_block(self.learner, block, self._stream)
         answers, warm_up = result.answers, self._is_warm_up(result.answers)
-        if count := int(np.count_nonzero(warm_up)):
-            answers, self.warm_up = answers.ignoring(warm_up), self.warm_up + count
+        answers = answers.ignoring(warm_up)
+        self.warm_up += int(np.count_nonzero(warm_up))
         self._settle_positive_class(answers)
         estimates = self.learner.task.estimates(answers)
         self.metrics.add(answers, estimates, self.learner.keys.evictions)

@@ -341,8 +341,7 @@ cdef class Standardized(Solver):
         stats.mean += rate * deviation
         stats.variance = (1 - rate) * (stats.variance + rate * deviation * deviation)
         least = (stats.high - stats.low) * feature.inverse_scale * (1 / MAX_RANGE)
-        cdef double square = maximum(stats.variance, least * least), most = (1 + TOLERANCE) * (1 + TOLERANCE)
-        if fabs(stats.mean) > TOLERANCE or square > most or square * most < 1:  # `has_moved`, without a root.
+        if has_moved(stats.mean, maximum(sqrt(stats.variance), least), TOLERANCE):
             self.recentre(feature, stats)
 
     @cython.final

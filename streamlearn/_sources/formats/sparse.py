@@ -83,7 +83,7 @@ def _read(
         cells = replace(
             cells, features=Features.listed(sparse, features, sparse.groups, sparse.starts)
         )
-        yield replace(records.table(cells, kept, faults), dialect=dialect)
+        yield records.table(cells, kept, faults, dialect)
     for name, id in zip(context.columns.schema.drop, dropped.tolist(), strict=True):
         if id in unused and (name.strip(), Role.DROP) in context.columns.unmet():
             context.note(f"{cursor.name} has no feature or namespace {name!r} for --drop")
