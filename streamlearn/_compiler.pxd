@@ -42,6 +42,8 @@ cdef extern from * nogil:
     #endif
     """
     void prefetch(const void* address)
+    bint likely(bint condition)  # Cython defines these two. The likely branch is laid out with no jump.
+    bint unlikely(bint condition)
     # A bit for each of 64 bytes that is `a` or `b`, or 0 if the processor has no quick way to tell.
     unsigned long long places_of(const unsigned char* text, char a, char b)
     int lowest_bit(unsigned long long word)  # Only for use where that finds any.

@@ -14,6 +14,7 @@ tests/reference_auto.py is the same algorithm in plain numpy, and the easier one
 
 cimport cython
 
+from streamlearn._compiler cimport likely, unlikely
 from streamlearn._kernel.kalman cimport (
     INTERLEAVED, LANES, MAX_WIDTH, Estimate, Filter, Gain, SparseVector, add_to_batch, change_prior,
     count_terms, diagonal_variance, estimate_of, interleaved_scores, learn_batch, reset, scale,

@@ -133,6 +133,7 @@ cdef class Features:
     cdef NumericColumn* columns
     cdef Py_ssize_t width  # The number of numeric columns.
     cdef bint is_row_major  # Whether those form one contiguous matrix.
+    cdef bint is_complete  # Whether they are known to have no missing value.
     cdef readonly const Py_ssize_t[::1] starts
     cdef readonly const int[::1] codes
     cdef const double[::1] scales
@@ -168,12 +169,13 @@ cdef class Features:
         """
         cdef Entry* entries = row.entries
         cdef const NumericColumn* columns = self.columns
-        cdef double value, total = 0
+        cdef double value
         cdef Py_ssize_t i
         for i in range(self.width):
             entries[i].value = value = number_at(columns + i, r)
-            total += fabs(value)
-        return total <= max_value and not self.has_cells(r)
+            if not fabs(value) <= max_value:
+                return False
+        return not self.has_cells(r)
 
 
 # Times

@@ -20,6 +20,8 @@ class Names(Protocol):
     def __getitem__(self, i: int, /) -> Hashable: ...
 
 @final
+def count_missing(numbers: Floats) -> list[int]: ...
+
 class Features:
     @property
     def arrays(self) -> list[Floats]: ...
@@ -41,6 +43,7 @@ class Features:
         starts: Indices,
         codes: Codes,
         scales: Floats | None = None,
+        is_complete: bool = False,
     ) -> None: ...
     @staticmethod
     def listed(

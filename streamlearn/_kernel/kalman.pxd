@@ -31,7 +31,7 @@ cdef struct Gain:  # What `score_variance` leaves for `update`, about the full b
     double v
 
 
-cdef void interleaved_scores(const Filter* first, SparseVector x, double* scores) noexcept nogil
+cdef void interleaved_scores(const Filter* filters, Py_ssize_t n_groups, SparseVector x, double* scores) noexcept nogil
 cdef double score_variance(const Filter* filter, SparseVector x, Gain* gain) noexcept nogil
 cdef void update(
     Filter* filter, SparseVector x, const Gain* gain, double a, double b, double tolerance, double repeats

@@ -49,6 +49,23 @@ cdef extern from * nogil:
             }
     }
 
+    static inline void sum_group(double* restrict means, const double** tables, const Multiple* of, long count, int size) {
+        Quad sums[8] = {0};
+        for (long i = 0; i < count; i++)
+            for (int j = 0; j < 2 * size; j++) add_quad(sums[j], of[i].factor, tables[j / 2] + 8 * of[i].row + j % 2 * 4);
+        for (int j = 0; j < 4 * size; j++) means[j] = ((double*)sums)[2 * j];
+    }
+
+    /* As sum_rows, for the even columns of up to four tables of width 8. Their sums need not wait for each other. */
+    WIDEST static void sum_means(double* restrict means, const double** tables, long n_tables, const void* of, long count) {
+        switch (n_tables) {
+            case 1: sum_group(means, tables, of, count, 1); break;
+            case 2: sum_group(means, tables, of, count, 2); break;
+            case 3: sum_group(means, tables, of, count, 3); break;
+            default: sum_group(means, tables, of, count, 4);
+        }
+    }
+
     WIDEST static void subtract_outer(
         double* restrict square, const double* restrict h, double sign, long width
     ) {
@@ -60,16 +77,19 @@ cdef extern from * nogil:
     }
     """
     void sum_rows(double* sum, const double* matrix, long width, const Entry* of, long count)
+    void sum_means(double* means, const double** tables, long n_tables, const Entry* of, long count)
     void subtract_outer(double* square, const double* h, double sign, long width)
 
 
-cdef void interleaved_scores(const Filter* first, SparseVector x, double* scores) noexcept nogil:
-    """Compute z for interleaved filters in one pass. Summing their variances too costs nothing."""
-    cdef Estimate[INTERLEAVED] sums
-    cdef Py_ssize_t k
-    sum_rows(<double*>sums, <const double*>first.weights, 2 * INTERLEAVED, x.entries, x.count)
-    for k in range(INTERLEAVED):
-        scores[k] = sums[k].mean
+cdef void interleaved_scores(const Filter* filters, Py_ssize_t n_groups, SparseVector x, double* scores) noexcept nogil:
+    """Compute z for each filter of some interleaved groups."""
+    cdef (const double*)[4] tables
+    cdef Py_ssize_t first, i, size
+    for first in range(0, n_groups, 4):
+        size = min(n_groups - first, 4)
+        for i in range(size):
+            tables[i] = <const double*>filters[(first + i) * INTERLEAVED].weights
+        sum_means(scores + first * INTERLEAVED, tables, size, x.entries, x.count)
 
 
 cdef double score_variance(const Filter* filter, SparseVector x, Gain* gain) noexcept nogil:

@@ -1,5 +1,6 @@
 cimport cython
 from libc.math cimport fabs
+from libc.stdint cimport uint32_t
 
 from streamlearn._kernel.features cimport Id, Terms, Timestamp
 from streamlearn._kernel.solver cimport Entry, Row, Solver
@@ -10,8 +11,22 @@ cdef enum:
     BUCKET_SIZE = 8
 
 
-cdef struct Bucket:
-    Id entries[BUCKET_SIZE]  # The free ones are 0, and come last.
+cdef struct Bucket:  # The two halves of each entry. The free ones are 0, and come last.
+    uint32_t high[BUCKET_SIZE]
+    uint32_t low[BUCKET_SIZE]
+
+
+cdef extern from * nogil:
+    """
+    /* Return the slot's bits of the entry whose other bits match, or 0. Unrolled, it would not vectorise. */
+    static inline uint32_t search_bucket(const uint32_t* highs, const uint32_t* lows, uint64_t id, uint32_t slot_mask) {
+        uint32_t found = 0, high = id >> 32, low = id;
+        #pragma GCC unroll 1
+        for (int i = 0; i < 8; i++) found |= ((highs[i] ^ high) | ((lows[i] ^ low) & ~slot_mask)) ? 0 : lows[i];
+        return found & slot_mask;
+    }
+    """
+    uint32_t search_bucket(const uint32_t* highs, const uint32_t* lows, Id id, uint32_t slot_mask)
 
 
 @cython.final
@@ -28,18 +43,15 @@ cdef class Vocabulary:
     cdef int insert(self, object name) except -1
 
     cdef inline Py_ssize_t find(self, Id id) noexcept nogil:
-        """Return the slot of an id, or −1. Taking the least of a bucket needs no branch."""
-        cdef Id least, probe = id, high_bits = id & ~<Id>SLOT_MASK
+        """Return the slot of an id, or −1."""
+        cdef Id probe = id
         cdef const Bucket* bucket
-        cdef Py_ssize_t i
+        cdef Py_ssize_t found
         while True:
-            bucket, least = self.buckets + (probe & self.mask), SLOT_MASK
-            for i in range(BUCKET_SIZE):
-                least = min(least, (bucket.entries[i] ^ high_bits) - 1)
-            if least < SLOT_MASK:
-                return least
-            if not bucket.entries[BUCKET_SIZE - 1]:
-                return -1
+            bucket = self.buckets + (probe & self.mask)
+            found = search_bucket(bucket.high, bucket.low, id, SLOT_MASK)
+            if found or not bucket.low[BUCKET_SIZE - 1]:
+                return found - 1
             probe += 1
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamlearn._arrays import Coded, Codes, Floats
-from streamlearn._kernel.features import Features
+from streamlearn._kernel.features import Features, count_missing
 from streamlearn._kernel.solver import MAX_VALUE
 from streamlearn._sources.block import Block, Label
 from streamlearn._sources.cells.column_warnings import ColumnWarner, looks_missing, why_no_number
@@ -75,10 +75,17 @@ class BlockBuilder:
                 # A row with an id and a target may be a late label, which needs no exposure.
                 needed = np.isnan(y) | (not self._schema.id)
                 converter.check_exposures(self._schema.exposure, numbers, parsed, needed)
-            self._warner.observe(cells, numbers, parsed)
+            # A column of categories has no number at all, and would only slow the learner down.
+            n_missing = count_missing(numbers)
+            used = [j for j, count in enumerate(n_missing) if count < len(numbers)]
+            columns = {cells.columns[j]: numbers[:, j] for j in used}
+            self._warner.observe(cells, columns, parsed)
             if totals and table.dialect and table.dialect.format == "csv":
                 totals.add(cells, numbers, parsed, y)
-            features = Features(cells.columns, numbers.T, parsed, cells.starts, cells.codes)
+            is_complete = not any(n_missing[j] for j in used)
+            features = Features(
+                [*columns], columns.values(), parsed, cells.starts, cells.codes, None, is_complete
+            )
         rows = np.flatnonzero(converter.usable)
         kept = slice(None) if converter.usable.all() else rows
         return Block(
@@ -178,7 +185,7 @@ class _TableConverter:
             self.skip(row, column.name, raw.at(row), str(problem), fatal)
         numbers = np.array([None if isinstance(v, str) else v for v in values], float)[raw.codes]
         if column.numbers is not None:
-            parsed = self._without_missing(column.numbers)
+            parsed = self._without_missing(np.ascontiguousarray(column.numbers))
             numbers = np.where(np.isnan(parsed), numbers, parsed)
             for row in np.flatnonzero(np.isinf(numbers)).tolist():
                 self.skip(row, column.name, str(numbers[row]), "is not finite")

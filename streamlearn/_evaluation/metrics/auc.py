@@ -24,6 +24,7 @@ class RocAuc(Metric):
         # For each score in order: the score, and the weights of the other classes and of class 1.
         self.arrays = {"bins": np.zeros((0, 3)), "lost_bits": np.zeros(1)}
         self._table = np.zeros((MAX_BINS + 1, 3))
+        self._guesses = np.zeros(4 * MAX_BINS, np.short)
 
     @staticmethod
     def applies(task: Task) -> bool:
@@ -31,8 +32,9 @@ class RocAuc(Metric):
 
     def add(self, batch: PredictionBatch, estimates: Floats) -> None:
         ranks, lost = self.task.ranks(batch), self.arrays["lost_bits"]
+        count = len(self.arrays["bins"])
         count, lost[0] = add_scores(
-            self._table, len(self.arrays["bins"]), int(lost[0]), ranks, batch.y, batch.weights
+            self._table, count, int(lost[0]), self._guesses, ranks, batch.y, batch.weights
         )
         self.arrays["bins"] = self._table[:count]
 

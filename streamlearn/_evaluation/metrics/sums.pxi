@@ -52,16 +52,18 @@ def add_outcomes(
 ):
     """`y` and `predicted` are the codes of labels."""
     cdef OutcomeSums sums = (<OutcomeSums*>&totals[0])[0]
+    cdef double[2] weight_if = [0, 0]  # Looking it up needs no branch, which would often be mispredicted.
     cdef Py_ssize_t i
     with nogil:
         for i in range(y.shape[0]):
             if weights[i]:
+                weight_if[True] = weights[i]
                 sums.weight += weights[i]
                 sums.squared += weights[i] * errors[i] * errors[i]
-                sums.correct += weights[i] * (predicted[i] == y[i])
-                sums.true_positives += weights[i] * (predicted[i] == 1) * (y[i] == 1)
-                sums.predicted_positives += weights[i] * (predicted[i] == 1)
-                sums.positives += weights[i] * (y[i] == 1)
+                sums.correct += weight_if[predicted[i] == y[i]]
+                sums.true_positives += weight_if[(predicted[i] == 1) & (y[i] == 1)]
+                sums.predicted_positives += weight_if[predicted[i] == 1]
+                sums.positives += weight_if[y[i] == 1]
     (<OutcomeSums*>&totals[0])[0] = sums
 
 
@@ -167,32 +169,46 @@ def add_scores(
     double[:, ::1] table,
     Py_ssize_t count,
     int lost_bits,
+    short[::1] guesses,
     const double[:] scores,
     const double[:] y,
     const double[:] weights,
 ):
-    """Add to the first `count` bins, keeping one free. Return their count, and the bits lost."""
+    """Add to the first `count` bins, keeping one free. Return their count, and the bits lost.
+
+    `guesses` remembers the bins where scores were last found. Its length is a power of 2.
+    """
     cdef ScoreBin* bins = <ScoreBin*>&table[0, 0]
-    cdef Py_ssize_t i, at, span
-    cdef double score
+    cdef Py_ssize_t i, at
+    cdef FloatBits score
+    cdef short* guess
     with nogil:
         for i in range(scores.shape[0]):
             if not weights[i] or isnan(scores[i]):
                 continue
-            score, at, span = truncated(scores[i], lost_bits), 0, count
-            while span > 1:  # Bisection, in the form that needs no branch.
-                at += span // 2 * (bins[at + span // 2 - 1].score < score)
-                span -= span // 2
-            at += count > 0 and bins[at].score < score
-            if at == count or bins[at].score != score:
+            score.number = truncated(scores[i], lost_bits)
+            guess = &guesses[(2 * (score.pattern >> lost_bits) + (score.number < 0)) & guesses.shape[0] - 1]
+            if guess[0] >= count or bins[guess[0]].score != score.number:
+                guess[0] = bisect(bins, count, score.number)
+            at = guess[0]
+            if at == count or bins[at].score != score.number:
                 memmove(bins + at + 1, bins + at, (count - at) * sizeof(ScoreBin))
-                bins[at].score, bins[at].weights[0], bins[at].weights[1] = score, 0, 0
+                bins[at].score, bins[at].weights[0], bins[at].weights[1] = score.number, 0, 0
                 count += 1
             bins[at].weights[y[i] == 1] += weights[i]
             while count == table.shape[0]:
                 lost_bits = min(lost_bits + 1, 63)
                 count = merge_bins(bins, count, lost_bits)
     return count, lost_bits
+
+
+cdef inline Py_ssize_t bisect(const ScoreBin* bins, Py_ssize_t count, double score) noexcept nogil:
+    """Return the first bin that is not below a score. This form needs no branch."""
+    cdef Py_ssize_t at = 0, span = count
+    while span > 1:
+        at += span // 2 * (bins[at + span // 2 - 1].score < score)
+        span -= span // 2
+    return at + (count > 0 and bins[at].score < score)
 
 
 cdef Py_ssize_t merge_bins(ScoreBin* bins, Py_ssize_t count, int lost_bits) noexcept nogil:

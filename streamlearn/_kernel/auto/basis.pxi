@@ -3,8 +3,6 @@
 # These terms follow a row's linear terms, so an expert can leave them out. They have a centre and a
 # scale of their own, which seldom move, because after a move they have to be learned again.
 
-from libc.math cimport INFINITY
-
 cdef enum:
     KNOTS = 3  # At −1, 0 and 1 standard deviations from the mean.
     MAX_HINGED = 64  # The numeric features that get hinges.

@@ -53,13 +53,14 @@ cdef class Experts(FilterBank):
         cdef Evidence[CLASSES_AT_ONCE] evidence
         memset(evidence, 0, sizeof(evidence))
         self.sparse_terms.count = 0
-        for i in range(self.n_linear_terms if self.loss.is_classification else 0):
+        cdef bint has_sparse = self.dimensions.n_terms > 1 + self.dimensions.n_numeric
+        for i in range(self.n_linear_terms if self.loss.is_classification and has_sparse else 0):
             if self.kinds[x.entries[i].slot] == SPARSE:
                 self.sparse_terms.push(x.entries[i].slot, x.entries[i].value)
         cdef SparseVector sparse = SparseVector(self.sparse_terms.entries, self.sparse_terms.count)
+        interleaved_scores(self.filters, self.n_scores, x, self.filter_scores)
         for score in range(self.n_scores):
             filter_scores = self.filter_scores + score * INTERLEAVED
-            interleaved_scores(self.filter(score, 0), x, filter_scores)
             if self.compact.count:
                 add_compact_scores(self.compact, score, self.compact_unit[0], filter_scores)
                 if self.loss.is_classification and score % CLASSES_AT_ONCE == 0:
@@ -75,7 +76,7 @@ cdef class Experts(FilterBank):
         cdef Entry alone = Entry(term, 1)
         cdef Evidence[CLASSES_AT_ONCE] evidence
         memset(evidence, 0, sizeof(evidence))
-        interleaved_scores(self.filter(score, 0), SparseVector(&alone, 1), filter_scores)
+        interleaved_scores(self.filter(score, 0), 1, SparseVector(&alone, 1), filter_scores)
         cdef SparseVector sparse = SparseVector(&alone, self.kinds[term] == SPARSE)
         self.fill_experts(score, filter_scores, term == 0, sparse, evidence, weights)
 

@@ -9,7 +9,7 @@
 # each jump, so that it can adjust its weights and keep its predictions the same.
 
 from libc.float cimport DBL_MAX
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 
 from streamlearn._errors import StreamlearnError
 
@@ -165,21 +165,22 @@ cdef class Standardized(Solver):
         cdef Entry* term = self.terms.entries
         cdef double value
         cdef Py_ssize_t i, index, numeric
+        cdef bint long_run = self.long_run
         term[0], self.is_stale = Entry(0, 1), False
         for i in range(self.row.count):
             feature, value = features + entries[i].slot, entries[i].value
             index, numeric = <Py_ssize_t>feature.term, <Py_ssize_t>feature.numeric
-            if not index or (self.long_run and not has_scale(feature)):
+            if unlikely(not index or (long_run and not has_scale(feature))):
                 continue
             term += 1
             if not numeric:
                 term[0] = Entry(index, clip(value * feature.inverse_scale, -EXTRAPOLATION, EXTRAPOLATION))
                 continue
             stats = all_stats + numeric - 1
-            if not stats.low <= value <= stats.high:
+            if unlikely(value < stats.low) or unlikely(value > stats.high):
                 value = self.limit(feature, stats, value, may_extrapolate)
             term[0] = Entry(index, (value - stats.centre) * feature.inverse_scale)
-            if stats.indicator > 0:
+            if unlikely(stats.indicator > 0):
                 term += 1
                 term[0] = Entry(<Py_ssize_t>stats.indicator, 1)
         self.terms.count = term + 1 - self.terms.entries
@@ -210,20 +211,21 @@ cdef class Standardized(Solver):
         """
         cdef double events = self.counts.events, least_count = events
         cdef bint is_usable = True, may_skip = is_between_samples(events + 1) and not self.is_stale
+        cdef double full_count = events if may_skip else INFINITY  # Of a feature that every event has had.
+        cdef const Entry* entries = self.row.entries
         cdef Feature* feature
-        cdef Py_ssize_t i, slot
+        cdef Py_ssize_t i
         self.counts.events += 1
         for i in range(self.row.count):
-            slot = self.row.entries[i].slot
-            feature = self.features + slot
-            if may_skip and feature.count == events and feature.numeric > 0:
+            feature = self.features + entries[i].slot
+            if likely(feature.count >= full_count) and likely(feature.numeric > 0):
                 feature.count += 1
                 continue
             least_count = minimum(least_count, feature.count)
             if feature.numeric > 0:
-                is_usable &= self.observe_numeric(slot, self.row.entries[i].value)
+                is_usable &= self.observe_numeric(entries[i].slot, entries[i].value)
             else:
-                is_usable &= self.observe_sparse(slot, clip(self.row.entries[i].value, -HUGE, HUGE))
+                is_usable &= self.observe_sparse(entries[i].slot, clip(entries[i].value, -HUGE, HUGE))
         self.not_learned, self.least_count = not is_usable, least_count
         return self.relative(sample_weight)
 

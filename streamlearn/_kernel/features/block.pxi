@@ -17,7 +17,7 @@ cdef class Features:
     missing, one for a category, several for a date.
     """
 
-    def __init__(self, columns, numbers, cells, starts, codes, scales=None):
+    def __init__(self, columns, numbers, cells, starts, codes, scales=None, is_complete=False):
         cdef const double[:] array
         cdef Py_ssize_t j
         # With the columns in order of name, rows come out nearly sorted by slot.
@@ -32,7 +32,7 @@ cdef class Features:
             for j in range(self.width)
         ])
         self.cells, self.starts, self.codes = cells, starts, codes
-        self.scales, self.scaled = scales, scales is not None
+        self.scales, self.scaled, self.is_complete = scales, scales is not None, is_complete
 
         features, cell_starts = [(name, name, 0.0) for name, _ in pairs], [self.width]
         for cell in cells:
@@ -141,29 +141,19 @@ cdef class Features:
         """Add to `counts`, by column, the rows that have a value. It is not for sparse formats."""
         cdef Py_ssize_t[::1] uses = np.zeros(self.width + len(self.cells) + 1, np.intp)
         cdef Py_ssize_t* cell_uses = &uses[self.width]
-        cdef Py_ssize_t i, j, count, first, last = 0, n_whole = 0, n_rows = rows.shape[0]
-        cdef const double* matrix
-        cdef NumericColumn column
+        cdef Py_ssize_t i, j, n_rows = rows.shape[0]
         with nogil:
-            while last < n_rows:  # A few rows at a time, as these stay in the cache.
-                first, last = last, min(last + 64, n_rows)
-                if self.is_row_major and self.width and are_consecutive(&rows[first], last - first):
-                    matrix = <const double*>self.columns[0].start + rows[first] * self.width
-                    if all_within(matrix, (last - first) * self.width, INFINITY):
-                        n_whole += last - first
-                        continue
+            for j in range(self.width):
+                uses[j] = n_rows
+            for i in range(0 if self.is_complete else n_rows):
                 for j in range(self.width):
-                    column, count = self.columns[j], 0
-                    for i in range(first, last):
-                        count += not isnan(number_at(&column, rows[i]))
-                    uses[j] += count
+                    uses[j] -= isnan(number_at(self.columns + j, rows[i])) != 0
             for i in range(n_rows if self.codes.shape[0] else 0):
-                first, last = self.starts[rows[i]], self.starts[rows[i] + 1]
-                for j in range(first, last):
+                for j in range(self.starts[rows[i]], self.starts[rows[i] + 1]):
                     cell_uses[self.codes[j]] += 1
         for j in range(self.width):
-            if uses[j] + n_whole:
-                counts[str(self.names[j])] += uses[j] + n_whole
+            if uses[j]:
+                counts[str(self.names[j])] += uses[j]
         for j, cell in enumerate(self.cells):
             if cell_uses[j] and cell:
                 name = str(cell[0][0])
@@ -206,11 +196,15 @@ cdef extern from * nogil:
     bint all_within(const double* values, Py_ssize_t count, double max_value)
 
 
-cdef inline bint are_consecutive(const Py_ssize_t* rows, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i, differences = 0
-    for i in range(count):
-        differences |= rows[i] - rows[0] - i
-    return not differences
+def count_missing(const double[:, :] numbers):
+    """Return the number of NaNs in each column. numpy is slow at this when the rows are short."""
+    cdef double[::1] counts = np.zeros(numbers.shape[1])
+    cdef Py_ssize_t r, j
+    with nogil:
+        for r in range(numbers.shape[0]):
+            for j in range(numbers.shape[1]):
+                counts[j] += 0.0 if numbers[r, j] == numbers[r, j] else 1.0
+    return [<Py_ssize_t>counts[j] for j in range(numbers.shape[1])]
 
 
 cdef inline void push_feature(Terms terms, const Feature* feature, int index, double value) noexcept nogil:

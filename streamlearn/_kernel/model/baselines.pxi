@@ -94,11 +94,10 @@ cdef class Majority(Baselines):
         self.reserve(event.key, 3 + <Py_ssize_t>event.y)
         cdef double* row = &self.table[event.key, 0]
         cdef double* weights = row + 2
+        cdef Py_ssize_t label = <Py_ssize_t>event.y, majority = <Py_ssize_t>row[0]
         if event.sample_weight > 0:
-            weights[<Py_ssize_t>event.y] += event.sample_weight
-            if weights[<Py_ssize_t>event.y] >= weights[<Py_ssize_t>row[0]]:
-                row[0] = event.y
-            row[1] = event.y
+            weights[label] += event.sample_weight
+            row[0], row[1] = majority + (label - majority) * (weights[label] >= weights[majority]), event.y
         return 0
 
     def restore(self, state):

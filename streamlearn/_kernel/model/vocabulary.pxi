@@ -50,10 +50,11 @@ cdef class Vocabulary:
         cdef Py_ssize_t i = 0
         if self.find(id) >= 0:
             raise ValueError(f"{name!r} has a slot already")
-        while self.buckets[probe & self.mask].entries[BUCKET_SIZE - 1]:
+        while self.buckets[probe & self.mask].low[BUCKET_SIZE - 1]:
             probe += 1
-        while self.buckets[probe & self.mask].entries[i]:
+        cdef Bucket* bucket = self.buckets + (probe & self.mask)
+        while bucket.low[i]:
             i += 1
         self.size += 1
-        self.buckets[probe & self.mask].entries[i] = id & ~<Id>SLOT_MASK | self.size
+        bucket.high[i], bucket.low[i] = id >> 32, id & ~<Id>SLOT_MASK | self.size
         return 0

@@ -1,7 +1,7 @@
 # Row: one event as a solver sees it, a sparse vector of (slot, value) entries in order of slot.
 
 from libc.stdlib cimport free, qsort, realloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 cimport streamlearn._compiler  # For WIDEST.
 
@@ -34,17 +34,24 @@ cdef inline bint is_increasing(const Entry* entries, Py_ssize_t count) noexcept 
     return gaps >= 0
 
 
-cdef inline void sort_short(Entry* entries, Py_ssize_t count) noexcept nogil:
+cdef inline bint sort_short(Entry* entries, Py_ssize_t count) noexcept nogil:
+    """Return False, and leave the entries as they are, if two have the same slot."""
     cdef Entry[SHORT] unsorted
     cdef int[SHORT + 8] keys
     cdef int[SHORT] ranks
-    cdef Py_ssize_t i
-    for i in range(count):
-        keys[i], unsorted[i] = entries[i].slot * SHORT + i, entries[i]
+    cdef Py_ssize_t i, total = 0
     memset(keys + count, 0, 8 * sizeof(int))
+    for i in range(count):
+        keys[i] = entries[i].slot
+    memcpy(unsorted, entries, count * sizeof(Entry))
     rank_keys(keys, ranks, count)
     for i in range(count):
         entries[ranks[i]] = unsorted[i]
+        total += ranks[i]
+    if 2 * total == count * (count - 1):  # Ties would share the lower rank.
+        return True
+    memcpy(entries, unsorted, count * sizeof(Entry))
+    return False
 
 
 cdef void sort_long(Entry* entries, Py_ssize_t count) noexcept nogil:
@@ -85,10 +92,9 @@ cdef class Row:
         cdef Py_ssize_t i, kept = 0
         if is_increasing(entries, self.count):
             return True
-        if self.count <= SHORT:
-            sort_short(entries, self.count)
-        else:
-            sort_long(entries, self.count)
+        if self.count <= SHORT and sort_short(entries, self.count):
+            return False
+        sort_long(entries, self.count)
         if not is_increasing(entries, self.count):  # {"a": "b"} and {"a=b": 1} name one feature.
             for i in range(1, self.count):
                 if entries[i].slot == entries[kept].slot:

@@ -85,18 +85,19 @@ class ColumnWarner:
         self._categories: set[tuple[str, str]] = set()
         self._rows = 0
 
-    def observe(self, cells: RawCells, numbers: Floats, parsed: Sequence[Pairs]) -> None:
+    def observe(self, cells: RawCells, numbers: dict[str, Floats], parsed: Sequence[Pairs]) -> None:
+        """`numbers` has the columns that hold any."""
         sampling = self._rows < 2 * ID_SAMPLE
-        self._rows += len(numbers)
+        self._rows += len(cells.starts) - 1
         if sampling:  # This comes first, as free text would also trigger the other warnings.
             self._check_free_text(cells, parsed)
         fresh = []
-        for j, name in enumerate(cells.columns):
-            if name not in self._numeric and not np.isnan(numbers[:, j]).all():
+        for name, column in numbers.items():
+            if name not in self._numeric:
                 self._numeric.add(name)
-                self._check_numbers(name, numbers[:, j])
+                self._check_numbers(name, column)
             if sampling and _ID_NAME.fullmatch(name):
-                self._samples[name].update(n for n in numbers[:, j].tolist() if n.is_integer())
+                self._samples[name].update(n for n in column.tolist() if n.is_integer())
         for (name, role, _), pairs in zip(cells.cells, parsed, strict=True):
             if role is not Role.FEATURE or len(pairs) != 1 or name in self._warned:
                 continue

@@ -231,7 +231,7 @@ class _FileSource(Source):
         while not self.control.stop.is_set():
             # This is checked first, so that what was written before the rotation is still read.
             successor = self.successor() if self.follow else None
-            now, wanted = time.monotonic(), self.control.chunk_bytes
+            now, wanted = time.monotonic(), self._next_size()
             chunk = read_at(self._file, self.bytes_read, wanted)
             if self._is_changed():
                 if not self._move_to(
@@ -256,6 +256,13 @@ class _FileSource(Source):
             elif not self._move_to(successor):
                 raise CutOff
         raise Stopped
+
+    def _next_size(self) -> int:
+        """End a chunk at a line break if one is near, or it would be copied to join the next."""
+        most = self.control.chunk_bytes
+        near = most // 256
+        ending = read_at(self._file, self.bytes_read + most - near, near)
+        return most - near + (ending.rfind(b"\n") + 1 or near)
 
     def successor(self) -> Path | None:
         """Return the next file once it is in use. Until then a writer may append to this one."""
