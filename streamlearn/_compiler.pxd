@@ -7,12 +7,14 @@ cdef extern from * nogil:
     #define prefetch(address) do { __builtin_prefetch(address); __asm__ volatile(""); } while (0)
     typedef double Quad __attribute__((vector_size(32), aligned(8), may_alias));
     #define add_quad(sum, factor, line) ((sum) += (factor) * *(const Quad*)(line))
+    #define lane(quad, k) (quad)[k]
     typedef int Octet __attribute__((vector_size(32), aligned(4), may_alias));
     #define count_greater(counts, line, bound) ((counts) -= *(const Octet*)(line) > (bound))
     #else
     #define prefetch(address) ((void)(address))
     typedef struct { double at[4]; } Quad;
     #define add_quad(sum, factor, line) for (int k = 0; k < 4; k++) (sum).at[k] += (factor) * (line)[k]
+    #define lane(quad, k) (quad).at[k]
     typedef struct { int at[8]; } Octet;
     #define count_greater(counts, line, bound) for (int k = 0; k < 8; k++) (counts).at[k] += (line)[k] > (bound)
     #endif

@@ -64,7 +64,7 @@ cdef inline bint read_short(Text p, Text end, unsigned char mark, double* value)
     word = (word * 2561 >> 8) & 0x00FF00FF00FF00FFULL  # 10 · 2^8 + 1, which joins pairs of digits,
     word = (word * 6553601 >> 16) & 0x0000FFFF0000FFFFULL  # then pairs of those,
     word = word * 42949672960001ULL >> 32  # and the halves.
-    value[0] = <double><long long>word / TENS[7 - (point >> 3)] * (1 - 2 * negative)
+    value[0] = <double><long long>word / (TENS[7 - (point >> 3)] * (1 - 2 * negative))
     return True
 
 

@@ -28,7 +28,8 @@ cdef extern from * nogil:
     static inline void sum_strip(
         double* restrict sum, const double* matrix, long stride, const Multiple* of, long count, int quads
     ) {
-        Quad sums[8] = {0};
+        Quad sums[8];
+        for (int j = 0; j < quads; j++) sums[j] = (Quad){0};
         for (long i = 0; i < count; i++) {
             const double *row = matrix + of[i].row * stride, factor = of[i].factor;
             for (int j = 0; j < quads; j++) add_quad(sums[j], factor, row + 4 * j);
@@ -50,10 +51,12 @@ cdef extern from * nogil:
     }
 
     static inline void sum_group(double* restrict means, const double** tables, const Multiple* of, long count, int size) {
-        Quad sums[8] = {0};
+        Quad sums[8];
+        for (int j = 0; j < 2 * size; j++) sums[j] = (Quad){0};
         for (long i = 0; i < count; i++)
             for (int j = 0; j < 2 * size; j++) add_quad(sums[j], of[i].factor, tables[j / 2] + 8 * of[i].row + j % 2 * 4);
-        for (int j = 0; j < 4 * size; j++) means[j] = ((double*)sums)[2 * j];
+        #pragma GCC unroll 8
+        for (int j = 0; j < 2 * size; j++) means[2 * j] = lane(sums[j], 0), means[2 * j + 1] = lane(sums[j], 2);
     }
 
     /* As sum_rows, for the even columns of up to four tables of width 8. Their sums need not wait for each other. */
@@ -94,17 +97,21 @@ cdef void interleaved_scores(const Filter* filters, Py_ssize_t n_groups, SparseV
 
 cdef double score_variance(const Filter* filter, SparseVector x, Gain* gain) noexcept nogil:
     """Return v, and fill in the gain."""
-    cdef Entry[MAX_WIDTH + 1] inside
+    cdef Entry[MAX_WIDTH] inside
     cdef SparseVector block = x if filter.is_full else SparseVector(&inside[0], 0)
+    cdef double outside = 0
     cdef Py_ssize_t i
-    for i in range(0 if filter.is_full or not filter.width else x.count):
-        inside[block.count] = x.entries[i]
-        block.count += x.entries[i].slot < filter.width
+    for i in range(0 if filter.is_full else x.count):
+        if x.entries[i].slot < filter.width:
+            inside[block.count] = x.entries[i]
+            block.count += 1
+        else:
+            outside += variance_from(filter, x.entries[i])
     gain.v = 0
     if block.count:
         sum_rows(gain.g, filter.covariance, filter.width, block.entries, block.count)
         gain.v = dot_entries(gain.g, block.entries, block.count)
-    return gain.v + diagonal_variance(filter, x)
+    return gain.v + outside
 
 
 cdef double diagonal_variance(const Filter* filter, SparseVector x) noexcept nogil:
@@ -113,8 +120,12 @@ cdef double diagonal_variance(const Filter* filter, SparseVector x) noexcept nog
     cdef Py_ssize_t i
     for i in range(0 if filter.is_full else x.count):
         if x.entries[i].slot >= filter.width:
-            v += estimate_of(filter, x.entries[i].slot).variance * x.entries[i].value * x.entries[i].value
+            v += variance_from(filter, x.entries[i])
     return v
+
+
+cdef inline double variance_from(const Filter* filter, Entry entry) noexcept nogil:
+    return estimate_of(filter, entry.slot).variance * entry.value * entry.value
 
 
 cdef void update(

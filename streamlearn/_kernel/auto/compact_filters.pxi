@@ -10,9 +10,8 @@ cdef struct CompactEstimates:
 
 
 cdef struct CompactStep:  # What one event does to each filter of one score.
-    double v[INTERLEAVED]  # The compact terms' part, before the drift.
-    double v_per_drift
     double drifts[INTERLEAVED]
+    double v[INTERLEAVED]  # The compact terms' part.
     double a[INTERLEAVED]
     double b[INTERLEAVED]  # It is 0 for a filter that does not learn from the event.
 
@@ -34,7 +33,7 @@ cdef inline void add_compact_scores(CompactVector x, Py_ssize_t score, double un
 
 
 cdef void start_compact_step(CompactVector x, Py_ssize_t score, const double* priors, CompactStep* step) noexcept nogil:
-    """Fill in v, and leave each term's variances for `update_compact`."""
+    """Fill in v, given the drifts, and leave each term's variances for `update_compact`."""
     cdef float[INTERLEAVED] prior, own, sums = [0, 0, 0, 0]
     cdef float square, v_per_drift = 0
     cdef Py_ssize_t i, k
@@ -49,28 +48,42 @@ cdef void start_compact_step(CompactVector x, Py_ssize_t score, const double* pr
         v_per_drift += x.terms[i].drift_factor * square
         for k in range(INTERLEAVED):
             sums[k] += x.terms[i].variances[k] * square
-    memset(step, 0, sizeof(CompactStep))
-    step.v_per_drift = v_per_drift
     for k in range(INTERLEAVED):
-        step.v[k] = sums[k]
+        step.v[k] = sums[k] + step.drifts[k] * v_per_drift
+
+
+cdef extern from * nogil:
+    """
+    /* Unrolled, as Cython's loops are, this would be vectorised only in part. */
+    static inline void update_four(
+        float* restrict means, float* restrict variances, const float* restrict before, const float* restrict drifts,
+        const float* restrict a, const float* restrict b, float value, float drift_factor, float least
+    ) {
+        #pragma GCC unroll 1
+        for (int k = 0; k < 4; k++) {
+            float variance = before[k] + drifts[k] * drift_factor, g = variance * value, old = variances[k];
+            means[k] += a[k] * g;
+            variance -= b[k] * g * g;
+            variance = variance > least ? variance : least;
+            variances[k] = b[k] ? variance : old;
+        }
+    }
+    """
+    void update_four(
+        float* means, float* variances, const float* before, const float* drifts,
+        const float* a, const float* b, float value, float drift_factor, float least
+    )
 
 
 cdef void update_compact(CompactVector x, Py_ssize_t score, const CompactStep* step) noexcept nogil:
     cdef float[INTERLEAVED] drifts, a, b
-    cdef float variance, g, least = 1 / FLOAT_RANGE
-    cdef CompactEstimates estimates
-    cdef CompactTerm term
+    cdef float least = 1 / FLOAT_RANGE
+    cdef CompactEstimates* own
+    cdef const CompactTerm* term
     cdef Py_ssize_t i, k
     for k in range(INTERLEAVED):
         drifts[k], a[k], b[k] = step.drifts[k], step.a[k], step.b[k] and clip(step.b[k], least, FLOAT_RANGE)
     for i in range(x.count):
-        term = x.terms[i]
-        estimates = estimates_of(term.feature, score)[0]
-        for k in range(INTERLEAVED):
-            variance = term.variances[k] + drifts[k] * term.drift_factor
-            g = variance * term.value
-            estimates.means[k] += a[k] * g
-            variance -= b[k] * g * g
-            variance = variance if variance > least else least
-            estimates.variances[k] = variance if b[k] else estimates.variances[k]
-        estimates_of(term.feature, score)[0] = estimates
+        term = x.terms + i
+        own = estimates_of(term.feature, score)
+        update_four(own.means, own.variances, term.variances, drifts, a, b, term.value, term.drift_factor, least)

@@ -18,10 +18,9 @@ cdef class Experts(FilterBank):
     cdef Row sparse_terms
     cdef double* filter_scores  # INTERLEAVED for each score, before the attenuation.
     cdef double* scores  # One for each score.
-    cdef double small_residual, tolerance
+    cdef double tolerance
     cdef bint is_ordinary  # Whether the long-run filters may learn it as one of a batch.
-    cdef CompactStep step
-    cdef bint has_step
+    cdef double[2] label_scores  # Those that predict a label of 0, and of 1.
     cdef int all_filters, long_run_filters  # A bit for each.
     cdef Derivatives at_prediction  # Only under a log link.
     cdef Py_ssize_t n_floats  # In the allocation that starts at `expert_scores`.
@@ -30,7 +29,7 @@ cdef class Experts(FilterBank):
         self.sparse_terms, self.min_target = Row(), loss.min_target
         super().__init__(loss, nonlinear)
         self.view("attenuation")[:] = 1
-        self.targets.unit = 1
+        self.targets.unit, self.label_scores = 1, [loss.link(0), loss.link(1)]
         self.all_filters = (1 << self.n_filters) - 1
         self.long_run_filters = sum([1 << k for k in range(self.n_filters) if not self.drifts(k)])
 
@@ -111,7 +110,7 @@ cdef class Experts(FilterBank):
         cdef Py_ssize_t own = score if self.n_scores > 1 else 1
         cdef double log_prior = self.class_counts[own].log_prior
         cdef double evidence = self.evidence_for(own, sparse, compact)
-        cdef double last = self.loss.link(targets.last == own) / 2
+        cdef double last = self.label_scores[targets.last == own] / 2
         if self.n_scores == 1:  # The one score is class 1's minus class 0's.
             log_prior -= self.class_counts[0].log_prior
             evidence -= self.evidence_for(0, sparse, compact)
@@ -164,12 +163,13 @@ cdef class Experts(FilterBank):
             self.transform(False)
             self.score_experts()
         self.targets.total_weight += sample_weight
-        self.small_residual, self.tolerance = small_residual(events, self.n_weights(), self.n_classes), tolerance
+        self.tolerance = tolerance
         cdef int learners = self.long_run_filters if is_steady and is_between_samples(events) else self.all_filters
+        cdef double small = small_residual(events, self.n_weights(), self.n_classes)
         if self.n_scores == 1:
-            self.update_one_score(y, sample_weight, learners)
+            self.update_one_score(y, sample_weight, learners, small)
         else:
-            self.update_one_vs_rest(<Py_ssize_t>y, sample_weight, learners)
+            self.update_one_vs_rest(<Py_ssize_t>y, sample_weight, learners, small)
         for score in range(self.n_scores if batch_size > 1 and <Py_ssize_t>events & batch_size - 1 == 0 else 0):
             for k in range(self.n_filters):
                 if not self.drifts(k):
@@ -180,58 +180,76 @@ cdef class Experts(FilterBank):
             self.update_targets(y, sample_weight)
 
     @cython.final
-    cdef inline void update_one_score(self, double y, double sample_weight, int learners) noexcept nogil:
-        """`learners` has a bit for each filter that is to learn."""
-        cdef double z, factor
+    cdef inline void update_one_score(self, double y, double sample_weight, int learners, double small) noexcept nogil:
+        """`learners` has a bit for each filter that is to learn. A residual below `small` may be skipped."""
+        cdef double[INTERLEAVED] weights = [0, 0, 0, 0]
+        cdef double residual
         cdef Py_ssize_t k
         for k in range(self.n_filters):
-            z, factor = self.filter_scores[k], learners >> k & 1
+            weights[k] = sample_weight if learners >> k & 1 else 0
             if self.loss.is_classification and not self.drifts(k):
-                factor = self.importance(0, k, self.loss.derivatives(y, z).residual)
-            if factor:
-                self.update_filter(0, k, y, z, factor * sample_weight)
-        self.finish_step(0)
+                residual = self.loss.derivatives(y, self.filter_scores[k]).residual
+                weights[k] *= importance(self.skipped + k, fabs(residual), small)
+        if weights[0] + weights[1] + weights[2] + weights[3] > 0:
+            self.update_filters(0, y, self.filter_scores, weights)
 
     @cython.final
-    cdef inline void start_step(self, Py_ssize_t score) noexcept nogil:
+    cdef inline void update_filters(self, Py_ssize_t score, double y, const double* z, const double* weights) noexcept nogil:
+        """One step of a score's Kalman filters: the drift, and then the update that the loss asks for.
+
+        `z` and `weights` have each filter's score and sample weight. With a weight of 0 it is left out.
+        """
+        cdef CompactStep compact
+        cdef bint drifts = False
+        cdef Py_ssize_t k
+        memset(&compact, 0, sizeof(CompactStep))
+        for k in range(self.n_filters):
+            if weights[k] > 0 and self.drifts(k):
+                compact.drifts[k], drifts = self.drift_intercept(score, k, y, z[k], weights[k]), True
+        if drifts:
+            self.drift_weights(score, compact.drifts)
+        if self.compact.count:
+            self.start_step(score, &compact)
+        for k in range(self.n_filters):
+            if weights[k] > 0:
+                self.update_filter(score, k, y, z[k], weights[k], &compact)
+        if self.compact.count:
+            self.finish_step(score, &compact)
+
+    @cython.final
+    cdef inline void start_step(self, Py_ssize_t score, CompactStep* step) noexcept nogil:
         """The compact terms of a score's filters learn together, between this and `finish_step`."""
         cdef double[INTERLEAVED] priors
         cdef Py_ssize_t k
         for k in range(INTERLEAVED):
             priors[k] = self.prior_of_kind(k, SPARSE)
-        start_compact_step(self.compact, score, priors, &self.step)
+        start_compact_step(self.compact, score, priors, step)
 
     @cython.final
-    cdef inline void finish_step(self, Py_ssize_t score) noexcept nogil:
+    cdef inline void finish_step(self, Py_ssize_t score, CompactStep* step) noexcept nogil:
         cdef double largest = 0
         cdef Py_ssize_t k
-        if not self.has_step:
-            return
         for k in range(INTERLEAVED):
-            largest = maximum(largest, fabs(self.step.a[k]))
+            largest = maximum(largest, fabs(step.a[k]))
         self.fit_compact_unit(largest)
         for k in range(INTERLEAVED):
-            self.step.a[k] /= self.compact_unit[0] or 1
-        update_compact(self.compact, score, &self.step)
-        self.has_step = False
+            step.a[k] /= self.compact_unit[0] or 1
+        update_compact(self.compact, score, step)
 
     @cython.final
-    cdef void update_filter(self, Py_ssize_t score, Py_ssize_t k, double y, double z, double sample_weight) noexcept nogil:
-        """One step of the Kalman filter: the drift, and then the update that the loss asks for."""
+    cdef void update_filter(
+        self, Py_ssize_t score, Py_ssize_t k, double y, double z, double sample_weight, CompactStep* compact
+    ) noexcept nogil:
         cdef Filter* filter = self.filter(score, k)
         cdef SparseVector x = self.terms_for(k)
         cdef Gain gain
         cdef bint may_batch = self.is_ordinary and not self.drifts(k)
         cdef bint joins_batch = may_batch and is_between_samples(self.counts.events)
-        cdef double drift = self.add_drift(filter, k, y, z, sample_weight) if self.drifts(k) else 0
         cdef double v = diagonal_variance(filter, x) if joins_batch else score_variance(filter, x, &gain)
         if not v >= 0:  # Rounding has spoiled P.
             self.reset_covariance(filter, k)
             v, joins_batch = score_variance(filter, x, &gain), False
-        if self.compact.count:
-            if not self.has_step:
-                self.start_step(score)
-            v += self.step.v[k] + drift * self.step.v_per_drift
+        v += compact.v[k]
         cdef double unit = self.targets.unit, offset = 0, information
         if self.loss.has_log_link and self.drifts(k):
             unit /= self.targets.noise * self.targets.noise
@@ -242,8 +260,7 @@ cdef class Experts(FilterBank):
             add_to_batch(filter, x, step.step, step.downdate)
         else:
             update(filter, x, &gain, step.step, step.downdate, self.tolerance, PERIOD if may_batch else 1)
-        if self.compact.count:
-            self.step.drifts[k], self.step.a[k], self.step.b[k], self.has_step = drift, step.step, step.downdate, True
+        compact.a[k], compact.b[k] = step.step, step.downdate
         if self.drifts(k) and (self.n_scores == 1 or y):
             self.attenuation[k] = self.loss.attenuation(v)
         if k == 0 and not self.loss.is_classification:
@@ -257,48 +274,58 @@ cdef class Experts(FilterBank):
             update_last(self.targets, self.loss, y, z + step.step * v)
 
     @cython.final
-    cdef double add_drift(self, Filter* filter, Py_ssize_t k, double y, double z, double sample_weight) noexcept nogil:
+    cdef inline double drift_intercept(
+        self, Py_ssize_t score, Py_ssize_t k, double y, double z, double sample_weight
+    ) noexcept nogil:
         """A regression's filter drifts faster when its residual is large against the noise.
 
         For the weights that is bounded, so a great jump is put down to the intercept. Return the
         drift of a weight that is always present.
         """
-        cdef const Feature* feature
-        cdef double speed = 1, drift, span, factor, next_event = self.counts.events + 1
-        cdef Py_ssize_t i
+        cdef double speed = 1
         if self.targets.noise and self.has_units():
             speed = pearson_residual(self.loss.derivatives(y, z), sample_weight) / self.targets.noise
             speed = maximum(speed * speed, 1)
-        variance_of(filter, 0)[0] += minimum(self.experts[k].intercept_drift * speed, MAX_VARIANCE)
-        drift = self.experts[k].drift * minimum(speed, MAX_SPEEDUP)
+        variance_of(self.filter(score, k), 0)[0] += minimum(self.experts[k].intercept_drift * speed, MAX_VARIANCE)
+        return self.experts[k].drift * minimum(speed, MAX_SPEEDUP)
+
+    @cython.final
+    cdef void drift_weights(self, Py_ssize_t score, const double* drifts) noexcept nogil:
+        cdef Filter[INTERLEAVED] filters  # A copy can stay in registers.
+        cdef const Feature* feature
+        cdef double span, factor, next_event = self.counts.events + 1
+        cdef Py_ssize_t i, k, term
+        memcpy(filters, self.filter(score, 0), sizeof(filters))
         for i in range(self.row.count):
             feature = self.features + self.row.entries[i].slot
-            span = next_event - feature.first_event
-            factor = 1 if span == feature.count else drift_factor(span / feature.count)
-            variance_of(filter, <Py_ssize_t>feature.term)[0] += drift * factor
-        return drift
+            term, span = <Py_ssize_t>feature.term, next_event - feature.first_event
+            factor = 1 if span <= feature.count else drift_factor(span / feature.count)
+            for k in range(1, INTERLEAVED):
+                if drifts[k] > 0:
+                    variance_of(filters + k, term)[0] += drifts[k] * factor
 
     # Classification
 
     @cython.final
-    cdef void update_one_vs_rest(self, Py_ssize_t y, double sample_weight, int learners) noexcept nogil:
+    cdef void update_one_vs_rest(self, Py_ssize_t y, double sample_weight, int learners, double small) noexcept nogil:
         """Each class's filter learns whether it was the true class."""
         cdef double* p = self.filter_scores
-        cdef double factor, z
-        cdef Py_ssize_t score, k
+        cdef double[INTERLEAVED] z, weights, smalls
+        cdef bint learns
+        cdef Py_ssize_t at, score, k
+        for k in range(INTERLEAVED):
+            smalls[k] = minimum(small, SMALL_RESIDUAL) if self.drifts(k) else small
         interleaved_softmax(p, self.n_scores)
         for score in range(self.n_scores):
-            for k in range(self.n_filters):
-                factor = self.importance(score, k, (score == y) - p[score * INTERLEAVED + k]) if learners >> k & 1 else 0
-                if factor:
-                    z = log_odds(p + k, INTERLEAVED, self.n_scores, score)
-                    self.update_filter(score, k, score == y, z, factor * sample_weight)
-            self.finish_step(score)
-
-    @cython.final
-    cdef inline double importance(self, Py_ssize_t score, Py_ssize_t k, double residual) noexcept nogil:
-        cdef double small = minimum(self.small_residual, SMALL_RESIDUAL) if self.drifts(k) else self.small_residual
-        return importance(self.skipped + score * INTERLEAVED + k, fabs(residual), small)
+            learns = False
+            for k in range(INTERLEAVED):
+                at, weights[k] = score * INTERLEAVED + k, 0
+                if learners >> k & 1:
+                    weights[k] = sample_weight * importance(self.skipped + at, fabs((score == y) - p[at]), smalls[k])
+                    if weights[k] > 0:
+                        z[k], learns = log_odds(p + k, INTERLEAVED, self.n_scores, score), True
+            if learns:
+                self.update_filters(score, score == y, z, weights)
 
     @cython.final
     cdef inline void update_class_counts(self, Py_ssize_t y, double sample_weight) noexcept nogil:
@@ -367,8 +394,10 @@ cdef class Experts(FilterBank):
         cdef double soon = self.counts.events + self.n_weights() // WINDOW
         self.targets.next_estimate = minimum(self.targets.next_estimate, soon)
         # Terms that are still uncertain, such as a new category, may explain a larger residual.
-        self.start_step(0)
-        cdef double v = score_variance(self.filters, self.terms_for(0), &gain) + self.step.v[0]
+        cdef CompactStep compact
+        memset(&compact, 0, sizeof(CompactStep))
+        self.start_step(0, &compact)
+        cdef double v = score_variance(self.filters, self.terms_for(0), &gain) + compact.v[0]
         return is_new and size > bound * sqrt(1 + maximum(v, 0))
 
     @cython.final

@@ -10,9 +10,11 @@ cdef extern from * nogil:
     static inline double quick_exp(double z) {
         const double shift = 6755399441055744.0;
         z = z > -700 ? z : -700;
-        union { double value; unsigned long long bits; } n = {z * 1.4426950408889634 + shift}, sum = {1};
+        union { double value; unsigned long long bits; } n = {z * 1.4426950408889634 + shift}, sum;
         double r = z - (n.value - shift) * 0.6931471805599453;
-        for (int power = 8; power; power--) sum.value = 1 + sum.value * (r * (1.0 / power));
+        double square = r * r, fourth = square * square;  /* Grouped so that few steps wait for another. */
+        double high = 1.0 / 24 + r * (1.0 / 120) + square * (1.0 / 720 + r * (1.0 / 5040)) + fourth * (1.0 / 40320);
+        sum.value = 1 + r + square * (1.0 / 2 + r * (1.0 / 6)) + fourth * high;
         sum.bits += n.bits << 52;
         return sum.value;
     }

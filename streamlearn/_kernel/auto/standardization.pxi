@@ -177,7 +177,7 @@ cdef class Standardized(Solver):
                 term[0] = Entry(index, clip(value * feature.inverse_scale, -EXTRAPOLATION, EXTRAPOLATION))
                 continue
             stats = all_stats + numeric - 1
-            if unlikely(value < stats.low) or unlikely(value > stats.high):
+            if unlikely(not stats.low <= value <= stats.high):
                 value = self.limit(feature, stats, value, may_extrapolate)
             term[0] = Entry(index, (value - stats.centre) * feature.inverse_scale)
             if unlikely(stats.indicator > 0):

@@ -154,7 +154,7 @@ cdef class IntervalEstimator(Stateful):
     cdef void update_scale(self, const Interval* interval, double error, bint is_late) noexcept nogil:
         """One step of the Kalman filter, on the error's size relative to the predicted scale."""
         cdef ErrorStats* stats = self.stats
-        cdef const double* x = interval.scale_features
+        cdef const double* x = &interval.scale_features[0]
         # Late errors overlap in time, so the more they are correlated, the less each one tells.
         cdef double correlation = clip(stats.sign_correlation, 0, 0.9) if is_late else 0
         cdef double noise = 1 + 3 * (correlation / (1 - correlation)) ** 2

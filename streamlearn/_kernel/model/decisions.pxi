@@ -51,17 +51,19 @@ def choose_labels(const double[:, :] probabilities, double threshold, bint has_p
     """
     codes = np.empty(probabilities.shape[0])
     cdef double[::1] out = codes
-    cdef double best
-    cdef Py_ssize_t i, k
+    cdef double best, probability
+    cdef Py_ssize_t i, k, chosen
     with nogil:
         for i in range(probabilities.shape[0]):
             best = probabilities[i, 1]
-            out[i] = NAN if isnan(best) else 1
+            chosen = -1 if isnan(best) else 1
             if isnan(best):
                 best = -1
             elif not isnan(threshold) and (has_positive or count_seen_in_row(probabilities, i) <= 2):
                 best = 2 if best >= threshold else -1
-            for k in range(probabilities.shape[1]):
-                if k != 1 and probabilities[i, k] > best:
-                    out[i], best = k, probabilities[i, k]
+            for k in range(probabilities.shape[1]):  # It has no branch, which would often be mispredicted.
+                probability = probabilities[i, k] if k != 1 else -1
+                chosen += (k - chosen) * (probability > best)
+                best = probability if probability > best else best
+            out[i] = chosen if chosen >= 0 else NAN
     return codes

@@ -3,7 +3,9 @@
 from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
+from libc.math cimport isfinite
 
+from streamlearn._compiler cimport likely, unlikely
 from streamlearn._kernel.features cimport (
     TimeParts, TimeCell, combine_time_parts, feature_of, id_of_column, no_time_parts, number_of
 )
@@ -49,9 +51,10 @@ cdef class DictAdapter:
         self.lock_depth -= 1
         self.lock.release()
 
-    cpdef void check_not_frozen(self) except *:
+    cpdef int check_not_frozen(self) except -1:
         if self.is_frozen:
             raise SettingsError("a frozen model cannot learn; use the model that it was copied from")
+        return 0
 
     def score_one(self, x):
         if self.refill_without_lock(x):
@@ -114,13 +117,13 @@ cdef class DictAdapter:
         cdef EventInfo event
         self.check_not_frozen()
         if self.labels is None:
-            event.y = number_of(y, "the target", None)
+            event.y = checked_number(y, "the target")
         else:
             try:
                 event.y = self.label_codes[y]
             except (KeyError, TypeError):
                 event.y = self.labels.code_for(y)
-        event.sample_weight, event.key = number_of(sample_weight, "the weight", None), 0
+        event.sample_weight, event.key = checked_number(sample_weight, "the weight"), 0
         self.model.check(&event)
         return event
 
@@ -264,16 +267,19 @@ cdef class DictAdapter:
         cdef PyObject* key
         cdef PyObject* value
         cdef PyObject* expected
-        cdef Py_ssize_t cursor = 0, i = 0
+        cdef Py_ssize_t cursor = 0, i
         cdef double number, max_value = self.model.solver.max_value
+        cdef const Entry* positions = self.cached_positions.entries
+        cdef Entry* entries = self.row.entries
         cdef int overflow
         if type(x) is not dict or not 0 < len(<dict>x) == len(self.cached_keys):
             return False
-        while PyDict_Next(x, &cursor, &key, &value):
+        for i in range(len(<dict>x)):
+            PyDict_Next(x, &cursor, &key, &value)
             expected = list_item(<PyObject*>self.cached_keys, i)
-            if key != expected and not same_text(<object>key, <object>expected):
+            if unlikely(key != expected) and not same_text(<object>key, <object>expected):
                 return False
-            if isinstance(<object>value, float):
+            if likely(type(<object>value) is float) or isinstance(<object>value, float):
                 number = PyFloat_AS_DOUBLE(<object>value)
             elif isinstance(<object>value, int):
                 number = PyLong_AsLongLongAndOverflow(<object>value, &overflow)
@@ -283,10 +289,16 @@ cdef class DictAdapter:
                 return False
             if not fabs(number) <= max_value:
                 return False
-            self.row.entries[self.cached_positions.entries[i].slot].value = number
-            i += 1
-        self.set_timestamp(no_time_parts())
+            entries[positions[i].slot].value = number
+        if self.model.timed is not None:
+            self.set_timestamp(no_time_parts())
         return True
+
+
+cdef inline double checked_number(object value, str role) except? -1:
+    if type(value) is float and isfinite(PyFloat_AS_DOUBLE(value)):
+        return PyFloat_AS_DOUBLE(value)
+    return number_of(value, role, None)
 
 
 cdef inline bint same_text(object left, object right) noexcept:

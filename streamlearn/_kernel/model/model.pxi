@@ -150,10 +150,11 @@ cdef class Model:
 
     def slots_for(self, list names):
         """Return each name's slot. New names get theirs in sorted order, not the input's."""
-        new = [name for name in names if self.vocabulary.find(id_of(name)) < 0]
-        if len(new) > 1:
-            are_texts = all([type(name) is str for name in new])
-            new = sorted(set(new), key=None if are_texts else registration_order)
+        new = list({name for name in names if self.vocabulary.find(id_of(name)) < 0})
+        if all(type(name) is str for name in new):
+            new.sort()
+        else:
+            new.sort(key=registration_order)
         limit = self.solver.max_features
         if self.solver.n_features + len(new) > limit:
             raise PastLimit(

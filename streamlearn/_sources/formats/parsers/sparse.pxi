@@ -28,6 +28,11 @@ cdef tuple LINE_PARTS = ("label", "weight", "tag", "base", "ignored")
 cdef object LINE = np.dtype([("status", np.intc), *[(part, np.intc, 2) for part in LINE_PARTS]])
 
 
+cdef void* start_of(object array) except NULL:
+    cdef unsigned char[::1] memory = array.view(np.uint8)
+    return &memory[0]
+
+
 cdef inline bint is_blank(unsigned char c) noexcept nogil:
     return c <= 32 and (c == 32 or 9 <= c <= 13)
 
@@ -94,9 +99,10 @@ cdef class SparseLines:
     cdef readonly object lines, numbers, starts, features, groups
     cdef bytes data
     cdef Text text, text_end
-    cdef int[:, ::1] names  # A `NameRanges` for each feature.
+    cdef object name_memory
+    cdef NameRanges* names
     cdef ListedFeature* found
-    cdef Id[::1] group_ids
+    cdef Id* group_ids
     cdef Py_ssize_t count
     cdef bint any_nan  # Whether x:NaN is missing, as x:nan is, and not a category.
     cdef unsigned char[::1] name_buffer
@@ -112,22 +118,22 @@ cdef class SparseLines:
         cdef Py_ssize_t r, events = 0, rows = filled.shape[0]
         cdef Py_ssize_t most = most_words(<Text>data + bounds[0], bounds[rows] - bounds[0])
         self.lines, self.numbers = np.zeros(rows, LINE), np.empty((rows, 2))
-        self.features, self.names = np.empty(most, _LISTED_FEATURE), np.empty((most, 4), np.intc)
-        self.group_ids = self.groups = np.empty(most, np.uint64)
+        self.features, self.groups = np.empty(most, _LISTED_FEATURE), np.empty(most, np.uint64)
+        self.name_memory = np.empty(most * sizeof(NameRanges), np.uint8)
         self.starts = np.zeros(rows + 1, np.intp)
         self.name_buffer = np.empty(np.diff(bounds).max() + 16, np.uint8)
         self.data, self.text, self.any_nan = data, data, any_nan
         self.text_end = self.text + len(data)
-        cdef unsigned char[::1] lines = self.lines.view(np.uint8)
-        cdef unsigned char[::1] features = self.features.view(np.uint8)
+        self.found, self.group_ids = <ListedFeature*>start_of(self.features), <Id*>start_of(self.groups)
+        self.names = <NameRanges*>start_of(self.name_memory)
+        cdef SparseLine* lines = <SparseLine*>start_of(self.lines)
         cdef double[:, ::1] numbers = self.numbers
         cdef Py_ssize_t[::1] starts = self.starts
         cdef SparseLine* line
         cdef Text p, end
-        self.found = <ListedFeature*>&features[0]
         with nogil:
             for r in range(rows):
-                line, p, end = <SparseLine*>&lines[0] + r, self.text + bounds[r], self.text + bounds[r + 1]
+                line, p, end = lines + r, self.text + bounds[r], self.text + bounds[r + 1]
                 if end - p >= 3 and memcmp(p, b"\xef\xbb\xbf", 3) == 0:
                     p += 3
                 p = past_blanks(p, end)
@@ -150,13 +156,12 @@ cdef class SparseLines:
     def __getitem__(self, Py_ssize_t i):
         if not 0 <= i < self.count:
             raise IndexError(i)
-        cdef NameRanges* name = <NameRanges*>&self.names[i, 0]
-        cdef str own = str(name.own.start)
-        if name.own.end >= 0:
-            own = self.data[name.own.start : name.own.end].decode().replace(":", "=")
-        if name.space.start == name.space.end:
-            return own
-        return f"{self.data[name.space.start : name.space.end].decode()}^{own}"
+        cdef NameRanges name = self.names[i]
+        cdef str own = self.text_in(name.own).replace(":", "=") if name.own.end >= 0 else str(name.own.start)
+        return f"{self.text_in(name.space)}^{own}" if name.space.start < name.space.end else own
+
+    cdef inline str text_in(self, ByteRange span):
+        return (<const char*>self.text)[span.start : span.end].decode()
 
     cdef inline ByteRange span(self, Text start, Text end) noexcept nogil:
         return ByteRange(start - self.text, end - self.text)
@@ -170,7 +175,7 @@ cdef class SparseLines:
 
     cdef inline void add(self, ByteRange space, ByteRange own, Id id, Id group, double value) noexcept nogil:
         self.found[self.count], self.group_ids[self.count] = ListedFeature(id, value), group
-        (<NameRanges*>&self.names[self.count, 0])[0] = NameRanges(space, own)
+        self.names[self.count] = NameRanges(space, own)
         self.count += 1
 
     cdef int read_svm(self, Text p, Text end, SparseLine* line) noexcept nogil:
@@ -246,7 +251,7 @@ cdef class SparseLines:
         memcpy(name_buffer, p, colon - p)
         name_buffer[colon - p] = ord("^")
         p = past_blanks(last, end)
-        while (p := self.read_plain_features(p, end, space, group, scale)) < end:
+        while (p := self.read_plain_features(p, end, space, group) if scale == 1 else p) < end:
             last = own_end = colon = word_end(p, end, ord(":"))
             value = value_after(colon, end, &last) if colon < end and colon[0] == ord(":") else 1
             is_missing = value != value and (
@@ -273,13 +278,13 @@ cdef class SparseLines:
             p = past_blanks(last, end)
         return EVENT
 
-    cdef inline Text read_plain_features(self, Text p, Text end, ByteRange space, Id group, double scale) noexcept nogil:
+    cdef inline Text read_plain_features(self, Text p, Text end, ByteRange space, Id group) noexcept nogil:
         """Read features for as long as each is a name, with a short number or none, and then one blank.
 
         Return where that stops. Their ends are found 64 bytes at a time.
         """
         cdef Id prefix = FNV_OFFSET, bits
-        cdef Text base, stop, colon
+        cdef Text base, stop, colon, last_base = self.text_end - (64 + 9)
         cdef uint64_t ends
         cdef double value
         cdef Py_ssize_t i
@@ -287,7 +292,7 @@ cdef class SparseLines:
             prefix = fnv_add_byte(prefix, self.text[i])
         if space.start < space.end:
             prefix = fnv_add_byte(prefix, ord("^"))
-        while self.text_end - p >= 64 + 9 and (ends := places_of(p, SPACE, ord("\n"))):
+        while p <= last_base and (ends := places_of(p, SPACE, ord("\n"))):
             base = p
             while ends:
                 stop, bits, colon, value = base + lowest_bit(ends), prefix, p, 1
@@ -298,10 +303,8 @@ cdef class SparseLines:
                     return past_blanks(p, end)
                 if colon < stop and not (colon[0] == ord(":") and read_short(colon + 1, stop, ord("."), &value)):
                     return p
-                if not isfinite(value * scale):
-                    return p
                 bits = mix_bits(bits)
-                self.add(space, self.span(p, colon), bits, group if space.start < space.end else bits, value * scale)
+                self.add(space, self.span(p, colon), bits, group if space.start < space.end else bits, value)
                 p, ends = stop + 1, ends & (ends - 1)
         return past_blanks(p, end)
 
