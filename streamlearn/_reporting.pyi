@@ -1,3 +1,6 @@
+import numpy as np
+from numpy.typing import NDArray
+
 from streamlearn._arrays import Codes, Floats
 
 ADWIN_SIZE: int
@@ -15,7 +18,13 @@ def add_confusions(table: Floats, y: Floats, predicted: Floats, weights: Floats)
 def add_runs(totals: Floats, current: Floats, y: Floats, long_run: float) -> None: ...
 def add_to_ring(ring: Floats, first: int, values: Floats, weights: Floats) -> None: ...
 def add_scores(
-    table: Floats, count: int, lost_bits: int, scores: Floats, y: Floats, weights: Floats
+    table: Floats,
+    count: int,
+    lost_bits: int,
+    guesses: NDArray[np.short],
+    scores: Floats,
+    y: Floats,
+    weights: Floats,
 ) -> tuple[int, int]: ...
 def adwin_update(state: Floats, values: Floats) -> tuple[int, float]: ...
 def csv_rows(events: Floats, columns: list[Floats | tuple[Codes, list[bytes]]]) -> memoryview: ...

@@ -75,17 +75,11 @@ class BlockBuilder:
                 # A row with an id and a target may be a late label, which needs no exposure.
                 needed = np.isnan(y) | (not self._schema.id)
                 converter.check_exposures(self._schema.exposure, numbers, parsed, needed)
-            # A column of categories has no number at all, and would only slow the learner down.
-            n_missing = count_missing(numbers)
-            used = [j for j, count in enumerate(n_missing) if count < len(numbers)]
-            columns = {cells.columns[j]: numbers[:, j] for j in used}
-            self._warner.observe(cells, columns, parsed)
+            names, arrays, is_complete = _columns_with_numbers(cells.columns, numbers)
+            self._warner.observe(cells, zip(names, arrays, strict=True), parsed)
             if totals and table.dialect and table.dialect.format == "csv":
                 totals.add(cells, numbers, parsed, y)
-            is_complete = not any(n_missing[j] for j in used)
-            features = Features(
-                [*columns], columns.values(), parsed, cells.starts, cells.codes, None, is_complete
-            )
+            features = Features(names, arrays, parsed, cells.starts, cells.codes, None, is_complete)
         rows = np.flatnonzero(converter.usable)
         kept = slice(None) if converter.usable.all() else rows
         return Block(
@@ -269,6 +263,19 @@ def _attempt(
             problems[len(results)] = type(problem)(*problem.args)
             results.append(default)
     return results, problems
+
+
+def _columns_with_numbers(
+    names: list[str], numbers: Floats
+) -> tuple[list[str], list[Floats], bool]:
+    """Leave out the columns that are all NaN, such as categories, which would slow the learner.
+
+    Also return whether the others have no NaN at all.
+    """
+    n_missing = count_missing(numbers)
+    kept = [j for j, count in enumerate(n_missing) if count < len(numbers)]
+    is_complete = not any(n_missing[j] for j in kept)
+    return [names[j] for j in kept], [numbers[:, j] for j in kept], is_complete
 
 
 def _is_text(values: Coded[Value]) -> NDArray[np.bool_]:

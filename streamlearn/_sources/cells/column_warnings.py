@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -85,14 +85,16 @@ class ColumnWarner:
         self._categories: set[tuple[str, str]] = set()
         self._rows = 0
 
-    def observe(self, cells: RawCells, numbers: dict[str, Floats], parsed: Sequence[Pairs]) -> None:
+    def observe(
+        self, cells: RawCells, numbers: Iterable[tuple[str, Floats]], parsed: Sequence[Pairs]
+    ) -> None:
         """`numbers` has the columns that hold any."""
         sampling = self._rows < 2 * ID_SAMPLE
         self._rows += len(cells.starts) - 1
         if sampling:  # This comes first, as free text would also trigger the other warnings.
             self._check_free_text(cells, parsed)
         fresh = []
-        for name, column in numbers.items():
+        for name, column in numbers:
             if name not in self._numeric:
                 self._numeric.add(name)
                 self._check_numbers(name, column)

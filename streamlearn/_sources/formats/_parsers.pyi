@@ -54,6 +54,8 @@ class LineStatus(IntEnum):
 
 @final
 class SparseLines:
+    @property
+    def has_only_labels(self) -> bool: ...
     lines: NDArray[np.void]
     numbers: Floats
     starts: Indices

@@ -52,12 +52,11 @@ def _read(
     any_nan = Notation.PLACEHOLDERS in context.columns.schema.notations
     noted: set[str] = set()
     for records in cursor.batches("", dialect.newline, [], MAX_ROWS):
-        sparse = SparseLines(
-            records.data, records.bounds, records.kinds != RecordKind.BLANK, is_vw, any_nan
-        )
-        statuses, features = sparse.lines["status"], sparse.features
-        kept = np.flatnonzero(statuses == LineStatus.EVENT)
-        bad = np.flatnonzero(statuses > LineStatus.NOTHING).tolist()
+        filled = records.kinds != int(RecordKind.BLANK)  # numpy is slow to convert an enum.
+        sparse = SparseLines(records.data, records.bounds, filled, is_vw, any_nan)
+        statuses, features = sparse.lines["status"].copy(), sparse.features
+        kept = np.flatnonzero(statuses == int(LineStatus.EVENT))
+        bad = np.flatnonzero(statuses > int(LineStatus.NOTHING)).tolist()
         faults = [_fault(records, i, sparse, is_vw) for i in bad]
         for ids in (features["id"], sparse.groups) if len(dropped) else ():
             left_out = np.isin(ids, dropped)
@@ -71,11 +70,12 @@ def _read(
         target = context.columns.target or LABEL
         parsed = labels if Role.TARGET in context.numeric else None
         roles = {Role.TARGET: _column(target, records.data, lines["label"], parsed)}
-        if lines["weight"][:, 1].any():
+        if not sparse.has_only_labels and lines["weight"][:, 1].any():
             roles[Role.WEIGHT] = _column(WEIGHT, records.data, lines["weight"], weights)
         if tag_role in (Role.ID, Role.KEY):
             roles[tag_role] = _column(tag, records.data, lines["tag"], None)
-        for row, warning in _warnings(records.data, lines) if is_vw else ():
+        may_surprise = is_vw and not sparse.has_only_labels
+        for row, warning in _warnings(records.data, lines) if may_surprise else ():
             if warning not in noted:
                 noted.add(warning)
                 context.note(f"{cursor.name}, line {records.locations.lines[kept[row]]}: {warning}")

@@ -38,11 +38,14 @@ cdef inline bint is_blank(unsigned char c) noexcept nogil:
 
 
 cdef Py_ssize_t most_words(Text text, Py_ssize_t length) noexcept nogil:
-    cdef unsigned int gaps = 0
-    cdef Py_ssize_t i
-    for i in range(length):
-        gaps += text[i] <= 32
-    return gaps + 1
+    cdef Py_ssize_t start, i, total = 1
+    cdef unsigned char gaps
+    for start in range(0, length, 240):  # As in `count_of`.
+        gaps = 0
+        for i in range(start, min(start + 240, length)):
+            gaps += text[i] <= SPACE
+        total += gaps
+    return total
 
 
 cdef inline Text past_blanks(Text p, Text end) noexcept nogil:
@@ -97,6 +100,7 @@ cdef class SparseLines:
     """
 
     cdef readonly object lines, numbers, starts, features, groups
+    cdef readonly bint has_only_labels  # Whether no event has anything else before its features.
     cdef bytes data
     cdef Text text, text_end
     cdef object name_memory
@@ -131,6 +135,7 @@ cdef class SparseLines:
         cdef Py_ssize_t[::1] starts = self.starts
         cdef SparseLine* line
         cdef Text p, end
+        cdef int others = 0
         with nogil:
             for r in range(rows):
                 line, p, end = lines + r, self.text + bounds[r], self.text + bounds[r + 1]
@@ -144,9 +149,11 @@ cdef class SparseLines:
                 if line.status == EVENT:
                     numbers[events, 0] = self.number_at(line.label)
                     numbers[events, 1] = self.number_at(line.weight)
+                    others |= line.weight.end | line.tag.end | line.ignored.end
                     events += 1
                     starts[events] = self.count
                 self.count = starts[events]
+        self.has_only_labels = not others
         self.numbers, self.starts = self.numbers[:events], self.starts[: events + 1]
         self.features, self.groups = self.features[: self.count], self.groups[: self.count]
 
