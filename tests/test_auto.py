@@ -140,6 +140,13 @@ def test_a_weight_from_a_narrow_range_is_not_trusted_on_a_wide_one():
     assert losses(x, Y)[3005:3100].mean() < 2 * FLOOR
 
 
+def test_the_error_returns_to_the_noise_long_after_one_weight_has_changed():
+    random = np.random.default_rng(2)
+    x, noise = random.normal(size=(12_000, 8)), random.normal(0, 0.5, 12_000)
+    y = x.sum(axis=1) + 2 * x[:, 0] * (np.arange(12_000) >= 4000) + noise
+    assert losses(x, y)[7000:].mean() < 1.06 * np.mean(noise[7000:] ** 2)
+
+
 @pytest.mark.parametrize(("offset", "events"), [(20, 10), (100, 10), (1e9, 400)])
 def test_a_features_new_level_is_followed(offset, events):
     x = X.copy()

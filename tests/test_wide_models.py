@@ -1,6 +1,7 @@
 """Models with so many features that most are kept in compact records."""
 
 import pickle
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -150,6 +151,8 @@ def test_a_sparse_feature_takes_at_most_100_bytes(kind):
         model.save("model.json")
         return np.array([in_memory, Path("model.json").stat().st_size])
 
+    # Otherwise the interpreter's table of interned names might grow during one of the measurements.
+    _interned = [sys.intern(f"w{i}") for i in range(CHUNK)]
     in_memory, stored = (sizes(30_000) - sizes(10_000)) / 20_000
     assert in_memory + 64 / 3 <= 100  # The vocabulary's table is not traced. That is its most.
     assert stored <= 100

@@ -20,7 +20,7 @@ class Expert(NamedTuple):
 # A table has at most four rows. The first must not drift.
 REGRESSION = (
     Expert(1, 1e4, 0, 0, 512, uses_basis=True),  # Bayesian ridge regression on all the events.
-    Expert(1, 1e4, 1e-4, 1e-2, 0),  # For weights that change slowly.
+    Expert(1, 1e4, 1e-5, 3e-3, 0),  # For weights that change slowly, or have changed once.
     Expert(1, 1e4, 5e-3, 1e-2, 0),  # For weights that change quickly.
     Expert(1, 1e4, 1e-2, 3, 32),  # Its intercept moves so freely that it learns from differences.
 )
@@ -28,7 +28,7 @@ REGRESSION = (
 CLASSIFICATION = (
     Expert(0.1, 5, 0, 0, 112),  # For weak signals and short streams.
     Expert(3, 5, 0, 0, 112, uses_basis=True),  # For classes that are nearly separable.
-    Expert(1, 5, 1e-3, 1e-2, 32),  # For weights that change slowly.
+    Expert(1, 5, 1e-4, 1e-3, 32),  # For weights that change slowly, or have changed once.
     Expert(3, 5, 5e-3, 1, 32),  # For abrupt changes, and labels that come in runs.
 )
 
