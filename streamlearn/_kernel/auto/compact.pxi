@@ -4,7 +4,6 @@
 # full covariance anyway, so it starts compact. It is scaled and learned as any sparse feature is, and
 # it is promoted to the full state if it turns out to be numeric, or outgrows 32 bits.
 
-from libc.math cimport fabsf
 from libc.stdlib cimport free
 from libc.string cimport memmove, memset
 
@@ -29,7 +28,7 @@ cdef struct CompactFeature:  # The solver's weights follow it in memory. All zer
 cdef struct CompactTerm:
     CompactFeature* feature
     double raw
-    float value  # In scales.
+    double value  # In scales. Scores are summed in 64 bits, so that the weights reproduce them.
     float drift_factor
     float variances[INTERLEAVED]  # Working memory for the filters' update.
 
@@ -43,10 +42,8 @@ cdef inline float* weights_of(const CompactFeature* feature) noexcept nogil:
     return <float*>(feature + 1)
 
 
-cdef inline float in_scales(double value, const CompactFeature* feature) noexcept nogil:
-    cdef float scaled = <float>value / fabsf(feature.scale), high = EXTRAPOLATION, low = -high
-    scaled = scaled if scaled < high else high
-    return (scaled if scaled > low else low) if feature.scale else 0
+cdef inline double in_scales(double value, const CompactFeature* feature) noexcept nogil:
+    return clip(value / fabs(feature.scale), -EXTRAPOLATION, EXTRAPOLATION) if feature.scale else 0
 
 
 cdef inline double typical_value(const CompactFeature* feature) noexcept nogil:
@@ -168,7 +165,7 @@ cdef class CompactFeatures(Standardized):
         cdef float one = 1, least = 1e-6, most = 1 + TOLERANCE, least_spacing = 2 / USUALLY_PRESENT  # Not doubles.
         cdef bint is_usable = True
         while term < self.compact.terms + self.compact.count:
-            feature, size = term.feature, fabsf(term.value)
+            feature, size = term.feature, fabs(term.value)
             rate = one / (feature.count + one)
             spacing = (next_event - feature.first_event) * rate
             if not (least < size <= most and spacing > least_spacing and feature.count < MAX_COMPACT_COUNT):
@@ -180,7 +177,7 @@ cdef class CompactFeatures(Standardized):
                     continue
                 is_usable &= self.observe_unusual_compact(feature, term.raw, events)
                 term.value = in_scales(term.raw, feature)
-                size, spacing = fabsf(term.value), (next_event - feature.first_event) * rate
+                size, spacing = fabs(term.value), (next_event - feature.first_event) * rate
             feature.count += one
             feature.mean_square += (size * size - feature.mean_square) * rate
             term.drift_factor = drift_factor(spacing)

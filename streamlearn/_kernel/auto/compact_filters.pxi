@@ -21,7 +21,7 @@ cdef inline CompactEstimates* estimates_of(const CompactFeature* feature, Py_ssi
 
 
 cdef inline void add_compact_scores(CompactVector x, Py_ssize_t score, double unit, double* scores) noexcept nogil:
-    cdef float[INTERLEAVED] sums = [0, 0, 0, 0]
+    cdef double[INTERLEAVED] sums = [0, 0, 0, 0]
     cdef const float* means
     cdef Py_ssize_t i, k
     for i in range(x.count):

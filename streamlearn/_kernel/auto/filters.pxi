@@ -1,6 +1,6 @@
 # Keeps a Kalman filter for each expert and each score, in step with the terms and the classes.
 
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from streamlearn._errors import PastLimit
 

@@ -4,6 +4,7 @@
 # even where the other words already explained it.
 
 from libc.math cimport exp, log
+from libc.string cimport memcpy
 
 cdef double SMOOTHING = 0.1  # The count that each class is given of every term beforehand.
 cdef double TEMPERING = 0.3  # Words are far from independent, so the raw odds are much too extreme.
@@ -34,12 +35,11 @@ cdef extern from * nogil:
         return e * 0.69314718f + s * (2 + s * s * (0.66666667f + s * s * 0.41f));
     }
 
-    static inline void add_logs(float* restrict sums, const float* restrict counts, float per_count, float value) {
-        #pragma GCC unroll 1
-        for (int k = 0; k < 4; k++) sums[k] += quick_log(1 + counts[k] * per_count) * value;
+    WIDEST static void take_logs(float* restrict counts, long length, float per_count) {
+        for (long i = 0; i < length; i++) counts[i] = quick_log(1 + counts[i] * per_count);
     }
     """
-    void add_logs(float* sums, const float* counts, float per_count, float value)
+    void take_logs(float* counts, long length, float per_count)
 
 
 cdef void count_event(
@@ -70,12 +70,20 @@ cdef struct Evidence:
 
 cdef void find_compact_evidence(CompactVector x, Py_ssize_t place, Evidence* evidence) noexcept nogil:
     """Fill it in for CLASSES_AT_ONCE classes, whose counts start at `place`."""
-    cdef float[CLASSES_AT_ONCE] sums = [0, 0, 0, 0]
-    cdef float length = 0, per_count = 1 / SMOOTHING
-    cdef Py_ssize_t i, k
-    for i in range(x.count):
-        add_logs(sums, weights_of(x.terms[i].feature) + place, per_count, x.terms[i].value)
-        length += x.terms[i].value
+    cdef float[32][CLASSES_AT_ONCE] logs
+    cdef double[CLASSES_AT_ONCE] sums = [0, 0, 0, 0]
+    cdef double length = 0
+    cdef const CompactTerm* terms
+    cdef Py_ssize_t first, count, i, k
+    for first in range(0, x.count, 32):  # Many logs together are quicker than a few at a time.
+        terms, count = x.terms + first, min(x.count - first, 32)
+        for i in range(count):
+            memcpy(logs[i], weights_of(terms[i].feature) + place, sizeof(logs[i]))
+        take_logs(logs[0], count * CLASSES_AT_ONCE, 1 / SMOOTHING)
+        for i in range(count):
+            length += terms[i].value
+            for k in range(CLASSES_AT_ONCE):
+                sums[k] += logs[i][k] * terms[i].value
     for k in range(CLASSES_AT_ONCE):
         evidence[k] = Evidence(sums[k], length)
 
