@@ -42,6 +42,7 @@ def test_a_last_row_that_sums_the_others_is_skipped(table, total):
     [
         SHOPS,  # Its last row is the sum of the others by chance.
         SHOPS + " / Total,7,13",
+        "a,y / ,0 / ,1 / ,2 / ,3",  # The others have no label either.
         SHOPS + " / ,6,12 / s,1,1",
         SHOPS + " / ,6,11",
         "a,y / 1,1 / 1,1 / 2,2 / 4,4 / 8,8 / 16,16",

@@ -26,6 +26,7 @@ class Totals:
     def __init__(self) -> None:
         self._sums: dict[str, float] = defaultdict(float)
         self._rows = 0
+        self._has_labels: bool | None = None  # Whether the first row's first cell is filled.
 
     def add(self, cells: RawCells, numbers: Floats, parsed: Sequence[Pairs], y: Floats) -> None:
         if self._rows > MAX_TOTALLED_LINES:
@@ -48,6 +49,8 @@ class Totals:
         """Yield the blocks. A row that would be a total waits until it is known to be last."""
         held: list[Block] = []
         for block in blocks:
+            if self._has_labels is None and self._rows and len(block):
+                self._has_labels = bool(_first_cell(block, 0))
             last, numbers = _last_with_numbers(block) if self._rows else (None, {})
             if last is None and held and sum(map(len, [*held, block])) <= MAX_FOOTER_ROWS:
                 held.append(block)
@@ -82,13 +85,20 @@ class Totals:
         cells = cells_of(block.text(block.rows[i]), dialect.delimiter)
         if any(_TOTAL.search(cell) for cell in cells[:2] if len(cell) < 40):
             return True
-        first = next((cell for cell, name in zip(cells, dialect.names, strict=False) if name), "")
+        first = _first_cell(block, i)
         exact, is_long = matches(1e-5), above >= MANY_ROWS
         if looks_like_data(first) or max(map(abs, own.values())) <= 1:
             return False
-        if first:
+        if first or not self._has_labels:
             return is_long and exact == len(own) > 1
         return exact == len(own) or (is_long and exact > 1 and 2 * exact >= len(own))
+
+
+def _first_cell(block: Block, i: int) -> str:
+    if not (dialect := block.position.dialect):
+        return ""
+    cells = cells_of(block.text(block.rows[i]), dialect.delimiter)
+    return next((cell for cell, name in zip(cells, dialect.names, strict=False) if name), "")
 
 
 def _last_with_numbers(block: Block) -> tuple[int | None, dict[str, float]]:
