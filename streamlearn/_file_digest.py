@@ -19,5 +19,11 @@ def ends_of(file: Readable, size: int) -> tuple[bytes, bytes]:
     return read_at(file, 0, span), read_at(file, size - span, span)
 
 
+def extended(ends: tuple[bytes, bytes], chunk: bytes) -> tuple[bytes, bytes]:
+    """Return the ends of some bytes, once a chunk has been added to them."""
+    head, tail = ends
+    return head + chunk[: END_BYTES - len(head)], (tail + chunk[-END_BYTES:])[-END_BYTES:]
+
+
 def digest_of(ends: tuple[bytes, bytes]) -> int:
     return zlib.crc32(ends[1], zlib.crc32(ends[0]))

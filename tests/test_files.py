@@ -48,6 +48,19 @@ def zip_up(path, to):
     Path(path).unlink()
 
 
+@pytest.mark.parametrize("name", ["log.csv.gz", "log.csv"])
+def test_a_gzipped_file_goes_on_after_it_has_grown_and_been_compressed_anew_or_unpacked(name):
+    Path("log.csv.gz").write_bytes(gzip.compress((HEADER + rows(*range(900))).encode()))
+    assert run("log.csv.gz", *SAVING).final["events"] == 900
+    Path("log.csv.gz").unlink()
+    grown = (HEADER + rows(*range(2000))).encode()
+    Path(name).write_bytes(gzip.compress(grown) if name.endswith(".gz") else grown)
+    assert run(name, *SAVING).final["events"] == 2000
+    assert learned() == [*range(2000)]
+    Path("log.csv.gz").write_bytes(gzip.compress((HEADER + rows(*range(1, 3000))).encode()))
+    assert run("log.csv.gz", *SAVING).final["events"] == 4999
+
+
 def copy_and_truncate(path, to):
     shutil.copy2(path, to)
     os.truncate(path, 0)

@@ -40,7 +40,7 @@ def open_tables(source: io.Source, context: FormatContext) -> Iterator[RawTable]
     read_options, start = context.read_options, source.position
     head, chunks = io.peek(source.chunks(), GZIP, *MAGIC, *FOREIGN)
     if zipped := head.startswith(GZIP):
-        head, chunks = io.peek(io.gunzipped(chunks), *MAGIC, *FOREIGN)
+        head, chunks = io.peek(source.unzipped(chunks), *MAGIC, *FOREIGN)
     for magic, kind in FOREIGN.items():
         if head.startswith(magic):
             raise DataError(f"{source.name} is {kind}; unpack it, or save it as CSV")

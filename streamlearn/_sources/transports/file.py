@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from streamlearn._errors import DataError
-from streamlearn._file_digest import END_BYTES, ends_of, read_at
+from streamlearn._file_digest import ends_of, extended, read_at
 from streamlearn._sources.formats.registry import FORMATS
 from streamlearn._sources.transports import fingerprints
 from streamlearn._sources.transports.fingerprints import (
@@ -209,6 +209,7 @@ class _FileSource(Source):
         self._file = self._path.open("rb", buffering=0)
         # The ends of the bytes that were read, to detect that the file has changed.
         self._ends = b"", b""
+        self._content: list[int] | None = None  # As in a fingerprint.
 
     def close(self) -> None:
         self._file.close()
@@ -219,7 +220,15 @@ class _FileSource(Source):
     def fingerprint(self) -> Fingerprint:
         inode = os.fstat(self._file.fileno()).st_ino
         fingerprint = Fingerprint.of(self._named_path, inode, self.bytes_read, self._ends)
-        return replace(fingerprint, verbatim=self.verbatim)
+        return replace(fingerprint, verbatim=self.verbatim, content=self._content)
+
+    def unzipped(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        size, ends = 0, (b"", b"")
+        for chunk in super().unzipped(chunks):
+            size, ends = size + len(chunk), extended(ends, chunk)
+            content = Fingerprint.of(self._named_path, 0, size, ends)
+            self._content = [size, content.digest, content.head or 0]
+            yield chunk
 
     def locator(self, offset: int) -> Locator:
         return partial(_state_at, self._path, self.fingerprint())
@@ -240,9 +249,7 @@ class _FileSource(Source):
                     self.control.warn(f"{self.name} was cut short; {_out_of_reach(self.position)}")
                     raise CutOff
             elif chunk:
-                head, tail = self._ends
-                head += chunk[: END_BYTES - len(head)]
-                self._ends = head, (tail + chunk[-END_BYTES:])[-END_BYTES:]
+                self._ends = extended(self._ends, chunk)
                 self.bytes_read += len(chunk)
                 yield chunk
                 if len(chunk) < wanted and self.follow and not successor:

@@ -3,7 +3,7 @@
 import gzip
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -29,11 +29,20 @@ class Fingerprint:
     digest: int
     verbatim: bool = False  # The text is the file's own bytes.
     head: int | None = None  # A checksum of the start, which rules most files out at once.
+    # Of a gzipped file's content: its size, digest and head. They outlast compressing it anew.
+    content: Sequence[int] | None = None
 
     def __post_init__(self) -> None:
         # This validates the path, which may come from a damaged checkpoint.
         Path(self.path).with_name("sibling")
         as_count(self.size)
+        self.of_content()
+
+    def of_content(self) -> "Fingerprint | None":
+        if self.content is None:
+            return None
+        size, digest, head = self.content
+        return Fingerprint(self.path, self.inode, size, digest, head=head)
 
     @classmethod
     def of(cls, path: Path, inode: int, size: int, ends: tuple[bytes, bytes]) -> Self:
@@ -71,6 +80,8 @@ class FileMatcher:
         if self.matches_raw(fingerprint):
             return True
         with suppress(OSError, EOFError, zlib.error):
+            if content := fingerprint.of_content():
+                return (self._unzipped or self).matches_raw(content)
             return bool(self._unzipped and self._unzipped.matches_raw(fingerprint))
         return False
 

@@ -70,6 +70,10 @@ class Source(ABC):
         Soon after `control.stop` is set, raise `Stopped`, or `CutOff` if the rest would be lost.
         """
 
+    def unzipped(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """Yield the content of its chunks, if they are gzipped."""
+        return gunzipped(chunks)
+
     def locator(self, offset: int) -> Locator:
         """Return a locator for the records between the previous call's `offset` and this one."""
         return no_locator
