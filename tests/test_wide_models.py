@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import reference_auto
 from scipy.special import expit
-from support import make, progressive, run
+from support import cli, make, progressive, run
 
 from streamlearn import LinearRegression, LogisticRegression, Perceptron, load
 from streamlearn._kernel.names import CHUNK, NameList
@@ -72,7 +72,7 @@ def test_compact_features_learn_as_in_plain_numpy(kind):
 def test_a_perceptron_learns_compact_features_as_it_does_the_first_ones():
     """Features that are always 0 take places, but change nothing."""
     rows, scores = words(2000, 100)
-    wide, narrow = Perceptron(), Perceptron()
+    wide, narrow = Perceptron(solver="auto"), Perceptron(solver="auto")
     for filler in FILLERS:
         wide.learn_one(dict.fromkeys(filler, 0.0), 1)
         narrow.learn_one({}, 1)
@@ -91,7 +91,7 @@ def test_the_weights_reproduce_the_prediction(kind):
     weights, link = model.weights, float if kind == "linear" else expit
     for row in rows[-20:]:
         z = model.intercept + sum(weights[name] * value for name, value in row.items())
-        assert score(model, row) == pytest.approx(link(z), abs=1e-4)
+        assert score(model, row) == pytest.approx(link(z), abs=1e-12)
 
 
 @pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-20, 1e60), (1e50, 1e-60), (1e-50, 1)])
@@ -156,6 +156,22 @@ def test_a_sparse_feature_takes_at_most_100_bytes(kind):
     in_memory, stored = (sizes(30_000) - sizes(10_000)) / 20_000
     assert in_memory + 64 / 3 <= 100  # The vocabulary's table is not traced. That is its most.
     assert stored <= 100
+
+
+@pytest.mark.parametrize("vocabulary", [300, 1500])
+@pytest.mark.parametrize(("source", "unit"), [("auto", 1), ("auto", 1000), ("sgd", 1)])
+@pytest.mark.parametrize("kind", KINDS)
+def test_init_goes_on_as_well_as_the_sparse_model_that_it_is_given(kind, source, unit, vocabulary):
+    rows, scores = words(30_000, vocabulary, length=6)
+    rows = [{name: value * unit for name, value in row.items()} for row in rows]
+    ys, model = targets(kind, scores), ["--model", kind]
+    Path("earlier.vw").write_text(as_vw(rows[:-500], ys[:-500]))
+    Path("later.vw").write_text(as_vw(rows[-500:], ys[-500:]))
+    rate = ["--learning-rate", 0.03] * (source == "sgd" and kind != "perceptron")
+    assert run("earlier.vw", *model, "--solver", source, *rate, "--checkpoint", "old.json").final
+    frozen = cli("predict", "old.json", "later.vw", "--json", "--predictions", "p.csv").final
+    started = run("later.vw", *model, "--solver", "auto", "--init", "old.json").final
+    assert started["metrics"]["mse"] < 1.25 * frozen["metrics"]["mse"]
 
 
 def test_a_name_list_behaves_as_a_list():

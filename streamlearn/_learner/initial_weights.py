@@ -31,6 +31,7 @@ class InitialWeights:
 
     def __init__(self, path: Path, learner: Learner) -> None:
         self.path, self.learner, self.kept, self.dropped = path, learner, 0, 0
+        self._is_sparse = False
         if learner.config.horizon:
             raise SettingsError("--init is not for forecasts, whose terms come from their history")
         if learner.solver_name == "exact":
@@ -54,9 +55,13 @@ class InitialWeights:
                 held = "".join(f" --by {column}" for column in by) or " no --by"
                 raise SettingsError(f"the weights in {path} are for a run with{held}")
 
-    def apply(self, columns: Collection[str] = ()) -> str:
-        """Set the weights, and say how many were kept. `columns` are the input's, if known."""
+    def apply(self, columns: Collection[str] = (), is_sparse: bool = False) -> str:
+        """Set the weights, and say how many were kept.
+
+        `columns` are the input's, if known, and `is_sparse` says that its format has none.
+        """
         learner, export = self.learner, self._export
+        self._is_sparse = is_sparse or learner.schema.sparse
         with interpreting(self.path):
             names = NameFilter(export, learner, columns)
             default, pool = export["model"], learner.pool
@@ -91,7 +96,8 @@ class InitialWeights:
             weights = [each["weight"] for each in own]
             gaps = [each.get("if_missing", 0) for each in own]
             if found := names.renamed(as_hashable(term["name"])):
-                kept[found.name] = term, found.is_numeric or any(gaps), mixed(weights), mixed(gaps)
+                is_numeric = any(gaps) or (found.is_numeric and not self._is_mostly_absent(term))
+                kept[found.name] = term, is_numeric, mixed(weights), mixed(gaps)
             else:  # The intercept takes over what the term added on average.
                 dropped += 1
                 intercepts = [
@@ -100,7 +106,7 @@ class InitialWeights:
 
         most = MOST_EVENTS if events and not dropped else UNSURE_EVENTS
         slots = model.slots_for(list(kept))
-        initial = {name: _initial(name, *kept[name], events or most, most) for name in kept}
+        initial = {name: _initial(*kept[name], events or most, most) for name in kept}
         intercept = mixed(intercepts), 0 if dropped else min(events or most, most)
         if pool:
             pool.start_key_from(dict(zip(slots, initial.values(), strict=True)), *intercept)
@@ -108,6 +114,13 @@ class InitialWeights:
             model.solver.start_from(list(map(initial.get, model.names)), *intercept)
             self.learner.keys.features += len(kept)
         self.kept, self.dropped = self.kept + len(kept), self.dropped + dropped
+
+    def _is_mostly_absent(self, term: Json) -> bool:
+        """Whether a number whose absence adds nothing is a sparse feature, as a word's count is.
+
+        Had `auto` centred it, its absence would stand for its mean. Other solvers show nothing.
+        """
+        return bool(term.get("mean")) if "clip" in term else self._is_sparse
 
     def _add_labels(self, model: Model, given: Json) -> list[list[tuple[int, float]]]:
         """Return, for each of the model's scores, the given scores in it with their factors."""
@@ -150,7 +163,6 @@ def _merged(parts: list[tuple[Json, float]]) -> Json:
 
 
 def _initial(
-    name: Hashable,
     term: Json,
     is_numeric: bool,
     weights: list[float],
@@ -163,8 +175,7 @@ def _initial(
     if not (math.isfinite(mean + std) and std >= 0 and low <= high):
         raise ValueError("these are no statistics")
     if not is_numeric:
-        events *= term.get("mean", 1)
-        mean = 0.5 if isinstance(name, tuple) and len(name) == 4 else 1  # A pair of words.
+        events *= (mean / math.hypot(mean, std)) ** 2 if mean else 1  # The share that had it.
     elif weights[0] and abs(gaps[0] / weights[0] - mean) < std / 2:
         mean = gaps[0] / weights[0]  # A gap stands for this value, so it needs no term of its own.
     events = min(max(events, FEWEST_EVENTS), most)

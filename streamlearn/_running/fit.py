@@ -41,7 +41,7 @@ def fit(own: FitOptions, options: RunOptions) -> None:
         pipeline.resume(state.positions)
         table.read(state, own.seed)
         if initial:
-            console.note(initial.apply(learner.columns))
+            console.note(initial.apply(learner.columns, reader.columns.sparse))
 
         if options.passes.several:
             training = table.events - max(1, table.events * HOLDOUT_PERCENT // 100)

@@ -69,7 +69,7 @@ def run(options: RunOptions) -> None:
                     if block is not None:
                         learner.adopt_columns(reader.columns)
                         if initial:  # Only now are the input's columns known.
-                            console.note(initial.apply(learner.columns))
+                            console.note(initial.apply(learner.columns, reader.columns.sparse))
                             initial = None
                         trainer.step(block)
                     validation.lag = pipeline.lag()

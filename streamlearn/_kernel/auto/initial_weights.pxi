@@ -25,7 +25,9 @@ cdef int start_terms(CompactFeatures solver, list weights, list intercepts, doub
         if not solver.reserve(has_indicator, given.is_numeric):
             raise MemoryError
         feature = solver.feature_at(slot)
-        feature.first_event, feature.inverse_scale, feature.mean = 1, 1, given.mean
+        feature.first_event, feature.inverse_scale = 1, 1
+        if not given.is_numeric:
+            feature.inverse_scale, feature.mean = inverse(sparse_scale(given)), sparse_scale(given)
         feature.term = term = solver.add_terms(NUMERIC if given.is_numeric else SPARSE, 1)
         if given.is_numeric:
             feature.numeric = solver.dimensions.n_numeric
@@ -44,12 +46,18 @@ cdef int start_terms(CompactFeatures solver, list weights, list intercepts, doub
 
 cdef int start_compact(CompactFeatures solver, CompactFeature* feature, given) except -1:
     cdef Py_ssize_t term = solver.borrow_term(feature)
+    cdef float scale = clip(sparse_scale(given), 1 / FLOAT_RANGE, FLOAT_RANGE)
     for score, weight in enumerate(given.weights):
-        solver.set_term(term, score, weight, given.events)
+        solver.set_term(term, score, weight * scale, given.events)
     solver.return_term(feature, term)
-    feature[0] = CompactFeature(scale=1, count=0, first_event=1, mean_square=1)
+    feature[0] = CompactFeature(scale=scale, count=0, first_event=1, mean_square=1)
     solver.n_compact += 1
     return 0
+
+
+cdef double sparse_scale(given) except -1:
+    """The clip bounds show it, if `auto` wrote them."""
+    return given.clip[1] / EXTRAPOLATION if 0 < given.clip[1] < HUGE else 1
 
 
 cdef int start_statistics(Feature* feature, RunningStats* stats, given) except -1:

@@ -246,7 +246,8 @@ cdef class Standardized(Solver):
             feature.inverse_scale = inverse(fabs(value))
             feature.term = self.add_terms(SPARSE, 1)
         elif value != feature.mean:
-            if is_usually_present(feature.count, feature.first_event, self.counts.events):
+            # A feature with an initial weight has a term before its first value.
+            if feature.count and is_usually_present(feature.count, feature.first_event, self.counts.events):
                 if self.make_numeric(slot, value):
                     return self.observe_numeric(slot, value)
             feature = self.features + slot  # The arrays may have moved.
