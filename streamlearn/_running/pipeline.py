@@ -37,6 +37,7 @@ class Pipeline:
         self._last: Block | None = None
         self.is_live = any(transport.live for transport in transports)
         self.interrupted = False
+        self.filter: Callable[[Block], Block] | None = None
         stack.enter_context(stopping_on_signals(self._interrupt))
 
         rejects = ResumableFile(options.rejects, rejects_mark) if options.rejects else None
@@ -71,7 +72,7 @@ class Pipeline:
                 if block is None:
                     yield None
                     continue
-                for piece in cut(block, max_events):
+                for piece in cut(self.filter(block) if self.filter else block, max_events):
                     if self.interrupted and replayable:
                         raise Stopped
                     self._last = piece

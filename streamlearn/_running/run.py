@@ -8,6 +8,7 @@ from streamlearn._evaluation.checkpoint import Checkpoint, CheckpointOverrides
 from streamlearn._output.console import Console
 from streamlearn._running.options import RunOptions
 from streamlearn._running.pipeline import Pipeline
+from streamlearn._running.reexports import NewRowsFilter
 from streamlearn._running.time_order import needs_time_order
 from streamlearn._running.trainer import Trainer
 from streamlearn._running.usage import check_usage
@@ -49,6 +50,10 @@ def run(options: RunOptions) -> None:
             console.note(f"resuming {resumed} after {validation.events:,} events, {starts}")
             for change in state.changes.values():
                 console.note(change)
+        has_clock = resumed and learner.config.horizon and learner.schema.time
+        if names := [each.name for each in pipeline.transports if has_clock and each.is_rewritten]:
+            pipeline.filter = NewRowsFilter(learner, names)
+            console.note(f"of {', '.join(names)}, only the rows after the latest time are learned")
         if resumed and options.start.init:
             console.note("--init is not used, as there is a checkpoint to resume")
         if sorts:  # No position in the files stands for half of that, so it is saved at its end.

@@ -94,6 +94,12 @@ class File(Transport):
                     self._before = position
         return super().resume(positions)
 
+    @property
+    def is_rewritten(self) -> bool:
+        last = self._last_at_this_name()
+        old = last and Fingerprint(**last.transport_state)
+        return bool(old and not fingerprints.find_rotated(self._path, old))
+
     def _had_this_name(self, fingerprint: Fingerprint) -> bool:
         """Whether a file of this name was in this folder, which may since have been moved."""
         folder = Path(fingerprint.path).parent

@@ -123,6 +123,11 @@ class Transport(ABC):
         """The file that no output may overwrite."""
         return None
 
+    @property
+    def is_rewritten(self) -> bool:
+        """Whether `resume` has found other content in the place of what was read, which is gone."""
+        return False
+
     def resume(self, positions: Positions) -> str:
         """Find this transport's saved position, and return a note of where reading starts."""
         return f"learning from the start of {self.name}"
