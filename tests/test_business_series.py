@@ -12,6 +12,8 @@ from test_forecasts import TIMED, WEEK, forecast, hourly, learned, mse, predicte
 
 from streamlearn import DataError, Forecaster, LinearRegression, load
 
+SAVED = "--checkpoint", "m.json"
+
 
 def days(count):
     return pd.date_range("2024-01-01", periods=count)
@@ -151,7 +153,8 @@ class TestClosedPeriods:
             return times(forecast(frame, *TIMED, "--horizon", 1))
 
         assert coming("2024-06-01") == coming("2024-01-06") == ["2024-10-07"]
-        assert coming("2024-06-01", "2024-06-08") == ["2024-10-05"]
+        assert coming("2024-09-07", "2024-09-14") == ["2024-10-05"]
+        assert coming("2024-06-01", "2024-06-08") == ["2024-10-07"]  # It has closed again.
 
     @pytest.mark.parametrize("gaps", ["missing", "zero"])
     def test_a_stop_at_any_event_changes_nothing(self, gaps):
@@ -281,3 +284,106 @@ def test_the_band_of_a_short_series_holds_after_a_wild_start():
             held += [lower <= y <= upper] * (i >= 70)
             model.learn_one(y)
     assert 0.86 < np.mean(held) < 0.94
+
+
+class TestGlitchesAndClosures:
+    LAW = 100.0 + np.resize([0, 0, 5, 5, 20, 40, -30], 400)
+    NOISY = LAW + np.random.default_rng(0).normal(0, 2, 400)
+
+    def forecast_after(self, changes, value, count=300):
+        """Return the RMSE of two weeks' forecast against the law, and the band's mean width."""
+        y, model = self.NOISY[:count].copy(), Forecaster(14, cycle=7, interval=0.9)
+        y[changes] = value
+        for each in y:
+            model.learn_one(each)
+        errors = np.array(model.forecast(14)) - self.LAW[count:][:14]
+        return np.sqrt(np.mean(errors**2)), np.diff(model.forecast_interval(14)).mean()
+
+    @pytest.mark.parametrize("value", [1e3, 1e6])
+    @pytest.mark.parametrize("row", [0, 3, 10, 19, 22, 26, 100, 295, 298, 299])
+    def test_one_wild_target_does_not_reach_the_forecast(self, row, value):
+        error, width = self.forecast_after(row, value)
+        assert error < (1.5 if row < 200 else 6)
+        assert width < 12
+
+    @pytest.mark.parametrize("row", [2, 9, 17])
+    def test_an_early_outlier_moves_no_prediction_until_a_horizon_later(self, row):
+        frame = pd.DataFrame({"t": days(80), "y": self.NOISY[:80]})
+        before = predicted(frame, *TIMED, "--horizon", 14)[0]["prediction"]
+        frame.loc[row, "y"] = 1e5
+        after = predicted(frame, *TIMED, "--horizon", 14)[0]["prediction"]
+        assert before[: row + 14].equals(after[: row + 14])
+
+    @pytest.mark.parametrize("length", [1, 5, 14])
+    @pytest.mark.parametrize("ago", [1, 3, 30])
+    def test_a_closure_that_has_ended_leaves_no_trace(self, length, ago):
+        error, width = self.forecast_after(slice(-ago - length, -ago), 0)
+        assert error < 2
+        assert width < 12
+
+    @pytest.mark.parametrize("length", [3, 40])
+    def test_a_closure_that_has_not_ended_is_forecast_to_go_on(self, length):
+        model = Forecaster(14, cycle=7)
+        for y in [*self.NOISY, *[0] * length]:
+            model.learn_one(y)
+        assert model.forecast(14) == [0] * 14
+
+    def test_a_yearly_closure_is_foreseen(self):
+        t = days(4 * 365)
+        shut = (t.month == 8) & (t.day < 22)
+        y = np.where(shut, 0, np.resize(self.NOISY[:399], len(t)))
+        table, _ = predicted(pd.DataFrame({"t": t, "y": y}), *TIMED, "--horizon", 28)
+        assert mse(table, -365) < 0.1 * np.var(y)
+
+    def test_a_day_that_stops_having_rows_closes(self):
+        t = days(300)
+        t = t[(t.day_of_week < 5) | ((t.day_of_week == 5) & (t < "2024-05"))]
+        predicted(
+            pd.DataFrame({"t": t, "y": self.NOISY[: len(t)]}), *TIMED, "--horizon", "7d", *SAVED
+        )
+        assert sorted(pd.to_datetime(times(cli("forecast", "m.json"))).day_of_week) == [*range(5)]
+
+
+class TestFutureValues:
+    def coming(self, cells, flags):
+        random = np.random.default_rng(0)
+        promo = random.random(300) < 0.1
+        y = 100 + 50 * promo + random.normal(size=300)
+        frame = pd.DataFrame({"t": days(300), "p": np.where(promo, *flags), "y": y})
+        predicted(frame, *TIMED, "--horizon", 4, "--known", "p", *SAVED)
+        pd.DataFrame({"t": days(304)[300:], "p": cells}).to_csv("future.csv", index=False)
+        return cli("forecast", "m.json", "future.csv")
+
+    @pytest.mark.parametrize("flags", [("1", "0"), ("1", "")])
+    def test_a_blank_flag_is_off(self, flags):
+        found = values(self.coming(["", "1", "", ""], flags))
+        assert found == pytest.approx([100, 150, 100, 100], abs=6)
+
+    def test_a_category_without_a_weight_is_named(self):
+        assert "no weight for 'p=on'" in self.coming(["0", "on", "0", "0"], ("1", "0")).err
+
+
+def test_slow_items_are_forecast_by_the_day_at_about_their_rate():
+    random, t = np.random.default_rng(0), days(365)
+    sales = [pd.DataFrame({"t": t, "k": k, "y": random.poisson(0.02, 365)}) for k in range(60)]
+    frame = pd.concat(sales).query("y > 0").sort_values("t", kind="stable")
+    options = "--by", "k", "--gaps", "zero", "--horizon", 28, *SAVED
+    assert "stray_times" not in predicted(frame, *TIMED, *options)[1].final["clock"]
+    table = pd.DataFrame(cli("forecast", "m.json").rows)
+    assert table["key"].nunique() >= 57
+    assert set(table["time"].value_counts()) == {table["key"].nunique()}
+    assert table["prediction"].astype(float).mean() == pytest.approx(0.02, abs=0.012)
+
+
+@pytest.mark.parametrize("order", [slice(None, None, -1), slice(-90, None)])
+def test_a_file_that_is_exported_anew_adds_only_its_new_rows(order):
+    frame = weekdays(200).merge(pd.Series(["a", "b"], name="k"), "cross")
+    options = *TIMED, "--by", "k", "--horizon", 3
+    frame[:360].to_csv("export.csv", index=False)
+    assert run("export.csv", *options, *SAVED).final["events"] == 360
+    frame[order].to_csv("export.csv", index=False)
+    assert run("export.csv", *SAVED).final["events"] == 400
+    assert run("export.csv", *SAVED).final["events"] == 400
+    frame.to_csv("whole.csv", index=False)
+    assert run("whole.csv", *options, "--checkpoint", "whole.json").final
+    assert cli("forecast", "m.json").out == cli("forecast", "whole.json").out

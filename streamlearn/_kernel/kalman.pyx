@@ -50,7 +50,9 @@ cdef extern from * nogil:
             }
     }
 
-    static inline void sum_group(double* restrict means, const double** tables, const Multiple* of, long count, int size) {
+    static inline void sum_group(
+        double* restrict means, const double** tables, const Multiple* of, long count, int size
+    ) {
         Quad sums[8];
         for (int j = 0; j < 2 * size; j++) sums[j] = (Quad){0};
         for (long i = 0; i < count; i++)
@@ -59,8 +61,10 @@ cdef extern from * nogil:
         for (int j = 0; j < 2 * size; j++) means[2 * j] = lane(sums[j], 0), means[2 * j + 1] = lane(sums[j], 2);
     }
 
-    /* As sum_rows, for the even columns of up to four tables of width 8. Their sums need not wait for each other. */
-    WIDEST static void sum_means(double* restrict means, const double** tables, long n_tables, const void* of, long count) {
+    /* As sum_rows, for the means in up to four tables of interleaved estimates. Their sums overlap in time. */
+    WIDEST static void sum_means(
+        double* restrict means, const double** tables, long n_tables, const void* of, long count
+    ) {
         switch (n_tables) {
             case 1: sum_group(means, tables, of, count, 1); break;
             case 2: sum_group(means, tables, of, count, 2); break;

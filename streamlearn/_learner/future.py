@@ -1,6 +1,7 @@
 """The coming steps of a series: their times, and their forecasts."""
 
 from calendar import monthrange
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta, timezone
 from typing import Any, NamedTuple, cast
@@ -16,6 +17,7 @@ from streamlearn._learner.learner import Learner
 from streamlearn._spans import DAY, MONTH
 
 EPOCH = datetime(1970, 1, 1)
+FEW_TIMES = 10
 
 Moment = tuple[float, float]  # Seconds since 1970, and the offset of local time.
 
@@ -43,6 +45,20 @@ def latest_time(learner: Learner) -> Moment | None:
     clocks = [cast(ForecastSolver, model.solver).clock.summary() for model in learner.keys.models]
     times = [(each["latest"]["time"], each["latest"]["offset"]) for each in clocks if each["step"]]
     return max(times, default=None)
+
+
+def keys_of_unsure_step(learner: Learner) -> dict[str, None]:
+    """With `--gaps zero` a key may have so few rows that its step is a coincidence. Return those
+    whose step is not the commonest.
+    """
+    keys = learner.keys.index if learner.config.gaps == "zero" and not learner.config.step else ()
+    steps, few = Counter[float](), {}
+    for key in keys:
+        clock = cast(ForecastSolver, learner.model_of(key).solver).clock.summary()
+        steps[clock["step"]] += clock["n_first_times"] - 1
+        if clock["step"] and clock["n_first_times"] < FEW_TIMES:
+            few[key] = clock["step"]
+    return {key: None for key, step in few.items() if step != steps.most_common(1)[0][0]}
 
 
 class FutureSteps:

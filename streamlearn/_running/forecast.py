@@ -8,8 +8,13 @@ from pathlib import Path
 from typing import cast
 
 from streamlearn._errors import DataError, SettingsError
-from streamlearn._kernel.features import timestamps_of
-from streamlearn._learner.future import FutureSteps, latest_time, needed_columns
+from streamlearn._kernel.features import feature_of, timestamps_of
+from streamlearn._learner.future import (
+    FutureSteps,
+    keys_of_unsure_step,
+    latest_time,
+    needed_columns,
+)
 from streamlearn._learner.known import is_among
 from streamlearn._learner.learner import Learner
 from streamlearn._output.console import Console
@@ -71,6 +76,8 @@ def forecast(
     futures = {
         key: FutureSteps(learner, learner.model_of(key), now, until) for key in learner.keys.index
     }
+    if unsure := keys_of_unsure_step(learner):
+        futures = {key: future for key, future in futures.items() if key not in unsure}
     if not any(future.horizon for future in futures.values()):
         raise DataError(f"{model_file} has not seen two times in a series, so it has no step")
     if not any(future.length for future in futures.values()):
@@ -96,6 +103,11 @@ def forecast(
             raise DataError(f"{sources[0]} has no row for any of the coming steps")
         if lacking:
             console.warn(f"{sources[0]} has no row for {counted(lacking, 'coming step')}")
+        if unsure:
+            console.warn(
+                f"there is no forecast for a key whose few times suggest another step than the "
+                f"rest have: {listing([*unsure], 5)}; learn anew with --step"
+            )
         if stepless := [key for key, future in futures.items() if not future.horizon]:
             console.warn(
                 f"there is no forecast for a key with a single time: {listing(stepless, 5)}"
@@ -113,16 +125,27 @@ def _read_future(
     warnings: list[str] = []  # They are held back, as a missing column is an error here.
     schema, target = learner.schema, learner.task.target
     known = [name for name in learner.feature_columns() if is_among(name, schema.time)]
-    known += needed_columns(learner)
+    known += (needed := needed_columns(learner))
     reader = Reader(read_options, schema, target, warnings.append, True, known, {Role.KEY})
+    categories: set[str] = set()
     for block in Pipeline(options, reader, console, stack).blocks(lambda: UNLIMITED):
         if block is not None:
+            pairs = (pair for cell in block.features.cells or () for pair in cell)
+            categories |= {
+                name
+                for column, name, _ in map(feature_of, pairs)
+                if isinstance(name, str) and name != column and column in needed
+            }
             for i, (when, offset, _) in enumerate(
                 timestamps_of(block.features, block.rows).tolist()
             ):
                 if future := futures.get(block.keys.at(i) if block.keys else ""):
                     future.add_row(block.features, block.rows[i], when, offset)
-    if lacking := [name for name in needed_columns(learner) if name not in reader.columns.seen]:
+    if lacking := [name for name in needed if name not in reader.columns.seen]:
         raise DataError(f"{options.sources[0]} lacks {listing(lacking)}, which the model needs")
+    for model in learner.keys.models if categories else ():
+        categories.difference_update(model.iter_names())
+    if categories:
+        warnings.append(f"the model has no weight for {listing(sorted(categories), 5)}")
     for warning in warnings:
         console.warn(warning)

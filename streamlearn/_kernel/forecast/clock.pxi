@@ -55,9 +55,27 @@ def _finer_step(gaps, step):
     return max(finer, default=step)
 
 
+def _step_of_dates(gaps):
+    """Return the step of dates that may be far apart, or None if the times are not dates.
+
+    It is a day, unless the gaps are multiples of a week or more, and too many to be so by chance.
+    """
+    days = np.array(gaps) / DAY
+    if (np.abs(days - np.round(days)) > 0.05).any() or days[0] < 0.5:  # That allows for daylight saving.
+        return None
+    for step in reversed([each for each in ROUND_STEPS if each >= WEEK]):
+        length, slack = step / DAY, 0.05 if step % DAY == 0 else 2.5  # Months differ in length.
+        fits = (np.abs(days - length * np.maximum(np.round(days / length), 1)) < slack).all()
+        if fits and (max(2 * slack, 1) / length) ** len(gaps) < 0.01:
+            return step
+    return DAY
+
+
 @lru_cache(256)  # Most of many series have the same gaps.
-def _infer_step(tuple gaps, is_basic):
+def _infer_step(tuple gaps, is_basic, gaps_are_zero):
     """Take the median of the short gaps, so that neither missing steps nor a few extras mislead."""
+    if gaps_are_zero and (step := _step_of_dates(gaps)):
+        return step
     short = gaps[len(gaps) // 5]
     similar = [gap for gap in gaps if short / 1.4 <= gap <= short * 1.4]
     gap = similar[len(similar) // 2]
@@ -99,7 +117,7 @@ cdef class Clock(Stateful):
     cdef bint is_valid(self) except -1:
         return is_count(self.now.n_first_times, self.max_first_times) and 0 <= self.now.step < 1e13
 
-    cdef bint observe_time(self, Timestamp timestamp) noexcept nogil:
+    cdef bint observe_time(self, Timestamp timestamp, bint gaps_are_zero) noexcept nogil:
         """Count any irregularity in an event's time. Return whether the step has changed."""
         cdef ClockState* now = self.now
         cdef double gap = timestamp.time - now.previous, steps
@@ -114,9 +132,9 @@ cdef class Clock(Stateful):
         if now.step and gap > 0 and not self.given_step:
             steps = gap / now.step
             now.uneven += steps < 0.8 or fabs(steps - round(steps)) > 0.2
-        return now.n_first_times < self.max_first_times and self.add_first_time(timestamp)
+        return now.n_first_times < self.max_first_times and self.add_first_time(timestamp, gaps_are_zero)
 
-    cdef bint add_first_time(self, Timestamp timestamp) noexcept nogil:
+    cdef bint add_first_time(self, Timestamp timestamp, bint gaps_are_zero) noexcept nogil:
         cdef Py_ssize_t i, count = <Py_ssize_t>self.now.n_first_times
         cdef double step = self.given_step, before = self.now.step
         for i in range(count):
@@ -126,13 +144,14 @@ cdef class Clock(Stateful):
         self.now.n_first_times += 1
         if count:
             with gil:
-                step = self.infer_step()
+                step = self.infer_step(gaps_are_zero)
         self.now.step = step
         return step != before
 
-    cdef double infer_step(self) noexcept:
+    cdef double infer_step(self, bint gaps_are_zero) noexcept:
         times = sorted([self.first_times[i].timestamp.time for i in range(<Py_ssize_t>self.now.n_first_times)])
-        return _infer_step(tuple(sorted([later - earlier for earlier, later in zip(times, times[1:])])), self.is_basic)
+        gaps = tuple(sorted([later - earlier for earlier, later in zip(times, times[1:])]))
+        return _infer_step(gaps, self.is_basic, gaps_are_zero)
 
     cdef void note_stray(self, Timestamp timestamp) noexcept nogil:
         self.notes.n_strays += 1

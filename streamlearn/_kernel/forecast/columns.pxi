@@ -61,17 +61,10 @@ cdef class OtherColumns:
                 return True
         return False
 
-    cdef void read_known(self, Row event, const double* before, double* values) noexcept nogil:
-        """Fill in the lagged features. A missing number stays as `before`, unless that is NULL."""
+    cdef void read_known(self, Row event, double* values) noexcept nogil:
+        """Fill in those of the lagged features that the event has."""
         cdef const FeatureUse* use
-        cdef Py_ssize_t i, filled = 0
-        memset(values, 0, N_LAGGED_FEATURES * sizeof(double))
-        for i in range(self.n_known + self.n_past if before else 0):
-            if filled == min(self.n_known, N_LAGGED_FEATURES):
-                break
-            if self.uses[i].is_known:
-                values[filled] = before[filled] if self.uses[i].is_numeric else 0
-                filled += 1
+        cdef Py_ssize_t i
         for i in range(event.count):
             use = self.uses + event.entries[i].slot
             if use.is_known and use.rank < N_LAGGED_FEATURES:

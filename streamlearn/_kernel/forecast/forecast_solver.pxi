@@ -25,6 +25,7 @@ OUT_OF_ORDER = (
 )
 
 cdef double MIN_BACKWARD = 8, MAX_BACKWARD_SHARE = 1.0 / 3  # With more, the times are in no order.
+cdef double MAX_GAP_RATIO = 16  # To the mean gap. Chance gives a longer one once in millions.
 cdef double MAX_EXAMPLES_PER_STEP = 8  # Further events at the same time only join the history.
 
 
@@ -94,10 +95,7 @@ cdef class ForecastSolver(TimedSolver):
         cdef ForecastSettings settings = self.settings
         cdef double step = self.clock.now.step
         plan = settings.planner(step if self.has_times else None, closed)
-        models = [
-            HorizonModel(steps, self.new_solver(), settings.coverage, settings.loss, settings.is_basic)
-            for steps in (plan.horizons if self.log is None else [plan.horizon])
-        ]
+        models = self.new_models(plan)
         self.history = SeriesHistory(
             step, plan.horizon, plan.cycles, plan.yearly, self.columns, open_steps, settings.is_basic
         )
@@ -106,6 +104,17 @@ cdef class ForecastSolver(TimedSolver):
         self.set_models(plan, models)
         self.clock.open_steps = open_steps
         self.columns.start(plan.horizon)
+        return self.resize(self.n_features)
+
+    cdef list new_models(self, plan):
+        cdef ForecastSettings settings = self.settings
+        return [
+            HorizonModel(steps, self.new_solver(), settings.coverage, settings.loss, settings.is_basic)
+            for steps in (plan.horizons if self.log is None else [plan.horizon])
+        ]
+
+    cdef int reset_models(self) except -1:
+        self.set_models(self.plan, self.new_models(self.plan))
         return self.resize(self.n_features)
 
     cdef int set_models(self, plan, list models) except -1:
@@ -144,7 +153,7 @@ cdef class ForecastSolver(TimedSolver):
         for old_t in range(max(0, old.latest - old.length + 1), old.latest + 1):
             shift = 0 if open_steps.has_closed or old.step >= DAY else old.at(old_t).offset - latest.offset
             grids[old_t] = open_steps.move(last, old_t - old.latest) + round(shift / old.step)
-        closed, old_plan, old_models = open_steps.absent_phases(), self.plan, self.models
+        closed, old_plan, old_models = open_steps.absent_phases(self.settings.gaps_are_zero), self.plan, self.models
         was_closed, filled = open_steps.has_closed, set()
         self.build_models(open_steps, closed)
         open_steps.close(closed)
@@ -157,6 +166,7 @@ cdef class ForecastSolver(TimedSolver):
                 if old.n_features and old.has_feature(0, old_t):
                     self.history.set_features(t, old.features_at(old_t))
                 self.history.add_targets(t, old.at(old_t).total, old.at(old_t).count, None)
+                find_first_outlier(self.history, self.main.steps, t + 1)
         self.history.extend_to(<TimeIndex>open_steps.index_of(last), latest.offset)
         if not was_closed:  # The closed steps were not missing after all.
             self.clock.now.missing = len(set(range(self.history.latest)) - filled)
@@ -177,7 +187,7 @@ cdef class ForecastSolver(TimedSolver):
         self.build_models(self.new_open_steps(), ())
         now.has_outlier = now.uneven = now.missing = self.clock.notes.n_strays = 0
         order = sorted([(self.clock.first_times[i].timestamp.time, i) for i in range(count)])
-        if count > 2 and order[1][0] - order[0][0] > MAX_JUMP * now.step:
+        if count > 2 and order[1][0] - order[0][0] > self.max_gap() * now.step:
             self.clock.note_stray(self.clock.first_times[order.pop(0)[1]].timestamp)
         for _, i in order:
             observation = self.clock.first_times[i]
@@ -221,15 +231,18 @@ cdef class ForecastSolver(TimedSolver):
     cdef int take_time(self, Row row) except -1 nogil:
         """Find the event's index, and learn what a forecast for it may know."""
         cdef Timestamp timestamp = self.current_time()
-        if self.n_models and self.clock.open_steps.now.is_due and self.clock.open_steps.review():
+        if self.n_models and self.clock.open_steps.now.is_due and self.clock.open_steps.review(self.settings.gaps_are_zero):
             with gil:
                 self.renumber()
         cdef ClockState before = self.clock.now[0]
-        if self.clock.observe_time(timestamp):
+        if self.clock.observe_time(timestamp, self.settings.gaps_are_zero):
             with gil:
                 self.restart_or_undo(before)
         if not self.n_models:
             return 0
+        if find_first_outlier(self.history, self.main.steps, self.history.latest + 1):
+            with gil:
+                self.reset_models()
         if self.settings.gaps_are_zero:
             self.learn_zeros(timestamp)
         self.t = -1 if isnan(timestamp.time) or self.diverged else self.locate(timestamp)
@@ -282,7 +295,7 @@ cdef class ForecastSolver(TimedSolver):
         """Learn a 0 for each step before this time that has no row, with the last row's features."""
         cdef double end = self.clock.index_of(timestamp)
         cdef TimeIndex t
-        if not 1 < end - self.history.latest <= MAX_JUMP or self.is_closed(timestamp):
+        if not 1 < end - self.history.latest <= self.max_gap() or self.is_closed(timestamp):
             return 0
         self.gap_row.count = 0
         if self.columns.rows.newest:
@@ -297,6 +310,13 @@ cdef class ForecastSolver(TimedSolver):
             self.add_example(t, self.gap_row, 0, 1)
             self.clock.now.missing += 1
         return 0
+
+    cdef double max_gap(self) noexcept nogil:
+        """A later time is an outlier. Where gaps are zeros, long ones are usual if rows are rare."""
+        if not self.settings.gaps_are_zero:
+            return MAX_JUMP
+        cdef double spacing = (self.history.latest + MAX_JUMP) / maximum(self.clock.open_steps.now.n_steps, 1)
+        return MAX_GAP_RATIO * clip(spacing, MAX_JUMP / MAX_GAP_RATIO, MAX_JUMP)
 
     cdef inline bint is_closed(self, Timestamp timestamp) noexcept nogil:
         return self.clock.open_steps.is_closed(self.clock.open_steps.grid_of(timestamp))
@@ -321,7 +341,7 @@ cdef class ForecastSolver(TimedSolver):
             self.clock.open_steps.observe_closed(self.clock.open_steps.grid_of(timestamp))
             now.uneven += 1
             return -1
-        now.has_outlier = fabs(t - self.history.latest) > MAX_JUMP
+        now.has_outlier = not -MAX_JUMP <= t - self.history.latest <= self.max_gap()
         if follows_outlier and (not now.has_outlier or timestamp.time < now.outlier.timestamp.time):
             self.clock.note_stray(now.outlier.timestamp)
         if not now.has_outlier:

@@ -3,14 +3,13 @@
 # No entry depends on a later one. So code that reads only the entries up to some index cannot see
 # the future, and a repeated or late target is handled by recomputing the entries from its own on.
 
-from libc.math cimport ldexp
-
-
 cdef enum:
     N_CYCLES = 2
     N_LEVELS = 3
     N_HOLIDAYS = 2  # Those on a fixed date, and those on a month's nth Monday or other weekday.
     JUMP_STEPS = 3  # A jump counts as lasting after this many steps at the new level.
+    N_UNSCALED = 20  # So many targets come before there is a scale to find outliers by.
+    N_FIRST_STEPS = 32  # Those that are among this many steps are judged afterwards.
 
 
 cdef struct Seasonal:
@@ -40,6 +39,11 @@ cdef struct HistoryExtent:
     double latest, n_steps
 
 
+cdef struct FirstOutlier:
+    double index  # One more than its t, or 0 if none has been found.
+    double value  # What it is clipped to.
+
+
 cdef double[N_LEVELS] LEVEL_RATES = [0.3, 0.05, 0.005]
 cdef double SEASONAL_RATE = 0.15, HOLIDAY_RATE = 0.3, SCALE_RATE = 0.01
 cdef double PERSISTENCE = 0.9  # The part of a deviation from the seasonal value that lasts a step.
@@ -63,7 +67,9 @@ cdef class SeriesHistory(Stateful):
     cdef double* holidays  # N_HOLIDAYS for each step: how far its day of the year has stood out.
     cdef double* lagged_features
     cdef double* feature_starts  # One more than the first index at which each was kept, or 0.
+    cdef double* is_quantity  # For each feature, 1 once it has had a value besides 0 and 1.
     cdef FeatureLevels* feature_levels  # `max_entries` for each feature in turn.
+    cdef FirstOutlier* first_outlier
     cdef OtherColumns columns
     cdef OpenSteps open_steps
     cdef bint is_basic
@@ -99,7 +105,7 @@ cdef class SeriesHistory(Stateful):
         To learn the effects of known features, they are read again a horizon later.
         """
         cdef TimeIndex reach = (2 + has_known) * horizon + self.longest_cycle() * 5 // 4 + N_RECENT + 1
-        self.max_entries = min(MAX_LATENESS + reach, self.length)
+        self.max_entries = min(max(MAX_LATENESS + reach, horizon + N_FIRST_STEPS + first_wait(self)), self.length)
         self.max_holidays = min(max(MAX_LATENESS + horizon + MAX_HOLIDAY_LAG, self.max_entries), self.length)
 
     cdef dict array_sizes(self, Py_ssize_t n_features):
@@ -110,7 +116,9 @@ cdef class SeriesHistory(Stateful):
             "entries": n_entries * self.entry_width,
             "holidays": self.n_steps * N_HOLIDAYS * self.has_holidays,
             "lagged_features": n_entries * N_LAGGED_FEATURES if n_features else 0,
+            "first_outlier": sizeof(FirstOutlier) // sizeof(double),
             "feature_starts": n_smoothed,
+            "is_quantity": n_smoothed,
             "feature_levels": n_smoothed * self.max_entries * sizeof(FeatureLevels) // sizeof(double),
         }
 
@@ -118,7 +126,8 @@ cdef class SeriesHistory(Stateful):
         self.extent = <HistoryExtent*>self.array("extent")
         self.entries, self.holidays = self.array("entries"), self.array("holidays")
         self.lagged_features = self.array("lagged_features")
-        self.feature_starts = self.array("feature_starts")
+        self.first_outlier = <FirstOutlier*>self.array("first_outlier")
+        self.feature_starts, self.is_quantity = self.array("feature_starts"), self.array("is_quantity")
         self.feature_levels = <FeatureLevels*>self.array("feature_levels")
         return 0
 
@@ -220,7 +229,7 @@ cdef class SeriesHistory(Stateful):
         self.at(t).total += total
         self.at(t).count += count
         if self.n_features and row is not None:
-            self.columns.read_known(row, NULL if self.is_basic else self.features_at(t), values)
+            self.read_known(row, t, values)
             self.set_features(t, values)
         for t in range(t, self.latest + 1):
             self.recompute(t)
@@ -237,12 +246,20 @@ cdef class SeriesHistory(Stateful):
         memcpy(self.features_at(t), values, N_LAGGED_FEATURES * sizeof(double))
         for i in range(self.n_smoothed()):
             self.feature_starts[i] = self.feature_starts[i] or t + 1
+            self.is_quantity[i] = self.is_quantity[i] or (values[i] != 0 and values[i] != 1)
+
+    cdef void read_known(self, Row row, TimeIndex t, double* values) noexcept nogil:
+        """A missing quantity, such as a price, stays as it was at t. A missing flag is 0."""
+        cdef Py_ssize_t i
+        for i in range(N_LAGGED_FEATURES):
+            values[i] = self.features_at(t)[i] if i < self.n_smoothed() and self.is_quantity[i] else 0
+        self.columns.read_known(row, values)
 
     cdef void recompute(self, TimeIndex t) noexcept nogil:
         """Each cycle has Holt-Winters smoothing, additive and without a trend."""
         cdef HistoryEntry* entry = self.at(t)
         cdef const HistoryEntry* before = self.at(t - 1)
-        cdef double total = entry.total, count = entry.count, offset = entry.offset, y, error, rise
+        cdef double total = entry.total, count = entry.count, offset = entry.offset, y
         cdef Seasonal* seasonal
         cdef double* holidays = self.holidays_at(t) if self.has_holidays else NULL
         cdef int k
@@ -265,10 +282,24 @@ cdef class SeriesHistory(Stateful):
         entry.seen += 1
         entry.mean += (y - entry.mean) / entry.seen
         entry.last, entry.lowest = y, minimum(entry.lowest, y)
-        if before.n_outliers and not self.is_basic:
-            self.follow_jump(t)
-        y -= entry.jumps
-        entry.value = self.clip_outlier(entry, y)
+        if not y and may_be_closure(self, t):  # It tells as little of the usual level as a missing target.
+            y, entry.n_outliers = y - entry.jumps, entry.n_outliers + 1
+        else:
+            if before.n_outliers and not self.is_basic:
+                follow_jump(self, t)
+            y -= entry.jumps
+            entry.value = clip_outlier(self, entry, self.first_outlier.value if self.first_outlier.index == t + 1 else y)
+            entry.n_outliers = entry.n_outliers + 1 if entry.value != y else 0
+            self.smooth_value(entry)
+        for k in range(self.n_cycles):
+            entry.seasonals[k].last = y
+        for k in range(N_HOLIDAYS if self.has_holidays and self.n_cycles and entry.seasonals[0].count > 2 else 0):
+            holidays[k] += (y - expected - holidays[k]) * HOLIDAY_RATE
+
+    cdef void smooth_value(self, HistoryEntry* entry) noexcept nogil:
+        cdef Seasonal* seasonal
+        cdef double error, rise
+        cdef int k
         for k in range(N_LEVELS):
             entry.levels[k] += (entry.value - entry.levels[k]) * maximum(LEVEL_RATES[k], 1 / entry.seen)
         for k in range(self.n_cycles):
@@ -278,9 +309,6 @@ cdef class SeriesHistory(Stateful):
             seasonal.count += 1
             seasonal.level += rise
             seasonal.effect += (error - rise) * maximum(SEASONAL_RATE, 1 / seasonal.count)
-            seasonal.last = y
-        for k in range(N_HOLIDAYS if self.has_holidays and self.n_cycles and entry.seasonals[0].count > 2 else 0):
-            holidays[k] += (y - expected - holidays[k]) * HOLIDAY_RATE
 
     cdef void smooth_features(self, TimeIndex t) noexcept nogil:
         cdef FeatureLevels* levels
@@ -297,61 +325,6 @@ cdef class SeriesHistory(Stateful):
                 levels.quick += (value - levels.quick) * maximum(LEVEL_RATES[0], rate)
                 levels.slow += (value - levels.slow) * maximum(LEVEL_RATES[N_LEVELS - 1], rate)
                 levels.seasonal += (value - levels.seasonal) * maximum(minimum(0.2, 1.0 / self.longest_cycle()), rate)
-
-    cdef void follow_jump(self, TimeIndex t) noexcept nogil:
-        """If the last targets all stand at one new level, go on from before them, at that level.
-
-        It is no jump if a known feature has changed, or if the same happened a cycle ago.
-        """
-        cdef HistoryEntry* entry = self.at(t)
-        cdef const HistoryEntry* start = self.at(t - JUMP_STEPS)
-        cdef const HistoryEntry* earlier
-        cdef double jump = 0, low = INFINITY, high = -INFINITY, surprise, margin = OUTLIER_SCALES * start.scale
-        cdef int k = self.n_cycles - 1
-        cdef TimeIndex i
-        if start.n_outliers or start.jumps != entry.jumps or not self.at(t - JUMP_STEPS + 1).n_outliers:
-            return
-        for i in range(t - JUMP_STEPS + 1, t + 1):
-            if not self.at(i).count:
-                return
-            surprise = self.at(i).last - start.jumps - start.value
-            if k >= 0:
-                earlier = self.at(self.same_phase(i, self.at(i).offset, k, i - 1))
-                if not earlier.seasonals[k].count:
-                    return
-                surprise -= earlier.seasonals[k].effect - start.seasonals[k].effect
-            jump, low, high = jump + surprise / JUMP_STEPS, minimum(low, surprise), maximum(high, surprise)
-        if fabs(jump) < margin or high - low > maximum(margin / 2, fabs(jump) / 10):
-            return
-        for i in range(self.n_smoothed()):
-            if self.features_at(t)[i] != self.features_at(t - JUMP_STEPS)[i]:
-                return
-        for k in range(self.n_cycles):
-            earlier = self.at(self.same_phase(t, entry.offset, k, t - 1))
-            if fabs(entry.last - earlier.last) < fabs(jump) / 2 <= fabs(entry.jumps + jump - earlier.jumps):
-                return
-        entry.jumps += jump
-        entry.value, entry.scale, entry.n_outliers = entry.last - entry.jumps, start.scale, 0
-        memcpy(entry.levels, start.levels, N_LEVELS * sizeof(double))
-        for k in range(self.n_cycles):
-            entry.seasonals[k].level = start.seasonals[k].level
-
-    cdef double clip_outlier(self, HistoryEntry* entry, double y) noexcept nogil:
-        """The bounds double with each outlier in a row, and include the target of a cycle ago."""
-        cdef double expected = entry.value, value = y
-        cdef double margin = ldexp(OUTLIER_SCALES * entry.scale, <int>clip(entry.n_outliers, 0, 99))
-        cdef double low = expected - margin, high = expected + margin, rate
-        cdef int k
-        for k in range(self.n_cycles):
-            if entry.seasonals[k].count:
-                low, high = minimum(low, entry.seasonals[k].last), maximum(high, entry.seasonals[k].last)
-        if entry.seen > 20 and entry.scale:
-            value = clip(y, low, high)
-        entry.n_outliers = entry.n_outliers + 1 if value != y else 0
-        if entry.seen > 1:
-            rate = maximum(SCALE_RATE, 1 / (entry.seen - 1))
-            entry.scale += (fabs(value - expected) - entry.scale) * rate
-        return value
 
     cdef void forget_holidays(self) noexcept nogil:
         """Call this when the entries no longer match their dates."""

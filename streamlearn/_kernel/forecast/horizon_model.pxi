@@ -97,7 +97,7 @@ cdef class HorizonModel(Stateful):
         cdef ForecastExample* example = &self.example
         cdef double* forecasts = example.forecasts
         build_lag_row(history, t, self.steps, event, offset, self.row, &self.origin)
-        cdef double last = self.origin.naive[0], max_change = self.combination.max_change
+        cdef double last = self.origin.naive[0] - self.origin.excess[0], max_change = self.combination.max_change
         example.origin_value = self.origin.value
         if self.loss.has_log_link:
             forecasts[0] = self.forecast_by_ratio()
@@ -107,17 +107,24 @@ cdef class HorizonModel(Stateful):
         # Extreme lags give an extreme forecast. Only a feature may justify a record change.
         if self.origin.is_outlier or not self.has_features():
             forecasts[0] = clip(forecasts[0], last - max_change, last + max_change)
-        memcpy(forecasts + 1, self.origin.naive, N_NAIVE * sizeof(double))
         cdef double z = example.origin_value
         cdef int i
-        for i in range(N_NAIVE if self.effects is not None else 0):
-            forecasts[1 + i] += self.effects.correction(i, self.origin.changes[i])
+        for i in range(N_NAIVE):
+            forecasts[1 + i] = self.naive_forecast(i)
         for i in range(N_FORECASTS):  # Summing changes is exact when all the forecasts agree.
             z += self.combination.weights[i] * (forecasts[i] - example.origin_value)
         z = maximum(z, self.origin.lower_bound)
+        if new_closure_length(history, t - self.steps) >= JUMP_STEPS:
+            z = 0
         self.estimator.predict(z, &example.interval)
         example.interval.lower = maximum(example.interval.lower, self.origin.lower_bound)
         return z
+
+    cdef inline double naive_forecast(self, int i) noexcept nogil:
+        """An outlier counts only as far as the known features may have caused it."""
+        cdef double correction = 0 if self.effects is None else self.effects.correction(i, self.origin.changes[i])
+        cdef double forecast = self.origin.naive[i] + correction, clipped = self.origin.naive[i] - self.origin.excess[i]
+        return clip(forecast, clipped - fabs(correction), clipped + fabs(correction))
 
     cdef inline double forecast_by_ratio(self) noexcept nogil:
         """Under a log link the solver learns the ratio to the slow level, and not a change."""
@@ -175,7 +182,7 @@ cdef class HorizonModel(Stateful):
     cdef int learn_due(self, SeriesHistory history, TimeIndex t) except -1 nogil:
         """Learn the targets that a forecast for index t may know. Stop if the solver diverges."""
         while self.queue.oldest and self.queue.oldest.time + self.steps <= t:
-            if not self.spans_jump(history, <TimeIndex>self.queue.oldest.time):
+            if self.is_worth_learning(history, <TimeIndex>self.queue.oldest.time):
                 self.add_slots(self.queue.oldest)
                 self.learn(history, self.queue.oldest)
             if self.solver.diverged:
@@ -203,9 +210,18 @@ cdef class HorizonModel(Stateful):
             self.solver.allocate(n_slots)
         return self.solver.resize(n_slots)
 
-    cdef inline bint spans_jump(self, SeriesHistory history, TimeIndex t) noexcept nogil:
-        """The error of a forecast from before a lasting jump says nothing about later ones."""
-        return history.at(t - self.steps).seen > 0 and history.at(t).jumps != history.at(t - self.steps).jumps
+    cdef inline bint is_worth_learning(self, SeriesHistory history, TimeIndex t) noexcept nogil:
+        """The error of a forecast from before a lasting jump says nothing about later ones.
+
+        The same holds into and out of a new closure. And a young model has no scale of its own yet,
+        by which it could doubt an outlier.
+        """
+        cdef const HistoryEntry* origin = history.at(t - self.steps)
+        if new_closure_length(history, t) > 1 or new_closure_length(history, t - self.steps) >= JUMP_STEPS:
+            return False
+        if history.at(t).n_outliers and self.combination.count <= N_UNSCALED and not self.is_basic:
+            return self.effects is not None and has_known_change(history, t - self.steps, t)
+        return not origin.seen > 0 or history.at(t).jumps == origin.jumps
 
     cdef void learn(self, SeriesHistory history, QueuedEvent* queued) noexcept nogil:
         cdef const ForecastExample* example = <ForecastExample*>payload_of(queued)
@@ -250,7 +266,7 @@ cdef class HorizonModel(Stateful):
         state.max_change = maximum(state.max_change, fabs(example.y - example.forecasts[1]))
         rate = maximum(2 / (state.count + 1), 1 / LOSS_WINDOW)
         loss = self.loss_of(example.y, example.interval.z)
-        if state.count > 20 and loss > MAX_LOSS_RATIO * state.loss:
+        if state.count > N_UNSCALED and loss > MAX_LOSS_RATIO * state.loss:
             damping = MAX_LOSS_RATIO * state.loss / loss  # One outlier would make all losses equal.
         state.loss += rate * (damping * loss - state.loss)
         for i in range(N_FORECASTS):

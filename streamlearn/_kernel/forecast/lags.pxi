@@ -24,6 +24,7 @@ cdef struct OriginSummary:
     double value  # The latest value. Most terms are differences from it.
     double lower_bound  # 0 if no target has been negative.
     double naive[N_NAIVE]  # Simple forecasts.
+    double excess[N_NAIVE]  # The part of each that is from an outlier which may be a glitch.
     double baselines[3]
     # For each of the simple forecasts, how far the known features are from those that it assumes.
     double changes[N_NAIVE][N_LAGGED_FEATURES]
@@ -67,8 +68,8 @@ cdef void build_lag_row(
     summary.lower_bound = 0 if entry.lowest >= 0 else -INFINITY
     summary.baselines[:] = [entry.mean, entry.last, entry.last]
     for i in range(N_NAIVE):
-        summary.naive[i] = entry.last
-    summary.naive[1] = entry.levels[N_LEVELS - 1] + entry.jumps
+        summary.naive[i], summary.excess[i] = entry.last, doubtful_excess(history, entry, entry.last)
+    set_naive(summary, 1, entry.levels[N_LEVELS - 1] + entry.jumps)
     if history.n_features:
         memset(summary.changes, 0, sizeof(summary.changes))
 
@@ -83,13 +84,22 @@ cdef void build_lag_row(
         for i in range(history.n_cycles):
             add_cycle_terms(history, i, t, origin, offset, row, summary)
         if history.n_cycles < 2 and not history.is_basic:  # The last one would only repeat another.
-            summary.naive[6] = entry.levels[0] + entry.jumps
+            set_naive(summary, 6, entry.levels[0] + entry.jumps)
         if history.yearly:
             add_year_terms(history, t, origin, row)
         if history.n_features:
             add_feature_changes(history, t, origin, event, offset, row, summary)
     if event is not None:
         history.columns.add_terms(t, origin, event, row, N_LAG_TERMS)
+
+
+cdef inline void set_naive(OriginSummary* summary, Py_ssize_t i, double forecast) noexcept nogil:
+    summary.naive[i], summary.excess[i] = forecast, 0
+
+
+cdef inline double doubtful_excess(SeriesHistory history, const HistoryEntry* entry, double y) noexcept nogil:
+    """Return how much of an entry's target was clipped. A series that has had a lasting jump is believed."""
+    return y - entry.value if entry.n_outliers and not (entry.jumps or history.is_basic) else 0
 
 
 cdef inline void add_lag(SeriesHistory history, Row row, Py_ssize_t slot, double value, bint exists) noexcept nogil:
@@ -138,11 +148,15 @@ cdef void add_cycle_terms(
 
     # The longer cycle overwrites the shorter one's naive forecasts, except for the last.
     if seasonal.count:
-        summary.baselines[2], summary.naive[2] = seasonal.last + past_target.jumps, seasonal.last + latest.jumps
-    summary.naive[3] = summary.value + (past_target.value - past_origin.value if past_origin.seen else 0)
-    summary.naive[4], summary.naive[5] = expected + latest.jumps, summary.value + change
+        summary.baselines[2] = seasonal.last + past_target.jumps
+        set_naive(summary, 2, seasonal.last + latest.jumps)
+        if seasonal.count > 2 or past_target.seen <= N_UNSCALED:  # Otherwise it may be the season's own peak.
+            summary.excess[2] = doubtful_excess(history, past_target, seasonal.last)
+    set_naive(summary, 3, summary.value + (past_target.value - past_origin.value if past_origin.seen else 0))
+    set_naive(summary, 4, expected + latest.jumps)
+    set_naive(summary, 5, summary.value + change)
     if k == 0:
-        summary.naive[6] = summary.naive[4]
+        set_naive(summary, 6, summary.naive[4])
 
 
 cdef void add_year_terms(SeriesHistory history, TimeIndex t, TimeIndex origin, Row row) noexcept nogil:
@@ -175,7 +189,7 @@ cdef void add_feature_changes(
     if event is None:
         memcpy(values, history.features_at(t), sizeof(values))
     else:
-        history.columns.read_known(event, NULL if history.is_basic else history.features_at(origin), values)
+        history.read_known(event, origin, values)
     for i in range(min(history.n_features, N_LAGGED_FEATURES)):
         if not history.has_feature(i, origin):
             continue

@@ -11,9 +11,10 @@ cdef struct OpenStepsState:
     double is_due  # Whether the closed steps should be reviewed.
 
 
-cdef double MAX_FALSE_CLOSURES = 0.02  # The phases expected to have had no row by chance alone.
+cdef double MAX_FALSE_CLOSURES = 0.002  # The phases expected to have had no row by chance alone.
 cdef double MIN_WEEKS = 3
 cdef double WEEKS_TO_EXCUSE_A_ROW = 8  # After this many, one special opening does not count.
+cdef double WEEKS_TO_CLOSE_AGAIN = 8  # A step that used to have rows closes after this many without.
 cdef double MIN_GAPS = 8, MIN_GAPS_PER_STEP = 0.2  # Fewer gaps matter little, whatever they mean.
 
 
@@ -25,6 +26,7 @@ cdef class OpenSteps(Stateful):
 
     cdef OpenStepsState* now
     cdef double* counts  # By phase: how many weeks had a row there.
+    cdef double* last_weeks  # By phase: the number of the latest of those.
     cdef double* closed  # By phase.
     cdef double step
     cdef Py_ssize_t period, n_open
@@ -37,11 +39,12 @@ cdef class OpenSteps(Stateful):
         super().__init__()
 
     cdef dict array_sizes(self, Py_ssize_t n_features):
-        return {"now": sizeof(OpenStepsState) // sizeof(double), "counts": self.period, "closed": self.period}
+        by_phase = dict.fromkeys(("counts", "last_weeks", "closed"), self.period)
+        return {"now": sizeof(OpenStepsState) // sizeof(double)} | by_phase
 
     cdef int bind_arrays(self) except -1:
         self.now = <OpenStepsState*>self.array("now")
-        self.counts, self.closed = self.array("counts"), self.array("closed")
+        self.counts, self.last_weeks, self.closed = self.array("counts"), self.array("last_weeks"), self.array("closed")
         return 0
 
     cdef bint is_valid(self) except -1:
@@ -56,6 +59,9 @@ cdef class OpenSteps(Stateful):
 
     cdef int close(self, tuple phases) except -1:
         closed = self.view("closed")
+        for phase in phases:
+            if not closed[phase] and self.counts[phase] > 1:  # Its earlier rows must not open it again.
+                self.counts[phase] = 0
         closed[:] = 0
         closed[list(phases)] = 1
         self.has_closed, self.n_open = len(phases) > 0, self.period - len(phases)
@@ -104,20 +110,23 @@ cdef class OpenSteps(Stateful):
             now.is_due = now.n_weeks >= MIN_WEEKS
         now.latest = grid
         now.n_steps += 1
-        self.counts[remainder_of(grid, self.period)] += 1
+        self.count_row(remainder_of(grid, self.period))
 
     cdef void observe_closed(self, double grid) noexcept nogil:
         if grid != self.now.latest_closed:
-            self.counts[remainder_of(grid, self.period)] += 1
+            self.count_row(remainder_of(grid, self.period))
             self.now.latest_closed, self.now.is_due = grid, True
+
+    cdef inline void count_row(self, Py_ssize_t phase) noexcept nogil:
+        self.counts[phase] += 1
+        self.last_weeks[phase] = self.now.n_weeks
 
     cdef inline bint has_many_gaps(self) noexcept nogil:
         return self.now.n_gaps >= maximum(MIN_GAPS, MIN_GAPS_PER_STEP * self.now.n_steps)
 
-    cdef bint review(self) noexcept nogil:
-        """Return whether a closed phase has had rows again, or an open one never has."""
-        cdef double seen = 0, possible = 0, weeks = self.now.n_weeks
-        cdef bint has_absent = False
+    cdef bint review(self, bint gaps_are_zero) noexcept nogil:
+        """Return whether a closed phase has had rows again, or an open one has none."""
+        cdef double seen = 0, possible = 0, weeks = self.now.n_weeks, fewest = INFINITY
         cdef Py_ssize_t phase
         self.now.is_due = False
         for phase in range(self.period):
@@ -125,19 +134,32 @@ cdef class OpenSteps(Stateful):
                 if self.counts[phase] > 1:
                     return True
             elif self.is_absent(phase):
-                has_absent = True
+                fewest = minimum(fewest, self.counts[phase])
+            elif not gaps_are_zero and self.has_ended(phase):
+                return True
             else:
                 seen, possible = seen + minimum(self.counts[phase], weeks), possible + weeks
-        cdef double chance_of_no_row = (possible - seen + 1) / (possible + 2)
-        return has_absent and self.period * pow(chance_of_no_row, weeks) < MAX_FALSE_CLOSURES
+        cdef double no_row = (possible - seen + 1) / (possible + 2)  # The chance of that, in one week.
+        cdef double chance = pow(no_row, weeks) * (1 + fewest * weeks * (1 - no_row) / no_row)
+        return self.period * chance < MAX_FALSE_CLOSURES
+
+    cdef inline bint has_ended(self, Py_ssize_t phase) noexcept nogil:
+        """Return whether its rows have stopped for longer than chance explains. Dwindling sales do that too."""
+        cdef double weeks = self.now.n_weeks - self.last_weeks[phase] - 1
+        cdef double no_row = maximum(1 - self.now.n_steps / (self.n_open * (self.now.n_weeks + 1)), 0)
+        return weeks >= WEEKS_TO_CLOSE_AGAIN and self.period * pow(no_row, weeks) < MAX_FALSE_CLOSURES
 
     cdef inline bint is_absent(self, Py_ssize_t phase) noexcept nogil:
         return self.counts[phase] <= (self.closed[phase] != 0 or self.now.n_weeks >= WEEKS_TO_EXCUSE_A_ROW)
 
-    cdef tuple absent_phases(self):
+    cdef tuple absent_phases(self, bint gaps_are_zero):
         """The latest step stays open, as the history goes on from it."""
         cdef Py_ssize_t phase, latest = remainder_of(self.now.latest, self.period)
-        return tuple([phase for phase in range(self.period) if self.is_absent(phase) and phase != latest])
+        return tuple([
+            phase
+            for phase in range(self.period)
+            if phase != latest and (self.is_absent(phase) or (not gaps_are_zero and self.has_ended(phase)))
+        ])
 
 
 cdef inline Py_ssize_t remainder_of(double number, Py_ssize_t divisor) noexcept nogil:

@@ -30,10 +30,14 @@ def completed(solver: State, n_features: int, settings: State) -> State:
     arrays = {
         "entries": np.insert(entries[:, :HOLIDAYS], SEASONALS, 0, axis=1).ravel(),
         "holidays": entries[:, HOLIDAYS:].ravel() if has_holidays else nothing,
+        "first_outlier": np.zeros(2),
         "feature_starts": nothing,
+        "is_quantity": nothing,
         "feature_levels": nothing,
     }
-    always_open = {"now": np.zeros(8), "counts": np.zeros(1), "closed": np.zeros(1)}
+    always_open = {"now": np.zeros(8)} | dict.fromkeys(
+        ("counts", "last_weeks", "closed"), np.zeros(1)
+    )
     slots = {"slots": np.arange(1.0, N_LAG_TERMS + n_features + 1)}
     return solver | {
         "history": history | {"arrays": history["arrays"] | arrays},
