@@ -1,8 +1,9 @@
 """Reads several sources at once, each in a thread, and merges their blocks into one stream.
 
-With times, the next row is always the earliest of the sources' next rows. That rule has no state,
-so a resumed run goes on as an unbroken one would. Without times, a block waits until the sources
-before its own have been read up to the moment when it was read.
+With times, the next row is always the earliest of the sources' next rows. A row that is later than
+most of the few after it is misdated, and takes their time, or it would hold its source back. Those
+rules look only at unread rows, so a resumed run goes on as an unbroken one would. Without times, a
+block waits until the sources before its own have been read up to the moment when it was read.
 """
 
 import math
@@ -11,8 +12,10 @@ import time
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from streamlearn._arrays import Floats
 from streamlearn._kernel.features import timestamps_of
@@ -22,6 +25,7 @@ from streamlearn._sources.prefetch import BLOCKS_AHEAD, read_in_thread
 from streamlearn._sources.transports.source import POLL_SECONDS, ReadControl, Stopped
 
 IDLE_SECONDS = 1  # A source that has had no row for so long no longer holds the others back.
+ROWS_AHEAD = 5  # A row's time is checked against so many after it. A live run waits for them.
 
 
 @dataclass(repr=False, eq=False)
@@ -29,7 +33,7 @@ class _Head:
     """What is left of a block that has been read."""
 
     block: Block
-    times: Floats  # A row that is out of order, or has no time, has that of the row before it.
+    times: Floats  # NaN where a row has none.
     read_at: float
     caught_up_at: float  # The source's, before this block.
 
@@ -56,17 +60,23 @@ class SourceThread:
             self._changed.notify_all()
 
     def _put(self, block: Block) -> None:
-        times = np.fmax.accumulate(
-            np.fmax(timestamps_of(block.features, block.rows)[:, 0], -np.inf)
-        )
+        times = timestamps_of(block.features, block.rows)[:, 0]
         with self._changed:
             self.last_read_at = time.monotonic()
             if len(block) and not self.has_rows:
                 self.has_rows, self.has_only_labels = True, bool(block.is_labelled.all())
-            self.has_times |= bool(len(block) and times[-1] > -np.inf)
+            self.has_times |= not np.isnan(times).all()
             self.heads.append(_Head(block, times, self.last_read_at, self.control.caught_up_at))
             self._changed.notify_all()
-            self._changed.wait_for(lambda: len(self.heads) <= BLOCKS_AHEAD or self.is_closed)
+            self._changed.wait_for(lambda: self._has_room() or self.is_closed)
+
+    def _has_room(self) -> bool:
+        return len(self.heads) <= BLOCKS_AHEAD or len(self._times_ahead()) < ROWS_AHEAD
+
+    def _times_ahead(self) -> list[float]:
+        """Return the times of the first rows after the first block."""
+        times = (time for head in islice(self.heads, 1, None) for time in head.times)
+        return list(islice(times, ROWS_AHEAD))
 
     @property
     def has_begun(self) -> bool:
@@ -79,8 +89,15 @@ class SourceThread:
         return self.ending is not None or self.control.caught_up_at > moment
 
     def is_idle_since(self, moment: float) -> bool:
-        is_quiet = self.control.caught_up_at > self.last_read_at + IDLE_SECONDS
-        return self.ending is not None or (is_quiet and self.is_past(moment))
+        quiet_at = max(moment, self.last_read_at + IDLE_SECONDS)
+        return self.ending is not None or self.control.caught_up_at > quiet_at
+
+    def merge_times(self, moment: float) -> Floats | None:
+        """Return the times by which to merge the first block, or None until they are known."""
+        ahead = self._times_ahead()
+        if len(ahead) < ROWS_AHEAD and not self.is_idle_since(moment):
+            return None
+        return _in_order(self.heads[0].times, ahead)
 
     def take(self, count: int) -> Block:
         head = self.heads[0]
@@ -89,6 +106,17 @@ class SourceThread:
         taken, head.block = head.block.split(count)
         head.times = head.times[count:]
         return taken
+
+
+def _in_order(times: Floats, ahead: list[float]) -> Floats:
+    """A row that is earlier than the row before it, or has no time, gets that row's time."""
+    known = np.append(times, ahead)
+    if (known[:-1] <= known[1:]).all() and not np.isnan(times[0]):
+        return times
+    padded = np.pad(known, (0, ROWS_AHEAD - len(ahead)), "edge")
+    following = np.sort(sliding_window_view(padded[1:], ROWS_AHEAD))
+    times = np.where(times > following[:, ROWS_AHEAD // 2], following[:, 0], times)
+    return np.fmax.accumulate(np.fmax(times, -np.inf))
 
 
 def merged(
@@ -142,16 +170,20 @@ def _next_block(threads: list[SourceThread], by_time: bool, labels_first: bool) 
 def _earliest(threads: list[SourceThread]) -> Block | None:
     """Return the rows in order of time, up to the end of the first block to run out."""
     ready = [each for each in threads if each.heads]
-    heads = [each.heads[0] for each in ready]
-    moment = max((head.read_at for head in heads), default=None)
+    moment = max((each.heads[0].read_at for each in ready), default=None)
     if moment is None or not all(each.heads or each.is_idle_since(moment) for each in threads):
         return None
-    end, first = min((head.times[-1], k) for k, head in enumerate(heads))
+    if len(ready) == 1:
+        return ready[0].take(len(ready[0].heads[0].block))
+    heads = [times for each in ready if (times := each.merge_times(moment)) is not None]
+    if len(heads) < len(ready):
+        return None
+    end, first = min((head[-1], k) for k, head in enumerate(heads))
     counts = [  # Among equal times, the source that was named first goes first.
-        int(np.searchsorted(head.times, end, "right" if k <= first else "left"))
+        int(np.searchsorted(head, end, "right" if k <= first else "left"))
         for k, head in enumerate(heads)
     ]
-    times = np.concatenate([head.times[:n] for head, n in zip(heads, counts, strict=True)])
+    times = np.concatenate([head[:n] for head, n in zip(heads, counts, strict=True)])
     parts = [each.take(n) for each, n in zip(ready, counts, strict=True) if n]
     return interleaved(parts, np.argsort(times, kind="stable"))
 
