@@ -69,7 +69,8 @@ def run(options: RunOptions) -> None:
                     if block is not None:
                         learner.adopt_columns(reader.columns)
                         if initial:  # Only now are the input's columns known.
-                            console.note(initial.apply(learner.columns, reader.columns.sparse))
+                            columns = learner.columns if reader.columns.has_header else ()
+                            console.note(initial.apply(columns, reader.columns.sparse))
                             initial = None
                         trainer.step(block)
                     validation.lag = pipeline.lag()

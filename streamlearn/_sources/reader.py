@@ -1,6 +1,7 @@
 """Reads sources, in turn or at once, as one stream of blocks."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -13,7 +14,7 @@ from streamlearn._sources.block import Block
 from streamlearn._sources.block_builder import BlockBuilder, TargetType
 from streamlearn._sources.cells.absent_columns import AbsentColumnWarner
 from streamlearn._sources.cells.column_warnings import ColumnWarner
-from streamlearn._sources.cells.columns import TIME_PARTS, ColumnResolver, Role
+from streamlearn._sources.cells.columns import ColumnResolver, Role
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._sources.formats.context import FormatContext
 from streamlearn._sources.formats.opening import open_tables
@@ -108,9 +109,9 @@ class Reader:
 
     def _find_event_columns(self, block: Block) -> None:
         """Where no header shows which columns events have, take those of a source's first row."""
-        if len(block) and not block.is_labelled[0]:
-            names = map(str, block.event(0))
-            self.columns.known = sorted(name for name in names if not name.endswith(TIME_PARTS))
+        if len(block) and not block.is_labelled[0] and block.features.listing is None:
+            block.features.count_filled(block.rows[:1], filled := defaultdict[str, int](int))
+            self.columns.known = sorted(filled)
 
     def _is_tolerant(self, events: int) -> bool:
         """Whether the run is live and past its start-up, so that fatal faults only skip rows."""

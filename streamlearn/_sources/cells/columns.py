@@ -51,6 +51,7 @@ class ColumnResolver:
     ) -> None:
         self.schema, self.target = schema, schema.target
         self.known = list(known or ())
+        self.has_header = False  # Whether `known` is complete. A row of JSON may lack a column.
         self.sparse = False  # Set by a format that has no columns.
         self.nominal = set(schema.nominal)  # In lower case.
         self.declared: set[str] = set()  # The nominal values that a header lists, casefolded.
@@ -123,7 +124,7 @@ class ColumnResolver:
         if lacking := sorted(set(self.known) - {name for name, _ in layout}):
             self._note(f"{source} lacks {listing(lacking)}, which will count as missing")
         if not self.known:
-            self.known = features
+            self.known, self.has_header = features, True
             self._spellings = {name.casefold(): name for name in features}
         return layout
 
