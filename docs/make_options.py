@@ -26,8 +26,9 @@ stderr. The exit status is 0 when done, 1 for bad data or a bad saved file, and 
 
 Each option can also be given as `STREAMLEARN_NAME`, or for one command as
 `STREAMLEARN_COMMAND_NAME`, which comes first. The command line comes before both. A switch takes
-`1` or `0`, and the values of a repeatable option are separated by spaces. Kubernetes sets
-`STREAMLEARN_PORT` if a Service is named `streamlearn`, so give `--port` there.
+`1` or `0`. A pair of switches has only its first name, so `--no-pool` is `STREAMLEARN_POOL=0`, and
+`--recent` is `STREAMLEARN_LONG_RUN=0`. The values of a repeatable option are separated by spaces.
+Kubernetes sets `STREAMLEARN_PORT` if a Service is named `streamlearn`, so give `--port` there.
 
 ```console
 $ STREAMLEARN_RUN_SOLVER=sgd streamlearn run streams/linear.csv | head -1

@@ -119,6 +119,13 @@ class TestMonitoring:
         assert found["streamlearn_failed_reloads_total",] == 1
         assert found["streamlearn_missing_total", ("column", "a"), ("stage", "predict")] == 1
 
+    def test_a_renamed_field_is_missing_for_the_server_that_learned_it(self):
+        with serving() as server:
+            server.ok("/learn", [{"x": i, "z": i % 3, "y": i} for i in range(5)])
+            server.ok("/predict", [{"x_new": 1, "z": 1}] * 3)
+            found = samples(server)
+        assert found["streamlearn_missing_total", ("column", "x"), ("stage", "predict")] == 3
+
     def test_kafka_s_lag_is_reported(self):
         with closing(Cluster()) as cluster:
             name = cluster.topic("t")
@@ -144,6 +151,18 @@ def test_the_command_line_comes_before_the_environment():
     env = {"STREAMLEARN_TARGET": "b", "STREAMLEARN_DROP": "c d", "STREAMLEARN_SOLVER": "sgd"}
     run(*SAVING, "--solver", "exact", stdin=lines("a,b,c,d / 1,2,3,4"), env=os.environ | env)
     assert [saved()[name] for name in ("target", "columns", "solver")] == ["b", ["a"], "exact"]
+
+
+def test_a_pair_of_switches_is_turned_off_by_its_first_name():
+    text = as_csv(mixed_rows(300, keys=2))
+    learning = "run", "--by", "shop", "--predictions", "-"
+    run(*SAVING, stdin="a,y\n" + "".join(f"{i % 3},{i}\n" for i in range(300)))
+    for command, switch, name in [
+        (learning, "--no-pool", "STREAMLEARN_POOL"),
+        (("export", "model.json"), "--recent", "STREAMLEARN_LONG_RUN"),
+    ]:
+        given = cli(*command, stdin=text, env=os.environ | {name: "0"}).out
+        assert given == cli(*command, switch, stdin=text).out != cli(*command, stdin=text).out
 
 
 def hurried(**constants):

@@ -37,10 +37,11 @@ class ColumnCounts:
             self._filled.clear()
             self.unseen.clear()
 
-    def missing(self, learner: Learner) -> dict[str, int]:
+    def missing(self, learner: Learner, learned: "ColumnCounts | None" = None) -> dict[str, int]:
+        """A model that has read no header knows its columns only by the counts of `learned`."""
         schema = learner.schema
         unused = set() if schema.calendar else {name.casefold() for name in schema.time}
-        names = sorted({*self._filled, *learner.columns})
+        names = sorted({*self._filled, *learner.columns, *(learned._filled if learned else ())})
         counts = {name: self._events - self._filled.get(name, 0) for name in names}
         return {name: n for name, n in counts.items() if n and name.casefold() not in unused}
 

@@ -106,8 +106,10 @@ def _of_model(model: DurableModel | ReadOnlyModel) -> Iterator[Metric]:
     labels = ["column", "stage"]
     missing = CounterMetricFamily("streamlearn_missing", "Empty cells.", labels=labels)
     unseen = CounterMetricFamily("streamlearn_unseen", "Categories with no weight.", labels=labels)
-    for stage, counts in ("learn", model.scorer.validation.columns), ("predict", model.scored):
-        for family, by_column in (missing, counts.missing(learner)), (unseen, counts.unseen):
+    learned = model.scorer.validation.columns
+    for stage, counts in ("learn", learned), ("predict", model.scored):
+        gaps = counts.missing(learner, learned)
+        for family, by_column in (missing, gaps), (unseen, counts.unseen):
             for column, count in by_column.items():
                 family.add_metric([column, stage], count)
     yield from (missing, unseen)
