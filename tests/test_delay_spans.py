@@ -10,7 +10,8 @@ START = datetime(2025, 1, 1)
 
 
 def events(minutes):
-    return [{"at": START + timedelta(minutes=m), "y": i + 1} for i, m in enumerate(minutes)]
+    times = [None if m is None else START + timedelta(minutes=m) for m in minutes]
+    return [{"at": at, "y": i + 1} for i, at in enumerate(times)]
 
 
 def last_labels(minutes, span):
@@ -33,6 +34,7 @@ def test_a_label_is_known_once_the_span_has_passed():
 
 def test_one_old_time_reveals_nothing_and_a_clock_set_back_does_not_stall():
     assert last_labels([1000, 1010, 0, 1020], "1h") == [0, 0, 0, 0]
+    assert last_labels([1000, 1010, 0, None, 1020], "1h") == [0, 0, 0, 0, 0]
     assert last_labels([1000, 1010, 0, 10, 70], "1h") == [0, 0, 0, 2, 4]
 
 

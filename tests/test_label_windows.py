@@ -101,6 +101,85 @@ def test_one_wrong_time_does_not_keep_windows_open():
     assert run(*HOUR, stdin=as_csv(rows)).final["pending"] == 7
 
 
+def redated(rows, indices, seconds):
+    def moved(text):
+        return (datetime.fromisoformat(text) + timedelta(seconds=seconds)).isoformat()
+
+    return [row | {"at": moved(row["at"])} if i in indices else row for i, row in enumerate(rows)]
+
+
+def n_clicks(report):
+    return report["labelled"] - report["defaulted"]
+
+
+@pytest.mark.parametrize("wrong", [-7200, 3500, 86_400])
+def test_one_wrong_time_closes_no_window(wrong):
+    rows = f"a,{at(0)},1, / w,{at(wrong)},1, / b,{at(60)},2, / c,{at(200)},2, / a,{at(300)},,1"
+    later = "".join(f" / e{i},{at(400 + 300 * i)},1," for i in range(15))
+    final = run(*HOUR, stdin=lines(f"id,at,x,y / {rows}{later}")).final
+    assert (n_clicks(final), final["unmatched"], final["pending"]) == (1, 0, 13)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "indices"),
+    [
+        (-4000, range(50, 2000, 100)),
+        (-20_000, range(1000, 1200)),
+        (3000, range(50, 2000, 100)),
+        (86_400, range(1000, 1003)),
+        (86_400, [0]),
+    ],
+)
+def test_misdated_impressions_cost_no_clicks(seconds, indices):
+    shown, clicks, _ = click_log(3000)
+    if len(indices) > 100:  # Nothing says when the windows of so many should have opened.
+        clicks = [row for row in clicks if int(row["id"][1:]) not in indices]
+    expected = run(*write(shown=shown, clicks=clicks), *HOUR).final
+    final = run(*write(shown=redated(shown, indices, seconds), clicks=clicks), *HOUR).final
+    assert (counts(final), final["unmatched"]) == (counts(expected), 0)
+
+
+@pytest.mark.parametrize("seconds", [1800, 86_400])
+def test_a_click_from_the_future_holds_back_no_other(seconds):
+    shown, clicks, _ = click_log(3000)
+    expected = run(*write(shown=shown, clicks=clicks), *HOUR).final
+    final = run(*write(shown=shown, clicks=redated(clicks, [20], seconds)), *HOUR).final
+    assert n_clicks(expected) - n_clicks(final) == final["unmatched"] <= 1
+
+
+@pytest.mark.parametrize("seconds", [-86_400, 86_400])
+def test_the_clock_follows_a_real_jump_and_resumes_within_it(seconds):
+    shown, clicks, _ = click_log(1500, gap=20)
+    first = in_one_stream(shown, clicks)
+    second = [row | {"id": f"n{row['id']}"} for row in redated(first, range(len(first)), seconds)]
+    alone = run(*HOUR, stdin=as_lines(first)).final
+    final = run(*HOUR, "--checkpoint", "unbroken.json", stdin=as_lines(first + second)).final
+    assert (final["unmatched"], final["pending"]) == (0, alone["pending"])
+    assert n_clicks(final) == len(clicks) + n_clicks(alone)
+    for part in first + second[:5], second[5:]:
+        run(*HOUR, "--checkpoint", "model.json", stdin=as_lines(part))
+    assert learned("model.json") == learned("unbroken.json")
+
+
+def test_a_label_after_a_pause_is_too_late():
+    final = run(*HOUR, stdin=lines(f"id,at,x,y / a,{at(0)},1, / a,{at(9000)},,1")).final
+    assert final["unmatched"] == 1
+
+
+def test_an_impression_that_comes_again_after_its_window_is_not_learned_again():
+    rows = in_one_stream(*click_log(1500, gap=20)[:2])
+    again = [row for row in rows[:600] if "y" not in row]
+    expected = counts(run(*HOUR, stdin=as_lines(rows)).final)
+    for part in rows[:1000], again + rows[1000:]:
+        final = run(*HOUR, "--checkpoint", "model.json", stdin=as_lines(part)).final
+    assert counts(final) == expected | {"events": 1500 + len(again), "repeated": len(again)}
+
+    late = LateLabels(LinearRegression(time="at"), label_window="1h", default_label=0)
+    for id, seconds in [*enumerate(range(0, 6000, 300)), (0, 0), (1, 6000)]:
+        late.predict_one(id, {"at": at(seconds)})
+    assert (late.counts["repeated"], late.counts["pending"]) == (1, 13)
+
+
 def test_clicks_on_their_events_own_rows_keep_their_place():
     _, _, whole = click_log(3000)
     inline = [row | {"y": row["y"] or None} for row in whole]
@@ -127,11 +206,38 @@ def test_a_full_queue_drops_events_whatever_their_labels():
     assert len(labelled) > 1000 < done.final["expired"]
     assert all(row["y"] == truth[row["id"]] for row in labelled)
     assert "raise --max-pending" in done.err
+    assert "too short" not in done.err
 
 
 def test_a_window_that_is_too_short_is_named():
     files = write(**dict(zip(["shown", "clicks"], click_log(3000), strict=False)))
     assert "too short" in run(*files, *CLICKS, "--time", "at", "--label-window", "5min").err
+
+
+def test_a_short_window_is_named_after_events_have_expired():
+    shown, clicks, _ = click_log(3000)
+    burst = [shown[0] | {"id": f"b{i}"} for i in range(1100)]
+    options = *CLICKS, "--time", "at", "--label-window", "5min", "--max-pending", 1000
+    done = run(*write(shown=burst + shown, clicks=clicks), *options)
+    assert (done.final["expired"] > 0, "too short" in done.err) == (True, True)
+
+
+@pytest.mark.parametrize("options", [HOUR, (*JOINING, "--time", "at")])
+def test_labels_that_never_match_are_named(options):
+    shown, clicks, _ = click_log(3000)
+    files = write(shown=shown, clicks=[row | {"id": row["id"].upper()} for row in clicks])
+    assert run(*files, *options).err.count("no label has matched") == 1
+
+
+def test_initial_weights_are_kept_whatever_the_first_row_of_json_has():
+    shown, clicks, _ = click_log(3000)
+    Path("shown.jsonl").write_text(as_lines(shown))
+    Path("clicks.jsonl").write_text(as_lines(clicks))
+    options = "shown.jsonl", "clicks.jsonl", *HOUR
+    run(*options, "--checkpoint", "model.json")
+    assert json.loads(cli("inspect", "model.json", "--json").out)["columns"] == ["ad", "at", "x"]
+    Path("shown.jsonl").write_text(as_lines([shown[0] | {"ad": None}, *shown[1:]]))
+    assert "and dropped 0" in run(*options, "--init", "model.json").err
 
 
 def test_clicks_alone_stop_the_run():
@@ -214,7 +320,42 @@ def test_a_killed_server_learns_what_a_run_does():
     assert (counts(report), report["metrics"]) == (counts(final), final["metrics"])
 
 
+def test_a_server_joins_a_reused_id_as_a_run_does_and_knows_retries():
+    a, b = {"id": "a", "x": 1}, {"id": "b", "x": 2}
+    label_a, label_b = {"id": "a", "y": 1}, {"id": "b", "y": 2}
+    rows = [a, label_a, label_a, a, label_a | {"y": 5}, label_b, label_b, b, label_b]
+    with serving(*JOINING) as server:
+        answers = [server.ok("/learn" if "y" in row else "/predict", row) for row in rows]
+        report = server.ok("/report")
+    ignored = {i: answer["ignored"] for i, answer in enumerate(answers) if "ignored" in answer}
+    assert ignored == {2: "repeated", 5: "unmatched", 6: "repeated", 8: "repeated"}
+    final = run(*JOINING, stdin=as_lines(rows)).final
+    assert counts(report) == counts(final) == {"events": 3, "labelled": 3, "repeated": 3}
+    assert report["metrics"] == final["metrics"]
+
+
 class TestSeveralSources:
+    def test_misdated_rows_are_merged_alike_when_live_and_when_resumed(self):
+        shown, clicks, _ = click_log(3000)
+        shown, clicks = redated(shown, [700], 86_400), redated(clicks, [20], 86_400)
+        files = write(shown=shown, clicks=clicks)
+        run(*files, *HOUR, "--checkpoint", "replayed.json")
+        text = Path("clicks.csv").read_text().splitlines(keepends=True)
+        Path("clicks.csv").write_text("".join(text[:22]))  # It ends with the misdated click.
+        options = *files, *HOUR, "--checkpoint", "model.json", "--predictions", "said.csv"
+        with started("run", *options, "--follow", "--checkpoint-every", 701) as program:
+            wait_until(Path("said.csv").exists)
+            for line in text[22:32]:
+                time.sleep(0.05)
+                with Path("clicks.csv").open("a") as stream:
+                    stream.write(line)
+            with Path("clicks.csv").open("a") as stream:
+                stream.writelines(text[32:])
+            wait_until(lambda: len(said_ids()) > 1000)
+            program.kill()
+        run(*options)
+        assert learned("model.json") == learned("replayed.json")
+
     def test_all_are_followed_and_joined(self):
         events, labels = Path("events.csv"), Path("labels.csv")
         events.write_text("id,x\na,1\n")

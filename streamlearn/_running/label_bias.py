@@ -22,6 +22,7 @@ class LabelBiasWarner(Callback):
         self._console, self._stops = console, stops
         self._warned: set[str] = set()
         self._expired_before = self._pending.expired
+        self._unmatched_before = 0  # Labels that are read before any event cannot have matched.
 
     def tick(self) -> None:
         pending, options = self._pending, self._validation.options
@@ -36,7 +37,7 @@ class LabelBiasWarner(Callback):
                 if self._stops:
                     raise DataError(problem)
                 self._warn(problem)
-        if pending.holds_labels and not pending.expired and pending.overdue >= MIN_LABELS:
+        if pending.holds_labels and pending.overdue >= MIN_LABELS:
             in_time = self._validation.metrics.count - pending.defaulted
             if pending.overdue > MAX_OVERDUE_SHARE * in_time:
                 self._warn(
@@ -44,15 +45,31 @@ class LabelBiasWarner(Callback):
                     f"biases the model towards it; is --label-window {options.label_window} too "
                     "short, or is the labels' source behind?"
                 )
+        if not self._validation.events:
+            self._unmatched_before = pending.unmatched
+        # Until windows have closed, the labels may be those of events from before the start.
+        if (pending.defaulted if pending.holds_labels else pending.expired) >= MIN_UNLABELLED:
+            self._warn_if_none_match(pending.unmatched - self._unmatched_before)
 
     def finish(self) -> None:
         pending = self._pending
         if problem := self._one_sided(pending.expired + pending.counts()["pending"]):
             self._warn(problem)
-        if pending.holds_labels and pending.unmatched - pending.overdue > pending.max_pending:
+        if self._validation.events:
+            self._warn_if_none_match(pending.unmatched)
+        is_full = pending.waiting_labels >= pending.max_pending
+        if pending.holds_labels and is_full and pending.unmatched > pending.max_pending:
             self._warn(
                 "more labels have waited for their events than --max-pending allows, so some are "
                 "lost; give every source a --time column, so that they are read in step"
+            )
+
+    def _warn_if_none_match(self, unmatched: int) -> None:
+        pending = self._pending
+        if math.isnan(pending.only_label) and min(unmatched, pending.waiting_labels) >= MIN_LABELS:
+            self._warn(
+                "no label has matched an event so far; do the labels spell their ids as the "
+                "events do, in the same letter case?"
             )
 
     def _one_sided(self, unlabelled: int) -> str | None:

@@ -146,8 +146,14 @@ class DurableModel:
         if learner.schema.target is None:
             learner.set_schema(replace(learner.schema, target=block.target))
             self.scorer = Scorer(self.scorer.state, self._console)
-        digests = digests_of(block, not joins) if with_targets else [None] * len(block)
+        digests = digests_of(block, not joins)
+        if not with_targets:  # An event that reuses an id waits for a label of its own.
+            self._recent_ids.forget(digests)
+            digests = [None] * len(block)
         unseen = self._recent_ids.unseen(digests)
+        if with_targets and joins and validation.pending and block.ids:
+            # A label that came before its event is known only to the queue.
+            unseen = [i for i in unseen if not validation.pending.has_label(block.ids.at(i))]
         if joins:
             validation.count_repeated(len(block) - len(unseen))
 

@@ -1,7 +1,7 @@
 """The ids of the latest events learned, so that a retry is not learned twice."""
 
 import base64
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Sequence
 from hashlib import blake2b
 from operator import itemgetter
@@ -36,8 +36,7 @@ def content_of(block: Block, i: int) -> bytes:
 class RecentIds:
     def __init__(self, capacity: int, state: State) -> None:
         self._capacity = capacity
-        self._order: deque[bytes] = deque()
-        self._all: dict[bytes, bytes] = {}  # The digest of each one's content.
+        self._all = OrderedDict[bytes, bytes]()  # The digest of each one's content.
         ids, contents = base64.b64decode(state["ids"]), base64.b64decode(state["contents"])
         for start in range(0, len(ids), DIGEST_BYTES):
             own = slice(start, start + DIGEST_BYTES)
@@ -63,10 +62,13 @@ class RecentIds:
         ]
 
     def add(self, digest: bytes, content: bytes) -> None:
-        self._order.append(digest)
         self._all[digest] = content
-        if len(self._order) > self._capacity:
-            del self._all[self._order.popleft()]
+        if len(self._all) > self._capacity:
+            self._all.popitem(last=False)
+
+    def forget(self, digests: Sequence[bytes | None]) -> None:
+        for digest in filter(None, digests):
+            self._all.pop(digest, None)
 
     def state(self) -> State:
         parts = {"ids": [*self._all], "contents": [*self._all.values()]}

@@ -143,16 +143,20 @@ cdef class DictAdapter:
         cdef QueuedEvent* queued
         hash(id)
         with self:
-            if pending.window_seconds:
-                pending.advance_clock(self.time_of(x), True)
+            time = self.time_of(x) if pending.window_seconds else NAN
+            if not pending.is_redelivered((id,), time):
+                pending.advance_clock(time, True)
             while (queued := pending.next_due(n_events)):
                 self.learn_queued(pending, queued)
             unseen = self.model.unseen_features(self.terms) if self.build_row(x) else None
             floats = record = self.score_into_record(n_outputs)
             (<Record*>&floats[0]).event = n_events + 1
+            if pending.is_redelivered((id,), time):
+                pending.repeated += 1
+                return record
             queued = pending.add(self.model.solver, self.row, <Record*>&floats[0], floats.shape[0])
-            queued.time = pending.latest_time
             pending.set_details(queued, (id,), unseen)
+            pending.open_window(queued, (id,), time)
             pending.take_early_label(queued, self.model, (id,))
             if not (pending.holds_labels or isnan(record_of(queued).y)):
                 self.learn_queued(pending, queued)
@@ -186,8 +190,7 @@ cdef class DictAdapter:
             pending.learn(queued, self.model, &label)
         except StreamlearnError:  # It would otherwise stay in the way of every later event.
             if pending.holds_labels:
-                pending.remove(queued, False)
-                pending.expired += 1
+                pending.drop(queued)
             else:
                 record_of(queued).y = NAN
             raise

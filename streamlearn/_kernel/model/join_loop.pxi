@@ -58,14 +58,17 @@ cdef class JoinLoop(LateLoop):
     cdef int join(self, Py_ssize_t i) except -1:
         id = self.id_at(i)
         cdef bint is_event = isnan(self.y[i]) or self.is_labelled_event(i, (id,))
-        if self.pending.window_seconds:
-            self.pending.advance_clock(self.timestamps[i, 0], is_event)
+        if not (is_event and self.pending.is_redelivered((id,), self.time_at(i))):
+            self.pending.advance_clock(self.time_at(i), is_event)
         self.close_windows(i, self.n_events - (not is_event))
         if not is_event:
             return self.add_label(i, id)
         self.add_event(i, id)
         self.n_events += 1
         return 0
+
+    cdef double time_at(self, Py_ssize_t i) noexcept:
+        return self.timestamps[i, 0] if self.pending.window_seconds else NAN
 
     cdef set columns_at(self, Py_ssize_t i):
         cdef Py_ssize_t j
@@ -101,10 +104,12 @@ cdef class JoinLoop(LateLoop):
         if not isnan(event.y):
             pending.note_label(y)
             self.learned.append(self.record_at(i), self.width, id)
+        elif pending.is_redelivered((id,), self.time_at(i)):
+            pending.repeated += 1
         elif id or pending.holds_labels:
             queued = pending.add(model.solver, self.row, self.record_at(i), self.width)
-            queued.time = pending.latest_time
             self.set_details(queued, model, (id,) if id else None)
+            pending.open_window(queued, (id,) if id else None, self.time_at(i))
             pending.take_early_label(queued, model, (id,))
             if not isnan(y):
                 pending.set_label(queued, model, y, NAN)
@@ -117,11 +122,14 @@ cdef class JoinLoop(LateLoop):
         cdef PendingLabels pending = self.pending
         cdef QueuedEvent* queued = pending.find((id,))
         cdef EventInfo label = EventInfo(self.y[i], 1, 0)
-        if not queued:
+        if not queued or pending.is_past_window(queued, self.time_at(i)):
             if self.models:
                 (<Model>self.model_of(0)).check(&label)
             elif isinf(label.y):
                 raise EventError("the label is refused")
+            if queued and not pending.holds_labels:
+                pending.remove(queued, False)
+                pending.expired += 1
             return pending.add_stray_label((id,), label.y, NAN)
         if pending.is_repeat(queued):
             return 0
@@ -139,8 +147,7 @@ cdef class JoinLoop(LateLoop):
             except PastLimit as error:  # To skip the current row would leave this one in the way.
                 if not isinstance(error, self.skippable or ()):
                     raise
-                self.pending.remove(due, False)
-                self.pending.expired += 1
+                self.pending.drop(due)
             due = self.pending.next_due(n_events)
         return 0
 

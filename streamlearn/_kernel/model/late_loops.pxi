@@ -36,7 +36,7 @@ cdef class DelayLoop(LateLoop):
         self.read_timestamps()
 
     cdef int process(self, Py_ssize_t i) except -1 nogil:
-        if self.delay_seconds:
+        if self.delay_seconds and not isnan(self.timestamps[i, 0]):
             self.learn_due_by(self.timestamps[i, 0])
         cdef EventInfo event = EventInfo(self.y[i], self.sample_weights[i], self.key_at(i))
         self.predict_and_queue(i, <Model>self.model_of(event.key), &event)

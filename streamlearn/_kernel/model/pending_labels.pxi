@@ -6,8 +6,12 @@ from collections import OrderedDict
 from functools import cache
 
 from streamlearn._errors import SettingsError
+from streamlearn._storage import as_count
 
 MAX_PENDING = 100_000
+
+cdef double NEAR_WINDOWS = 0.1, NEAR_STEPS = 4  # A time within either of these of the clock is near.
+cdef long long MAX_AHEAD = 20  # So many rows confirm a pause, however many events wait.
 
 
 cdef inline Record* record_of(QueuedEvent* event) noexcept nogil:
@@ -31,7 +35,7 @@ cdef class PendingLabels:
     cdef readonly Py_ssize_t max_pending
     cdef readonly long long expired, unmatched, defaulted
     cdef readonly long long early  # The labels that came before their events, and were joined.
-    cdef readonly long long overdue  # The labels that came after their events had left.
+    cdef readonly long long overdue  # The labels that came after their events' windows had closed.
     cdef readonly double only_label  # NaN before the first label, and infinite once two differ.
     cdef readonly bint holds_labels
     cdef public long long repeated
@@ -39,10 +43,15 @@ cdef class PendingLabels:
     cdef dict details  # The id and the unseen features, by the event's address.
     cdef dict addresses  # By id.
     cdef object departed  # The latest ids to leave the queue, and whether each got its label.
+    cdef set dropped  # Those of them that left for want of room, so that no window was too short.
+    cdef dict times  # By id, each event's own time, for as long as the id is known.
     cdef object early_labels  # By id, the label and its weight, which is NaN if it has none.
     cdef set columns  # The ids of the columns that events have had.
     cdef double latest_time  # Used only if a delay or a window is a span of time.
     cdef bint has_clock  # Whether a row has set `latest_time` for a window.
+    cdef double step  # How far the clock last moved forward.
+    cdef long long n_ahead, n_behind  # The lead of the rows far ahead of it, or behind, over the rest.
+    cdef double ahead_time  # That of the last row that was far ahead.
     cdef double window_events, window_seconds  # At most one of them is above 0.
     cdef double default_label
     cdef Row row
@@ -56,6 +65,7 @@ cdef class PendingLabels:
         self.counts_by_key = np.zeros(1, np.intc)
         self.details, self.addresses, self.departed = {}, {}, OrderedDict()
         self.early_labels, self.columns, self.only_label = OrderedDict(), set(), NAN
+        self.dropped, self.times = set(), {}
 
     def add_columns(self, names):
         """Note columns that events have, such as those of a model that has learned already."""
@@ -81,6 +91,7 @@ cdef class PendingLabels:
                 self.remove(self.find(id), False)
                 self.repeated += 1
             self.departed.pop(id, None)
+            self.dropped.discard(id)
             self.addresses[id] = <size_t>event
         self.details[<size_t>event], event.has_details = (id, unseen), True
         return 0
@@ -90,9 +101,17 @@ cdef class PendingLabels:
         close the oldest one's window early would miss the slow labels.
         """
         while self.queue.length > self.max_pending:
-            self.remove(self.queue.newest if self.holds_labels else self.queue.oldest, False)
-            self.expired += 1
+            self.drop(self.queue.newest if self.holds_labels else self.queue.oldest)
         return 0
+
+    cdef int drop(self, QueuedEvent* event) except -1 nogil:
+        if event.has_details:
+            with gil:
+                id, _ = self.details[<size_t>event]
+                if id is not None:
+                    self.dropped.add(id)
+        self.expired += 1
+        return self.remove(event, False)
 
     cdef QueuedEvent* find(self, object id) except? NULL:
         return <QueuedEvent*><size_t>self.addresses.get(id, 0)
@@ -117,14 +136,25 @@ cdef class PendingLabels:
         self.repeated += holds_one
         return holds_one
 
+    def has_label(self, id):
+        """Whether a label for this id has come since its event, or waits for it."""
+        cdef QueuedEvent* event = self.find((id,))
+        if event:
+            return not isnan(record_of(event).y)
+        return self.departed.get((id,)) or (id,) in self.early_labels
+
+    @property
+    def waiting_labels(self):
+        return len(self.early_labels)
+
     cdef int add_stray_label(self, object id, double y, double weight) except -1:
         """Count a label that no event waits for. If its id is new, it waits for the event."""
-        if self.departed.get(id) or id in self.early_labels:
+        if self.has_label(id[0]):
             self.repeated += 1
             return 0
         self.unmatched += 1
-        if id in self.departed:
-            self.overdue += 1
+        if id in self.departed or id in self.addresses:
+            self.overdue += id not in self.dropped
         elif id != ("",):
             self.early_labels[id] = y, weight
             while len(self.early_labels) > self.max_pending:
@@ -141,8 +171,10 @@ cdef class PendingLabels:
     # The window
 
     cdef void advance_clock(self, double time, bint is_event) noexcept:
-        """Times may be a little out of order, so the clock keeps the latest. But an event from more
-        than a window before sets it back, or one wrong time would keep all windows open for good.
+        """The clock keeps the latest time, as times may be a little out of order.
+
+        A time that is far from it may be wrong, and would close windows that are still open. So the
+        clock jumps only when enough rows agree, as they do after a pause or in an older file.
         """
         cdef QueuedEvent* event = self.queue.newest
         if isnan(time):
@@ -151,12 +183,53 @@ cdef class PendingLabels:
             while event:
                 event.time, event = time, event.older
             self.latest_time, self.has_clock = time, True
-        elif time > self.latest_time:
-            self.latest_time = time
-        elif is_event and time < self.latest_time - self.window_seconds:
-            while event and event.time > time:
-                event.time, event = time, event.older
-            self.latest_time = time
+            return
+        cdef double before = self.latest_time
+        cdef bint is_ahead = time - before > max(NEAR_WINDOWS * self.window_seconds, NEAR_STEPS * self.step)
+        cdef bint is_behind = before - time > self.window_seconds
+        if is_behind and not is_event:  # The labels' source may lag.
+            return
+        self.n_ahead = self.n_ahead + 1 if is_ahead else max(self.n_ahead - 1, 0)
+        self.n_behind = self.n_behind + 1 if is_behind else max(self.n_behind - 1, 0)
+        if is_ahead and (self.n_ahead >= MAX_AHEAD or self.outnumbers_the_rest(self.n_ahead)):
+            self.jump_to(min(time, self.ahead_time))  # Either of the two may be wrong as well.
+            self.advance_clock(time, is_event)
+        elif is_ahead:
+            self.ahead_time = time
+        elif is_behind and self.outnumbers_the_rest(self.n_behind):
+            self.jump_to(time)
+        elif not self.n_ahead:
+            if time > before:
+                self.latest_time, self.step = time, time - before
+            while event and event.time > before:  # Their times have proved wrong.
+                event.time, event = self.latest_time, event.older
+
+    cdef bint outnumbers_the_rest(self, long long n_rows) noexcept:
+        """Whether so many rows, which are in the queue themselves, outnumber its other events."""
+        return 2 * n_rows > self.queue.length + 2
+
+    cdef void jump_to(self, double time) noexcept:
+        """After a jump back, each window stays open for as long as it had left."""
+        cdef QueuedEvent* event = self.queue.oldest
+        cdef double jump = time - self.latest_time
+        while event:
+            event.time, event = min(event.time + min(jump, 0.0), time), event.newer
+        self.latest_time, self.step, self.n_ahead, self.n_behind = time, max(jump, 0.0), 0, 0
+
+    cdef int open_window(self, QueuedEvent* event, object id, double time) except -1:
+        """While a jump ahead is in doubt, a window opens after it, in case it is real."""
+        event.time = self.ahead_time if self.n_ahead else self.latest_time
+        if self.holds_labels and self.window_seconds and id is not None:
+            self.times[id] = time
+        return 0
+
+    cdef bint is_past_window(self, QueuedEvent* event, double time) noexcept:
+        """Whether a label is too late by its own time, which the clock may not have reached."""
+        return time > self.latest_time and time - event.time > self.window_seconds
+
+    cdef bint is_redelivered(self, object id, double time) except -1:
+        """Whether an event has left already. A new one that reuses its id has another time."""
+        return id in self.departed and self.times.get(id) == time
 
     cdef QueuedEvent* next_due(self, double n_events) except? NULL:
         """Return the oldest event if its window has closed, with the label that it is to learn.
@@ -217,7 +290,9 @@ cdef class PendingLabels:
             del self.addresses[id]
             self.departed[id] = got_label
             while len(self.departed) > self.max_pending:
-                self.departed.popitem(last=False)
+                id, _ = self.departed.popitem(last=False)
+                self.dropped.discard(id)
+                self.times.pop(id, None)
         return 0
 
     cdef int count_for_key(self, const Record* record, int change) except -1 nogil:
@@ -253,17 +328,24 @@ cdef class PendingLabels:
 
     def state(self, list models):
         """Features are stored by name, so that the events can be restored beside other models."""
+        ids = [*self.addresses, *self.departed] if self.times else []
         return {
             "tag": self.tag,
             "counts": self.counts(),
             "time": self.latest_time,
             "has_clock": self.has_clock,
+            "step": self.step,
+            "ahead": self.n_ahead,
+            "behind": self.n_behind,
+            "ahead_time": self.ahead_time,
             "overdue": self.overdue,
             "only_label": np.array([self.only_label]),
             "columns": sorted(self.columns),
             "early_ids": [id for (id,) in self.early_labels],
             "early_labels": np.array([*self.early_labels.values()], float).ravel(),
             "departed": [[id, got_label] for (id,), got_label in self.departed.items()],
+            "dropped": [i for i, id in enumerate(self.departed) if id in self.dropped],
+            "times": np.array([self.times.get(id, NAN) for id in ids], float),
             "events": self._event_states(models),
         }
 
@@ -301,6 +383,8 @@ cdef class PendingLabels:
         self.defaulted, self.early = counts.get("defaulted", 0), counts.get("early", 0)
         self.overdue, (self.only_label,) = state["overdue"], state["only_label"].tolist()
         self.columns, self.has_clock = set(map(int, state["columns"])), state["has_clock"]
+        self.step, self.ahead_time = state["step"], state["ahead_time"]
+        self.n_ahead, self.n_behind = as_count(state["ahead"]), as_count(state["behind"])
         labels = state["early_labels"].reshape(-1, 2).tolist()
         for id, (y, weight) in zip(state["early_ids"], labels, strict=True):
             if not is_target(y) or weight < 0 or weight > MAX_SAMPLE_WEIGHT:
@@ -309,6 +393,9 @@ cdef class PendingLabels:
         self.departed.update({(as_hashable(id),): bool(got) for id, got in state["departed"]})
         for event in state["events"]:
             self.restore_event(event, models, is_target)
+        departed = [*self.departed]
+        self.dropped = {departed[i] for i in state["dropped"]}
+        self.times = dict(zip([*self.addresses, *departed], state["times"].tolist()))
         self.expire()
 
     cdef int restore_event(self, state, list models, is_target) except -1:
