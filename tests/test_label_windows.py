@@ -113,8 +113,10 @@ def n_clicks(report):
 
 
 @pytest.mark.parametrize("wrong", [-7200, 3500, 86_400])
-def test_one_wrong_time_closes_no_window(wrong):
-    rows = f"a,{at(0)},1, / w,{at(wrong)},1, / b,{at(60)},2, / c,{at(200)},2, / a,{at(300)},,1"
+def test_a_wrong_time_closes_no_window_unless_it_is_the_first_from_the_future(wrong):
+    times = [-900, 86_400, *range(-800, 0, 100)] if wrong > 0 else []
+    rows = "".join(f"d{i},{at(seconds)},1, / " for i, seconds in enumerate(times))
+    rows += f"a,{at(0)},1, / w,{at(wrong)},1, / b,{at(60)},2, / c,{at(200)},2, / a,{at(300)},,1"
     later = "".join(f" / e{i},{at(400 + 300 * i)},1," for i in range(15))
     final = run(*HOUR, stdin=lines(f"id,at,x,y / {rows}{later}")).final
     assert (n_clicks(final), final["unmatched"], final["pending"]) == (1, 0, 13)
@@ -134,9 +136,18 @@ def test_misdated_impressions_cost_no_clicks(seconds, indices):
     shown, clicks, _ = click_log(3000)
     if len(indices) > 100:  # Nothing says when the windows of so many should have opened.
         clicks = [row for row in clicks if int(row["id"][1:]) not in indices]
+    if seconds > 0 and indices[0]:  # The first jump ahead is believed.
+        shown = redated(shown, [1], 86_400)
     expected = run(*write(shown=shown, clicks=clicks), *HOUR).final
     final = run(*write(shown=redated(shown, indices, seconds), clicks=clicks), *HOUR).final
-    assert (counts(final), final["unmatched"]) == (counts(expected), 0)
+    assert counts(final) == counts(expected)
+    assert final["unmatched"] <= (seconds > 0)
+
+
+def test_one_later_row_closes_every_window_where_times_have_been_right():
+    shown, clicks, _ = click_log(3000)
+    last = redated([shown[-1] | {"id": "last"}], [0], 86_400)
+    assert run(*write(shown=shown + last, clicks=clicks), *HOUR).final["pending"] == 1
 
 
 @pytest.mark.parametrize("seconds", [1800, 86_400])

@@ -50,6 +50,7 @@ cdef class PendingLabels:
     cdef double latest_time  # Used only if a delay or a window is a span of time.
     cdef bint has_clock  # Whether a row has set `latest_time` for a window.
     cdef double step  # How far the clock last moved forward.
+    cdef bint doubts_jumps  # Whether a jump ahead has ever proved wrong.
     cdef long long n_ahead, n_behind  # The lead of the rows far ahead of it, or behind, over the rest.
     cdef double ahead_time  # That of the last row that was far ahead.
     cdef double window_events, window_seconds  # At most one of them is above 0.
@@ -174,7 +175,8 @@ cdef class PendingLabels:
         """The clock keeps the latest time, as times may be a little out of order.
 
         A time that is far from it may be wrong, and would close windows that are still open. So the
-        clock jumps only when enough rows agree, as they do after a pause or in an older file.
+        clock jumps back only when enough rows agree, as they do in an older file. The same goes for a jump
+        ahead, once one has proved wrong, or if a mere label would close many windows with it.
         """
         cdef QueuedEvent* event = self.queue.newest
         if isnan(time):
@@ -184,8 +186,11 @@ cdef class PendingLabels:
                 event.time, event = time, event.older
             self.latest_time, self.has_clock = time, True
             return
-        cdef double before = self.latest_time
-        cdef bint is_ahead = time - before > max(NEAR_WINDOWS * self.window_seconds, NEAR_STEPS * self.step)
+        cdef double before = self.latest_time, near = NEAR_WINDOWS * self.window_seconds
+        if is_event and min(before - time, self.step) > near:
+            self.doubts_jumps = True
+        cdef bint has_doubt = self.doubts_jumps or (not is_event and self.queue.length > MAX_AHEAD)
+        cdef bint is_ahead = has_doubt and time - before > max(near, NEAR_STEPS * self.step)
         cdef bint is_behind = before - time > self.window_seconds
         if is_behind and not is_event:  # The labels' source may lag.
             return
@@ -335,6 +340,7 @@ cdef class PendingLabels:
             "time": self.latest_time,
             "has_clock": self.has_clock,
             "step": self.step,
+            "doubts_jumps": self.doubts_jumps,
             "ahead": self.n_ahead,
             "behind": self.n_behind,
             "ahead_time": self.ahead_time,
@@ -383,7 +389,7 @@ cdef class PendingLabels:
         self.defaulted, self.early = counts.get("defaulted", 0), counts.get("early", 0)
         self.overdue, (self.only_label,) = state["overdue"], state["only_label"].tolist()
         self.columns, self.has_clock = set(map(int, state["columns"])), state["has_clock"]
-        self.step, self.ahead_time = state["step"], state["ahead_time"]
+        self.step, self.ahead_time, self.doubts_jumps = state["step"], state["ahead_time"], state["doubts_jumps"]
         self.n_ahead, self.n_behind = as_count(state["ahead"]), as_count(state["behind"])
         labels = state["early_labels"].reshape(-1, 2).tolist()
         for id, (y, weight) in zip(state["early_ids"], labels, strict=True):

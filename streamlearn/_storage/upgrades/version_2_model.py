@@ -53,6 +53,7 @@ def pending_labels(old: State, settings: Mapping[str, Any]) -> State:
         "departed": old["gone"],
         "has_clock": False,
         "step": 0.0,
+        "doubts_jumps": False,
         "ahead": 0,
         "behind": 0,
         "ahead_time": 0.0,
