@@ -176,7 +176,7 @@ cdef class PendingLabels:
 
         A time that is far from it may be wrong, and would close windows that are still open. So the
         clock jumps back only when enough rows agree, as they do in an older file. The same goes for a jump
-        ahead, once one has proved wrong, or if a mere label would close many windows with it.
+        ahead, once one has proved wrong, and a label that would close many windows needs a second row.
         """
         cdef QueuedEvent* event = self.queue.newest
         if isnan(time):
@@ -194,9 +194,10 @@ cdef class PendingLabels:
         cdef bint is_behind = before - time > self.window_seconds
         if is_behind and not is_event:  # The labels' source may lag.
             return
-        self.n_ahead = self.n_ahead + 1 if is_ahead else max(self.n_ahead - 1, 0)
+        cdef long long needed = MAX_AHEAD if self.doubts_jumps else 2
+        self.n_ahead = self.n_ahead + 1 if is_ahead else max(self.n_ahead - 1, 0) * self.doubts_jumps
         self.n_behind = self.n_behind + 1 if is_behind else max(self.n_behind - 1, 0)
-        if is_ahead and (self.n_ahead >= MAX_AHEAD or self.outnumbers_the_rest(self.n_ahead)):
+        if is_ahead and (self.n_ahead >= needed or self.outnumbers_the_rest(self.n_ahead)):
             self.jump_to(min(time, self.ahead_time))  # Either of the two may be wrong as well.
             self.advance_clock(time, is_event)
         elif is_ahead:
