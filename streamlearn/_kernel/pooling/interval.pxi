@@ -61,6 +61,8 @@ cdef class PooledInterval(Wrapper):
         if (<Band>band).is_ready() if kind == OWN_BAND else others[1] - others[0] > ends[1] - ends[0]:
             ends = others
         self.ends[0], self.ends[1], self.expert_scores[0] = ends[0], ends[1], kind
+        if self.min_target >= 0:
+            self.ends[0] = maximum(self.ends[0], 0)
         self.follow_inner()
 
     cdef double learn(self, Row row, double y, double sample_weight) noexcept nogil:

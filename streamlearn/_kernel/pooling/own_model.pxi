@@ -8,6 +8,7 @@ cdef class OwnModel:
     cdef Solver solver
     cdef Band band  # Or None.
     cdef Share share
+    cdef double loss  # The recent mean of its solver's own.
 
     def __init__(self, Solver solver not None, n_classes, with_interval):
         self.model, self.solver = Model(solver, (), None), solver
@@ -37,14 +38,14 @@ cdef class OwnModel:
         return {
             "model": self.model.state(),
             "band": self.band and self.band.solver.state(),
-            "share": np.array([self.share.slope, self.share.curvature, self.share.count, self.share.value]),
+            "share": np.array([self.share.slope, self.share.curvature, self.share.count, self.share.value, self.loss]),
         }
 
     def restore(self, state, n_shared_features):
         self.model.restore(state["model"] | {"label_codes": []})
         if self.band is not None and state["band"]:
             self.band.solver.restore(state["band"])
-        slope, curvature, count, value = state["share"].tolist()
+        slope, curvature, count, value, self.loss = state["share"].tolist()
         self.share = Share(slope, curvature, count, value)
         has_slots = all([type(slot) is int and 0 <= slot < n_shared_features for slot in self.model.names])
         if not (has_slots and np.isfinite(state["share"]).all() and curvature >= 0 <= count and 0 <= value <= 1):

@@ -5,6 +5,7 @@ cdef double MIN_OWN_EVENTS = 3, SURE_OWN_EVENTS = 256  # No key has its own solv
 cdef long long PILOTS = 32  # So many keys get one in any case, and then one in so many, as a trial.
 cdef double KEY_MEMORY = 100, FLEET_MEMORY = 1000  # Of the mean losses, in events.
 cdef double GIVEN_EVIDENCE = 100  # The events that a given offset or share counts as.
+cdef double MAX_NOISE_RATIO = 100  # One lucky event must not settle a key's share.
 cdef double MAX_LOSS_RATIO = 10  # A key with a greater loss, against the fleet's, counts for less.
 
 
@@ -206,7 +207,7 @@ cdef class Pooled(KeyedSolver):
     cdef inline void judge(self, Key* key, void* own, const double* memo, double y, double weight) noexcept nogil:
         """Update the mean losses and the share, from the scores that the event had when it came."""
         cdef double share = (<OwnModel>own).share.value if own else 0
-        cdef double loss = 0, slope = 0, curvature = 0, mean = 0, difference, p
+        cdef double loss = 0, slope = 0, curvature = 0, mean = 0, difference, p, factor
         cdef Derivatives at
         cdef Py_ssize_t k
         self.mix(memo, share)
@@ -231,7 +232,15 @@ cdef class Pooled(KeyedSolver):
             slope = clip(weight * slope / noise, -HUGE, HUGE) + share * curvature
             k = age_group((<OwnModel>own).solver.counts.events - 1)
             update_fleet_share(self.fleet.shares + k, slope, curvature)
-            update_share(&(<OwnModel>own).share, self.fleet.shares + k, slope, curvature)
+            factor = 1 if self.loss.is_classification else self.noise_ratio(<OwnModel>own, memo, y, weight, noise)
+            update_share(&(<OwnModel>own).share, self.fleet.shares + k, factor * slope, factor * curvature)
+
+    cdef inline double noise_ratio(self, OwnModel own, const double* memo, double y, double weight, double noise) noexcept nogil:
+        """Return how many times the key's loss is its own solver's, which is then nearer to the noise."""
+        cdef Derivatives at = self.loss.derivatives(y, memo[self.at_own])
+        cdef double loss = weight * clip(at.residual, -HUGE, HUGE) ** 2 / clip(at.information, 1 / HUGE, HUGE)
+        own.loss += (minimum(loss, HUGE * HUGE) - own.loss) * maximum(2 / (own.share.count + 2), 1 / KEY_MEMORY)
+        return clip(noise / own.loss, 1, MAX_NOISE_RATIO)
 
     cdef inline void add_loss(self, Key* key, double loss) noexcept nogil:
         """Neither mean stays high for long after one great error."""
