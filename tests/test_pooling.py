@@ -145,6 +145,21 @@ def test_each_key_has_a_band_for_its_own_noise():
         assert held.mean() == pytest.approx(0.9, abs=0.03)
 
 
+def test_a_key_far_larger_than_the_rest_soon_has_its_own_predictions():
+    random = np.random.default_rng(0)
+    keys, x = random.integers(100, size=4000), random.normal(size=4000)
+    y = np.where(keys == 77, 100, 1) * (10 + 2 * x + 0.3 * random.normal(size=4000))
+    np.savetxt("a.csv", np.c_[keys, x, y], "%.6g", ",", header="k,x,y", comments="")
+    found = np.array(predictions("a.csv", "--by", "k"), float)
+    assert found[keys == 77][10:] == pytest.approx(y[keys == 77][10:], abs=150)
+
+
+def test_a_band_around_counts_is_never_below_zero():
+    fleet(200, 10, offsets=2, target=lambda z, random: random.poisson(np.exp(z / 2)))
+    options = "--by", "k", "--loss", "poisson", "--interval", 0.9, "--predictions", "-"
+    assert column(run("a.csv", *options).rows, "lower").min() == 0
+
+
 @pytest.mark.parametrize("row", [1, 5, 30, 1500])
 def test_one_wild_target_harms_no_key_for_long(row):
     fleet(100, 40, offsets=2)

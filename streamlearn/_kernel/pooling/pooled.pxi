@@ -236,11 +236,11 @@ cdef class Pooled(KeyedSolver):
             update_share(&(<OwnModel>own).share, self.fleet.shares + k, factor * slope, factor * curvature)
 
     cdef inline double noise_ratio(self, OwnModel own, const double* memo, double y, double weight, double noise) noexcept nogil:
-        """Return how many times the key's loss is its own solver's, which is then nearer to the noise."""
+        """Return how much the key's loss overstates the noise, if its own solver's is far lower."""
         cdef Derivatives at = self.loss.derivatives(y, memo[self.at_own])
         cdef double loss = weight * clip(at.residual, -HUGE, HUGE) ** 2 / clip(at.information, 1 / HUGE, HUGE)
         own.loss += (minimum(loss, HUGE * HUGE) - own.loss) * maximum(2 / (own.share.count + 2), 1 / KEY_MEMORY)
-        return clip(noise / own.loss, 1, MAX_NOISE_RATIO)
+        return clip(noise / own.loss / MAX_LOSS_RATIO, 1, MAX_NOISE_RATIO)
 
     cdef inline void add_loss(self, Key* key, double loss) noexcept nogil:
         """Neither mean stays high for long after one great error."""
