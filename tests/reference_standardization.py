@@ -24,7 +24,7 @@ class LargestOutlier:
 
 
 class Feature:
-    """It starts as sparse, and becomes numeric if it varies and is usually present."""
+    """It starts as sparse, and becomes numeric if it varies and is common or far from 0."""
 
     def __init__(self, term, value, event):
         self.term, self.indicator, self.kind, self.largest_outlier = (
@@ -67,7 +67,9 @@ class Standardized:
         own = self.features[name]
         own.count += 1
         is_common = own.count >= WINDOW and own.count > 0.3 * (self.events + 1 - own.first_event)
-        if own.kind == SPARSE and value != own.mean and (own.count == self.events or is_common):
+        is_bunched = 0 < np.sqrt(own.variance) < 0.15 * abs(own.mean) > 0.15 * 0.7 * own.scale
+        is_common |= own.count == self.events or (is_bunched and own.count > 2 * WINDOW)
+        if own.kind == SPARSE and value != own.mean and is_common:
             own.indicator = self.add_term() if own.count < self.events else 0
             self.change_variables(own.term, own.indicator, own.mean / own.scale, 1)
             own.kind = self.kinds[own.term] = NUMERIC

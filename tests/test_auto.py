@@ -140,6 +140,15 @@ def test_a_weight_from_a_narrow_range_is_not_trusted_on_a_wide_one():
     assert losses(x, Y)[3005:3100].mean() < 2 * FLOOR
 
 
+@pytest.mark.parametrize(("mean", "std"), [(2000, 10), (-120, 12), (0, 1)])
+def test_a_column_that_is_mostly_missing_is_learned_although_its_mean_is_far_from_zero(mean, std):
+    is_missing = np.random.default_rng(2).random(N) < 0.9
+    x = np.where(is_missing, np.nan, mean + std * X[:, 0])
+    model = LinearRegression()
+    model.learn_many(np.c_[x, X[:, 1]], np.where(is_missing, 0, 5 * X[:, 0]) + NOISE)
+    assert model.weights[0] == pytest.approx(5 / std, rel=0.03)
+
+
 def test_the_error_returns_to_the_noise_long_after_one_weight_has_changed():
     random = np.random.default_rng(2)
     x, noise = random.normal(size=(12_000, 8)), random.normal(0, 0.5, 12_000)

@@ -2,8 +2,8 @@
 #
 # Term 0 is the intercept, and the others are numbered as they are first needed. A feature starts
 # as sparse: it is divided by its largest absolute value, and is 0 when absent. If it varies and is
-# usually present it becomes numeric: it is centred and divided by its standard deviation, so a
-# missing value is imputed by the mean. A numeric feature with gaps also gets an indicator term.
+# usually present or far from 0, it becomes numeric: it is centred and divided by its standard
+# deviation, so a missing value is imputed by the mean. With gaps it also gets an indicator term.
 #
 # The centre and the scale follow the running statistics in occasional jumps. The solver is told of
 # each jump, so that it can adjust its weights and keep its predictions the same.
@@ -16,6 +16,7 @@ from streamlearn._errors import StreamlearnError
 cdef double LONG_MEMORY = 10_000  # In events. Of running means, and of a target's record.
 cdef double SHORT_MEMORY = 200  # Of the noise level, and of a feature's record.
 cdef double USUALLY_PRESENT = 0.3  # The share of events that a numeric feature is in, at least.
+cdef double BUNCHED = 0.15  # A rarer one is numeric too if it varies by less than this share of its mean.
 cdef double TOLERANCE = 0.25  # How far the statistics may move before the centre and scale follow.
 cdef double MAX_RANGE = 10  # In scales. It keeps a rare flag from looking enormous.
 cdef double NEW_SCALE = 100  # A weight says nothing about a scale this many times as large or small.
@@ -83,6 +84,15 @@ cdef inline bint has_scale(const Feature* feature) noexcept nogil:
 cdef inline bint is_usually_present(double count, double first_event, double events) noexcept nogil:
     """`events` includes the one that has the feature now, and `count` does not."""
     return count + 1 == events or (count + 1 > USUALLY_PRESENT * (events + 1 - first_event) and count + 1 >= WINDOW)
+
+
+cdef inline bint needs_centring(const Feature* feature, double events) noexcept nogil:
+    """A sparse feature has varied. If its values are bunched far from 0, its term shows only its presence."""
+    cdef double mean = fabs(feature.mean) * feature.inverse_scale
+    if feature.count >= 2 * WINDOW and 0 < sqrt(feature.variance) < BUNCHED * mean and mean > 1 - 2 * BUNCHED:
+        return True
+    # With an initial weight, it has a term before its first value.
+    return feature.count > 0 and is_usually_present(feature.count, feature.first_event, events)
 
 
 cdef inline double drift_factor(double spacing) noexcept nogil:
@@ -246,10 +256,8 @@ cdef class Standardized(Solver):
             feature.inverse_scale = inverse(fabs(value))
             feature.term = self.add_terms(SPARSE, 1)
         elif value != feature.mean:
-            # A feature with an initial weight has a term before its first value.
-            if feature.count and is_usually_present(feature.count, feature.first_event, self.counts.events):
-                if self.make_numeric(slot, value):
-                    return self.observe_numeric(slot, value)
+            if needs_centring(feature, self.counts.events) and self.make_numeric(slot, value):
+                return self.observe_numeric(slot, value)
             feature = self.features + slot  # The arrays may have moved.
             if size > OUTLIER and feature.count >= WINDOW and has_scale(feature):
                 # There is no room for a record here. Each outlier doubles the scale in its place.
