@@ -117,6 +117,46 @@ def test_a_quantile_has_its_share_of_new_targets_below_it(quantile):
     assert (y[3000:] < model.predict(X[3000:])).mean() == pytest.approx(quantile, abs=0.03)
 
 
+@pytest.mark.parametrize("quantile", [0.05, 0.9])
+def test_a_quantile_is_close_although_the_signal_dwarfs_the_noise(quantile):
+    rng, X = features(5000)
+    signal = 30 * X.to_numpy() @ WEIGHTS
+    y = signal + rng.normal(size=5000)
+    found = StreamRegressor(loss="quantile", quantile=quantile).fit(X, y).predict(X)
+    best = signal + np.quantile(y - signal, quantile)
+    assert mean_pinball_loss(y, found, alpha=quantile) < 1.1 * mean_pinball_loss(
+        y, best, alpha=quantile
+    )
+
+
+@pytest.mark.parametrize("loss", ["huber", "quantile"])
+def test_a_robust_loss_recovers_from_several_glitches_among_the_first_targets(loss):
+    rng, X = features(3000)
+    y = X["a"] + rng.normal(size=3000)
+    y[[0, 2, 5, *rng.integers(3000, size=150)]] = 9999
+    model = LinearRegression(loss=loss)
+    model.learn_many(X, y)
+    assert model.frozen().predict_one({"a": 1, "b": 0, "c": 0}) == pytest.approx(1, abs=0.3)
+
+
+@pytest.mark.parametrize("row", [0, 1, 7, 8])
+@pytest.mark.parametrize("loss", ["poisson", "gamma"])
+def test_an_early_glitch_leaves_no_trace_under_a_log_link(loss, row):
+    X, y = amounts()
+    y[row] = 999_999
+    model = LinearRegression(loss=loss)
+    model.learn_many(X, y)
+    assert model.frozen().predict_one({"a": 0, "b": 0, "c": 0}) == pytest.approx(1, abs=0.1)
+
+
+def test_the_first_cost_does_not_make_up_the_tweedie_deviance():
+    rows = "".join(f"1,{1000 * (i % 10 == 9)}\n" for i in range(2000))
+    report = run("--loss", "tweedie", stdin="a,y\n" + rows).final
+    constant = mean_tweedie_deviance([0] * 9 + [1000], [100] * 10, power=1.5)
+    assert report["warm_up"] == 2
+    assert report["baselines"]["mean"]["deviance"] == pytest.approx(constant, rel=0.05)
+
+
 def test_huber_is_not_pulled_by_a_tenth_of_outliers():
     rng, X = features(4000)
     y = X.to_numpy() @ WEIGHTS + rng.normal(size=4000) / 10 + 50 * (rng.random(4000) < 0.1)

@@ -130,8 +130,21 @@ cdef class Auto(Experts):
         if trains_mixtures and not (is_new_class or (is_steady and is_between_samples(events))):
             self.update_mixtures(y, sample_weight, expert_scores)
         self.update_experts(y, sample_weight, is_steady, covariance_tolerance(events, share))
+        if self.targets.scale and events < EXACT_EVENTS:
+            self.check_scale()
         self.counts.updates += self.loss.is_classification or y != prediction
         return prediction
+
+    cdef void check_scale(self) noexcept nogil:
+        """Restart a long-run filter that lags behind since the scale of a bounded loss has collapsed."""
+        cdef TargetStats* targets = self.targets
+        cdef const double* weights = self.mixtures.weights
+        cdef Py_ssize_t k, best = 0
+        targets.peak_scale = maximum(targets.peak_scale, targets.scale)
+        for k in range(self.n_filters):
+            best = k if weights[k] > weights[best] else best
+        if best and SCALE_COLLAPSE * targets.scale < targets.peak_scale and targets.total_weight > 4 * WINDOW:
+            self.restart_long_run(best)
 
     cdef inline double check_target(self, double y, double sample_weight, const double* expert_scores) noexcept nogil:
         """Return the size of the residual, and update the noise. Set `not_learned` for a new outlier."""

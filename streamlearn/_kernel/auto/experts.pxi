@@ -406,7 +406,7 @@ cdef class Experts(FilterBank):
         targets.mean += (y - targets.mean) * (sample_weight / targets.total_weight)
         if not is_warmed_up(targets):
             add_to_extremes(&targets.first, y)
-            if is_warmed_up(targets) and has_outlier(&targets.first) and not self.loss.has_log_link:
+            if is_warmed_up(targets) and has_outlier(&targets.first):
                 self.start_again()
         if is_warmed_up(targets) and self.counts.events >= targets.next_estimate:
             targets.next_estimate = self.counts.events * ESTIMATE_SPACING
@@ -426,12 +426,32 @@ cdef class Experts(FilterBank):
     cdef void start_again(self) noexcept nogil:
         """Forget the first events, as one of their targets has turned out to be an outlier."""
         cdef Extremes first = self.targets.first
+        if self.loss.has_log_link and not first.highest > OUTLIER * first.second_highest > 0:
+            return  # Among zeros, any target would stand out.
         memset(self.targets, 0, sizeof(TargetStats))
         self.targets.first, self.targets.unit = first, 1
+        self.reset_filters()
+        if self.loss.has_log_link:
+            self.start_log_link((first.second_lowest + first.second_highest) / 2, 1)
+            return
         self.targets.noise = self.targets.scale = first.second_highest - first.second_lowest
         self.targets.largest_outlier = LargestOutlier(first.highest - first.lowest, self.counts.events)
-        self.reset_filters()
         self.start_regression((first.second_lowest + first.second_highest) / 2)
+
+    @cython.final
+    cdef void restart_long_run(self, Py_ssize_t k) noexcept nogil:
+        """A bounded loss takes steps in proportion to the scale. Once that has collapsed, they are too
+        small to undo what was learned before. So the long-run filter starts again, from filter k.
+        """
+        cdef TargetStats* targets = self.targets
+        cdef Py_ssize_t kind, term
+        for kind in range(1, N_KINDS):
+            self.learned_priors[kind] = maximum(self.learned_priors[kind], INITIAL_PRIOR * PRIOR_BY_KIND[kind])
+        for term in range(<Py_ssize_t>self.dimensions.n_terms):
+            reset(self.filters, term, minimum(self.prior(0, term), 1))
+            estimate_of(self.filters, term).mean = estimate_of(self.filter(0, k), term).mean
+        targets.peak_scale = targets.noise = targets.long_run_noise = targets.scale
+        targets.total_weight = WINDOW
 
     # State
 

@@ -4,7 +4,8 @@
 # Noise levels are kept as standard deviations, so that no square of a target can overflow.
 
 cdef double ESTIMATE_SPACING = 1.5  # The priors are estimated again when the events grow by this.
-cdef double WINSORIZED = 3  # In scales. Up to a third of the targets may then be outliers.
+cdef double WINSORIZED = 2  # In scales. A fifth of the targets may then be outliers on one side.
+cdef double SCALE_COLLAPSE = 4  # A young long-run filter may start again if the scale falls by this factor.
 cdef double PRIOR_STRENGTH = 2  # In that estimate, the initial prior counts as this many weights.
 
 
@@ -22,6 +23,7 @@ cdef struct TargetStats:
     double next_estimate  # The number of events at which to estimate the priors again.
     Extremes first  # Of the first WINDOW targets.
     LargestOutlier largest_outlier
+    double peak_scale  # Since the filters last started.
 
 
 cdef inline bint is_warmed_up(const TargetStats* targets) noexcept nogil:

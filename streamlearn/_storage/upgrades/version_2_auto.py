@@ -98,8 +98,7 @@ def regression(arrays: State) -> State:
         age,
         *[0, 1, 0, 0, 0],  # The scale, the unit, the dispersion and the next estimate.
         *first_targets,
-        0,
-        0,
+        *[0, 0, 0],  # The largest outlier, and the peak scale.
     ]
     own = _scores([filters], first_priors, [512, 0, 0, 32], terms, 2) | {
         "priors": priors,
@@ -179,7 +178,7 @@ def classification(arrays: State, n_classes: int) -> State:
     new |= {
         "priors": PRIOR_BY_KIND,
         "attenuation": new_attenuation,
-        "targets": np.array([last, *[0] * 7, 1, *[0] * 10], float),
+        "targets": np.array([last, *[0] * 7, 1, *[0] * 11], float),
         "mixtures": _mixtures(shares, errors, np.zeros(2)),
     }
     return _auto(terms, new)
