@@ -21,6 +21,8 @@ FRAME = pd.DataFrame({"shop": ["p", "q", None], "a": [1.5, None, 3], "y": [2, 4,
 RECORDS = json.loads(FRAME.to_json(orient="records"))
 EVENTS = [({"shop": "p", "a": 1.5}, 2), ({"shop": "q"}, 4), ({"a": 3}, 7)]
 COLUMNS = {name: [row[name] for row in RECORDS] for name in FRAME}
+ROWS = [list(row.values()) for row in RECORDS]
+TYPED = [{"name": name, "type": "any"} for name in FRAME]
 
 
 def events(name, **options):
@@ -51,7 +53,17 @@ def workbook(name="a.xlsx", **sheets):
         {"count": 3, "next": None, "results": RECORDS},
         {"help": "x", "result": {"records": RECORDS, "box": {"x": [0, 1], "y": [0, 1]}}},
         {"latitude": 52, "units": {"a": "mm"}, "daily": COLUMNS},
-        [list(FRAME), *(list(row.values()) for row in RECORDS)],
+        [list(FRAME), *ROWS],
+        {"values": [list(FRAME), *ROWS]},
+        {"range": "A1:C4", "majorDimension": "ROWS", "values": [list(FRAME), *ROWS]},
+        {"columns": list(FRAME), "rows": ROWS},
+        {"headers": list(FRAME), "rows": ROWS},
+        {"columns": TYPED, "rows": ROWS},
+        {"columns": TYPED, "data": ROWS},
+        {"columns": TYPED, "rows": RECORDS},
+        {"result": {"fields": [{"id": name} for name in FRAME], "records": RECORDS}},
+        {"tables": {"first": {"columns": TYPED, "rows": ROWS}}},
+        {"tables": [{"name": "first", "columns": TYPED, "rows": ROWS}]},
     ],
 )
 def test_json_documents_in_their_usual_shapes(document, indent):
@@ -79,6 +91,21 @@ def test_json_lines_that_resemble_a_document_stay_events():
     assert events("a.json") == [({"a.p": 1}, 2)] * 2
     Path("a.json").write_text('{"a": 1, "items": [{"b": 1}], "y": 2}\n')
     assert events("a.json", target="y", drop="items") == [({"a": 1}, 2)]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize(
+    ("nested", "target"),
+    [
+        ([[1, 2], [3, 4]], None),
+        ([["p", "q"], ["r", "s"]], None),
+        ([["p", 1], ["q", 2]], None),
+        ([["p", "q"], [1, 2]], "y"),
+    ],
+)
+def test_an_event_with_a_nested_list_stays_an_event(nested, target, count):
+    Path("a.json").write_text((json.dumps({"a": 1, "values": nested, "y": 2}) + "\n") * count)
+    assert events("a.json", target=target, drop="values") == [({"a": 1}, 2)] * count
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ The rows are converted to JSON Lines, so a row's number serves as its line.
 import codecs
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -24,6 +24,8 @@ from streamlearn._sources.table import RawTable
 from streamlearn._sources.transports import source as io
 
 MAX_DEPTH = 4  # How deep in other objects to look for the rows.
+_NAMES_KEYS = "columns", "headers", "header", "fields", "cols", "column_names", "columnNames"
+_ROWS_KEYS = "data", "rows", "values", "records", "results"
 _FIRST_LINE = rb"\A(?:\xef\xbb\xbf)?+\s*+([^\r\n]*+)"
 
 
@@ -103,7 +105,11 @@ def _tables(document: object, target: str) -> dict[str, Iterator[object]]:
 
 def _search(value: Any, path: str, target: str, depth: int) -> Iterator[tuple[str, Any]]:
     if isinstance(value, list) and value and isinstance(value[0], dict):
-        yield path, value
+        if depth and all(isinstance(v, dict) and _column_names(v) and _rows_key(v) for v in value):
+            for i, table in enumerate(value):  # SQL services list a table for each statement.
+                yield f"{path}[{i}]", _rows_of(table, target, depth)
+        else:
+            yield path, value
     elif rows := _rows_of(value, target, depth):
         yield path, rows
     elif depth < MAX_DEPTH:
@@ -111,7 +117,7 @@ def _search(value: Any, path: str, target: str, depth: int) -> Iterator[tuple[st
             yield from _search(each, f"{path}.{key}".lstrip("."), target, depth + 1)
 
 
-def _rows_of(value: Any, target: str, depth: int) -> Iterator[object] | None:
+def _rows_of(value: Any, target: str, depth: int) -> Iterable[object] | None:
     """Return the rows of a table in any shape but an array of objects."""
     match value:
         case {"schema": {"fields": list(), "primaryKey": ["index"]}, "data": [dict(), *_] as rows}:
@@ -120,11 +126,13 @@ def _rows_of(value: Any, target: str, depth: int) -> Iterator[object] | None:
             )
         case {"schema": {"fields": list()}, "data": list(rows)}:  # pandas' orient="table"
             return iter(rows)
-        case {"columns": [str(), *_] as names, "data": [list(), *_] as rows}:  # orient="split"
+        case dict() if (names := _column_names(value)) and (key := _rows_key(value)):
+            if isinstance((rows := value[key])[0], dict):  # The list of columns is no second table.
+                return list(rows)
             return _with_index(value.get("index"), _named(names, rows))
-        case [list(first), *rest] if not depth:
-            if all(isinstance(cell, str) and not looks_like_data(cell) for cell in first):
-                return _named(first, rest)
+        case [list(first), *rest] if _is_header(first) and (not depth or _is_body(first, rest)):
+            return _named(first, rest)
+        case [list(first), *_] if not depth:
             return _named(range(1, len(first) + 1), value)
     parts = [each for _, each in _items(value)]
     if len(parts) < (2 if depth else 1):
@@ -143,6 +151,39 @@ def _rows_of(value: Any, target: str, depth: int) -> Iterator[object] | None:
     if is_by_row and not looks_like_data(inner[0]):  # orient="index"
         return _with_index(list(value), parts)
     return _with_index(inner, ({name: value[name][key] for name in value} for key in inner))
+
+
+def _column_names(document: dict[str, Any]) -> list[str] | None:
+    """Return the names from a list of columns, each a name or an object that has one."""
+    for columns in map(document.get, _NAMES_KEYS):
+        if isinstance(columns, list) and columns:
+            names: list[Any] = [
+                each.get("name", each.get("id", each.get("label")))
+                if isinstance(each, dict)
+                else each
+                for each in columns
+            ]
+            if all(isinstance(name, str) for name in names):
+                return names
+    return None
+
+
+def _rows_key(document: dict[str, Any]) -> str | None:
+    for key in _ROWS_KEYS:
+        match document.get(key):
+            case [list() | dict(), *_]:
+                return key
+    return None
+
+
+def _is_header(row: list[object]) -> bool:
+    return all(isinstance(cell, str) and not looks_like_data(cell) for cell in row)
+
+
+def _is_body(header: list[object], rows: list[object]) -> bool:
+    """Nested lists that are ragged, or of words alone, are more likely tags than a table."""
+    fitting = (row for row in rows if isinstance(row, list) and len(row) == len(header))
+    return not all(map(_is_header, fitting))
 
 
 def _named(names: Any, rows: Any) -> Iterator[object]:
