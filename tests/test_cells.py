@@ -296,3 +296,30 @@ def test_a_gap_is_missing_and_not_zero():
     Path("a.csv").write_text(text)
     assert list(read_events("a.csv")) == [({"t": 20}, 1), ({"t": 21, "h": 40}, 2)]
     assert len(predictions(stdin=text)) == 2
+
+
+@pytest.mark.parametrize("form", ['="{}"', '"=""{}"""'])
+@pytest.mark.parametrize("options", [{}, {"categorical": "code"}, {"time": "day"}])
+def test_a_protected_cell_reads_as_the_text_inside(form, options):
+    rows = [
+        ["1.234", "00123", "2025-01-01", "red", "2603,66"],
+        ["", "00124", "2025-01-02", "N/A", "-3 €"],
+    ]
+    for name, each in ("a.csv", form), ("b.csv", "{}"):
+        body = [";".join(map(each.format, row)) for row in rows]
+        Path(name).write_text("\n".join(["a;code;day;colour;y", *body, ""]))
+    events = list(read_events("a.csv", strict=True, **options))
+    assert events == list(read_events("b.csv", **options))
+    assert [(x.get("a"), y) for x, y in events] == [(1234, 2603.66), (None, -3)]
+
+
+def test_protected_ids_keys_and_labels_lose_their_wrapping():
+    text = lines('id,k,a,y / ="01",="07",1,="yes" / ="02",07,2,="no" / 03,="07",3,yes')
+    options = "run", "--model", "logistic", "--id", "id", "--by", "k", "--predictions", "-"
+    plain = text.replace('="', "").replace('"', "")
+    assert cli(*options, stdin=text).rows == cli(*options, stdin=plain).rows
+
+
+def test_an_older_model_keeps_a_protected_cell_as_a_category():
+    rule = CellRule(Schema(notations=("money", "written dates")), "")
+    assert rule.features("a", '="12"') == (("a", '="12"'),)

@@ -21,7 +21,6 @@ from streamlearn._sources.cells.rule import (
     CellRule,
     Pairs,
     Value,
-    text_of,
 )
 from streamlearn._sources.cells.schema import Schema
 from streamlearn._sources.table import Fault, RawColumn, RawTable
@@ -90,7 +89,7 @@ class BlockBuilder:
             labels and labels[kept],
             target,
             weights[kept],
-            converter.raw(Role.ID).map(text_of)[kept] if self._schema.id else None,
+            converter.raw(Role.ID).map(rule.text)[kept] if self._schema.id else None,
             converter.keys(self._schema.by)[kept] if self._schema.by else None,
             table.locations[kept],
             sorted(converter.faults, key=lambda fault: fault.end),
@@ -116,7 +115,7 @@ class BlockBuilder:
         if self._target is TargetType.NUMBER:
             return y, None
         labels = [
-            None if value is None else (label_of(value), text_of(raw))
+            None if value is None else (label_of(value), converter.rule.text(raw))
             for value, raw in zip(values.values, converter.raw(Role.TARGET).values, strict=True)
         ]
         return y, Coded(values.codes, labels)
@@ -146,7 +145,7 @@ class _TableConverter:
     """Converts the columns of one table, and collects the faults that it finds."""
 
     def __init__(self, table: RawTable, rule: CellRule) -> None:
-        self._table, self._rule = table, rule
+        self._table, self.rule = table, rule
         self._count = len(table.locations.lines)
         self.faults: list[Fault] = list(table.faults)
         self.usable = np.ones(self._count, bool)
@@ -172,7 +171,7 @@ class _TableConverter:
     def values(self, role: Role, are_labels: bool = False) -> tuple[Coded[Value], Floats]:
         """Return the values of a column's cells, and each row's number or NaN."""
         column, raw = self._table.cells.roles.get(role, ABSENT), self.raw(role)
-        values, problems = _attempt(self._rule.value, zip(raw.values, repeat(are_labels)), None)
+        values, problems = _attempt(self.rule.value, zip(raw.values, repeat(are_labels)), None)
         for row in _indices_of(raw.codes, problems):
             problem = problems[int(raw.codes[row])]
             fatal = isinstance(problem, AmbiguousNumber)
@@ -188,7 +187,9 @@ class _TableConverter:
 
     def keys(self, by: tuple[str, ...]) -> Coded[str]:
         texts = {
-            each.name: each.cells.map(text_of) for each in self._table.cells.keys if each.cells
+            each.name: each.cells.map(self.rule.text)
+            for each in self._table.cells.keys
+            if each.cells
         }
         return joined_keys(by, texts, self._count)
 
@@ -204,7 +205,7 @@ class _TableConverter:
 
     def features(self) -> tuple[Floats, list[Pairs]]:
         """Return the columns of numbers, and the features of each coded cell."""
-        cells, rule = self._table.cells, self._rule
+        cells, rule = self._table.cells, self.rule
         numbers = self._without_missing(cells.numbers)
         if not cells.are_finite and (infinite := np.isinf(numbers)).any():
             for row, j in np.argwhere(infinite).tolist():
@@ -244,9 +245,9 @@ class _TableConverter:
             self.skip(row, column, float(exposures[row]), "cannot be an exposure")
 
     def _without_missing(self, numbers: Floats) -> Floats:
-        if not self._rule.missing.numbers:
+        if not self.rule.missing.numbers:
             return numbers
-        return np.where(np.isin(numbers, list(self._rule.missing.numbers)), np.nan, numbers)
+        return np.where(np.isin(numbers, list(self.rule.missing.numbers)), np.nan, numbers)
 
 
 def _attempt(

@@ -28,13 +28,20 @@ _FORMATTED = lazy_pattern(
 # K must touch its number, since 293 K is a temperature.
 _MAGNITUDE = lazy_pattern(r"(?:(?<=\d)[Kk]|(?<=\d) ?(?:M|mn|bn|[BT]))(?=\)?$| ?[€£$]$)")
 _POWERS = {"K": 3, "k": 3, "M": 6, "mn": 6, "B": 9, "bn": 9, "T": 12}
-# This rules out most text quickly, including ids and ISO dates.
-MAY_BE_NUMBER = lazy_pattern(rf"(?!\d{{4}}-\d)(?:[^A-Za-z]|{_CURRENCY}|(?i:inf|nan))")
+# This rules out most text quickly, including ids, ISO dates and formulas.
+MAY_BE_NUMBER = lazy_pattern(rf"(?!\d{{4}}-\d)(?:[^A-Za-z=]|{_CURRENCY}|(?i:inf|nan))")
+_PROTECTED = lazy_pattern(r'\s*+="((?:[^"]|"")*+)"\s*+')
 _OTHER_GROUPING = {0x2019: "'", 0x2009: " "}
 
 
 def is_number(text: str) -> bool:
     return bool(NUMBER.fullmatch(text) or _GROUPED.fullmatch(text))
+
+
+def unprotected(text: str) -> str:
+    """Return what is inside `="…"`, which exports write so that Excel leaves a cell alone."""
+    found = '="' in text and _PROTECTED.fullmatch(text)
+    return found[1].replace('""', '"').strip() if found else text
 
 
 def bare_number(text: str) -> str:
@@ -43,6 +50,7 @@ def bare_number(text: str) -> str:
     >>> [bare_number(text) for text in ("$(1,200.50)", "-3 €", "12,5%", "$ -", "10-")]
     ['-1,200.50', '-3', '12,5', '0', '10-']
     """
+    text = unprotected(text)
     if len(text) > MAX_SPELLED or not (found := _FORMATTED.fullmatch(text)):
         return text
     first, currency, second, digits, third, unit, last = found.groups()

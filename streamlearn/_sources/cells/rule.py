@@ -12,7 +12,7 @@ from streamlearn._kernel.features import TimeCell
 from streamlearn._sources.cells import numbers, periods, times
 from streamlearn._sources.cells.columns import Role
 from streamlearn._sources.cells.missing import MissingValues
-from streamlearn._sources.cells.numbers import bare_number
+from streamlearn._sources.cells.numbers import bare_number, unprotected
 from streamlearn._sources.cells.schema import Notation, Schema
 from streamlearn._sources.limits import MAX_COMPOSED, MAX_SPELLED
 from streamlearn._startup import lazy_pattern
@@ -43,7 +43,7 @@ class AmbiguousNumber(BadCell):
 def looks_like_data(text: str) -> bool:
     """Whether a text is a number or a time, and so unlikely to be a name."""
     try:
-        return numbers.is_number(bare_number(text)) or bool(times.parse_time(text))
+        return numbers.is_number(bare_number(text)) or bool(times.parse_time(unprotected(text)))
     except ValueError:
         return True
 
@@ -97,6 +97,7 @@ class CellRule:
         self._has_money = Notation.MONEY in self._notations
         self._has_magnitudes = Notation.MAGNITUDES in self._notations
         self._has_periods = Notation.PERIODS in self._notations
+        self._has_protected = Notation.PROTECTED in self._notations
         timed = [name.strip().casefold() for name in schema.time]
         self._formats = dict(zip(timed, times.formats_for(timed, schema.time_format), strict=True))
         self._all_formatted = len(schema.time_format) == len(timed)
@@ -104,10 +105,17 @@ class CellRule:
         self._fields = periods.fields_of(timed, schema.time_format)
         self._known: dict[tuple[str, Role, str], Pairs] = {}
 
+    def _content(self, raw: object) -> object:
+        return unprotected(raw) if self._has_protected and isinstance(raw, str) else raw
+
+    def text(self, raw: object) -> str:
+        """Return the text of an id, a key or a label."""
+        return text_of(self._content(raw))
+
     def value(self, raw: object, is_label: bool = False) -> Value:
         """Return a number, a boolean, text, or None for a missing cell."""
         if isinstance(raw, _TEXTUAL):
-            text = _normalised(raw)
+            text = _normalised(self._content(raw))
             folded = text.casefold()
             if self.missing.has(folded, is_label):
                 return None
@@ -173,7 +181,7 @@ class CellRule:
         return parsed.pairs(column) if parsed else ((column, value),)
 
     def category(self, column: str, raw: object) -> Pairs:
-        text = _normalised(raw)
+        text = _normalised(self._content(raw))
         if self.missing.has_code(text):
             return ()
         # One gap turns a column of whole numbers into floats in pandas, and 9 into 9.0.
@@ -185,7 +193,7 @@ class CellRule:
         return [(column, _folded(str(text))) for _, text in self.category(column, raw)]
 
     def calendar(self, column: str, raw: object) -> Pairs:
-        text = text_of(raw)
+        text = self.text(raw)
         if self.missing.has(text.casefold()) or self.missing.has_number(text):
             return ()
         field = self._fields.get(column.casefold())

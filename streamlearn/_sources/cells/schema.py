@@ -17,6 +17,7 @@ class Notation(StrEnum):
     PERIODS = "periods"  # 2015Q1, 2024-W05, Unix times and a time's fields, in --time columns
     PLACEHOLDERS = "placeholders"  # #N/A, ---, n.a., and a --missing number rounded to float32
     DECLARED_TYPES = "declared types"  # pandas' categoricals and periods, ARFF's nominal values
+    PROTECTED = "protected"  # ="00123", which keeps a spreadsheet from converting the cell
 
 
 @frozen_dataclass
