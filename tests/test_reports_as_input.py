@@ -11,6 +11,8 @@ from streamlearn import DataError, read_events
 
 SHOPS = "shop,a,y / p,1,2 / q,2,4 / r,3,6"
 LONGER = SHOPS + " / s,5,1 / t,4,9"
+DATED = "day,a,y / " + " / ".join(f"2024-01-0{i},{i},{i}0" for i in range(1, 6))
+PRICED = LONGER + " / u,7,1000.51"
 
 
 def read(text, **options):
@@ -28,6 +30,8 @@ def read(text, **options):
         (SHOPS, ",6,12"),
         (SHOPS, "Grand total,2,12 /  / Source: the till,,"),
         (LONGER, "All shops,15,22"),
+        (DATED, "Closing balance,,150"),
+        (PRICED, "Closing balance,,1022.51"),
         ('year,y / 2021,"$1,000.00" / 2022,$500.25', 'TOTAL,"$1,500"'),
     ],
 )
@@ -35,6 +39,7 @@ def test_a_last_row_that_sums_the_others_is_skipped(table, total):
     events, notes = read(f"{table} / {total}")
     assert events == read(table)[0]
     assert f"line {table.count(' / ') + 2}: this row is the sum of those above it" in notes
+    assert "remove it" not in notes
 
 
 @pytest.mark.parametrize(
@@ -45,11 +50,21 @@ def test_a_last_row_that_sums_the_others_is_skipped(table, total):
         "a,y / ,0 / ,1 / ,2 / ,3",  # The others have no label either.
         SHOPS + " / ,6,12 / s,1,1",
         SHOPS + " / ,6,11",
+        LONGER + " / u,,22",  # A short number may match by chance.
+        PRICED + " / v,3,1022.51",
+        PRICED + " / v,,1022.52",
+        DATED + " / 2024-01-06,,150",
+        DATED + " / unknown,3,150",
         "a,y / 1,1 / 1,1 / 2,2 / 4,4 / 8,8 / 16,16",
     ],
 )
 def test_other_rows_are_kept(text):
     assert len(read(text)[0]) == text.count(" / ")
+
+
+@pytest.mark.parametrize("rest", ["Total,7,13", "Total,6,12 / s,1,1", "Total,6,12 / Total,12,24"])
+def test_a_total_that_is_kept_gets_a_warning(rest):
+    assert read(f"{SHOPS} / {rest}")[1].count("remove it") == 1
 
 
 def test_a_total_is_counted_and_found_however_the_input_arrives():

@@ -75,7 +75,8 @@ class BlockBuilder:
                 needed = np.isnan(y) | (not self._schema.id)
                 converter.check_exposures(self._schema.exposure, numbers, parsed, needed)
             names, arrays, is_complete = _columns_with_numbers(cells.columns, numbers)
-            self._warner.observe(cells, zip(names, arrays, strict=True), parsed)
+            suspects = totals.suspects if totals else None
+            self._warner.observe(cells, zip(names, arrays, strict=True), parsed, suspects)
             if totals and table.dialect and table.dialect.format == "csv":
                 totals.add(cells, numbers, parsed, y)
             features = Features(names, arrays, parsed, cells.starts, cells.codes, None, is_complete)

@@ -65,7 +65,8 @@ class Reader:
         self._building = threading.Lock()
         self._events, self._startup_events = 0, inf
         self._note, self._strict = note, strict
-        self._builder = BlockBuilder(schema, target, ColumnWarner(note), known_columns is None)
+        self._warner = ColumnWarner(note)
+        self._builder = BlockBuilder(schema, target, self._warner, known_columns is None)
         self._absent = AbsentColumnWarner(schema if known_columns is None else Schema(), note)
         self._context = FormatContext(
             read_options, self.columns, self._builder.numeric, note, keeps_empty_rows
@@ -121,7 +122,8 @@ class Reader:
         start = source.position
         source.tolerant = self._is_tolerant(self._events)
         # The sums need every row, and a source that is followed has no last one.
-        totals = None if start.offset or source.follow or source.holds_messages else Totals()
+        is_partial = start.offset or source.follow or source.holds_messages
+        totals = None if is_partial else Totals(self._warner.warn_of_total)
         blocks = self._blocks_of(source, totals)
         for block in totals.filtered(blocks) if totals else blocks:
             if self._absent.names:

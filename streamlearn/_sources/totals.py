@@ -3,12 +3,13 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from streamlearn._arrays import Floats
 from streamlearn._sources.block import Block
+from streamlearn._sources.cells.numbers import bare_number, is_number
 from streamlearn._sources.cells.rule import Pairs, looks_like_data
 from streamlearn._sources.formats.preview import cells_of
 from streamlearn._sources.limits import MAX_TOTALLED_LINES
@@ -17,16 +18,20 @@ from streamlearn._startup import lazy_pattern
 
 MAX_FOOTER_ROWS = 20  # Rows without any number, which may follow the total.
 MANY_ROWS = 5  # A row is unlikely to equal the sum of this many by chance.
+MANY_DIGITS = 5  # A single number is unlikely to match a sum in this many by chance.
 _TOTAL = lazy_pattern(r"\b(totals?|totale|totaal|sum|summe|(ins)?gesamt|итого)\b|合[计計]", re.I)
 
 
 class Totals:
     """The sum of each numeric column of one source, from its first row on."""
 
-    def __init__(self) -> None:
+    def __init__(self, warn: Callable[[str, str], None]) -> None:
+        """`warn` gets the column and the text of each of `suspects` whose row is kept."""
+        self.suspects: list[tuple[str, str]] = []  # The cells such as `Total` in the latest rows.
+        self._warn = warn
         self._sums: dict[str, float] = defaultdict(float)
         self._rows = 0
-        self._has_labels: bool | None = None  # Whether the first row's first cell is filled.
+        self._top: list[str] | None = None  # The first row's cells.
 
     def add(self, cells: RawCells, numbers: Floats, parsed: Sequence[Pairs], y: Floats) -> None:
         if self._rows > MAX_TOTALLED_LINES:
@@ -49,25 +54,32 @@ class Totals:
         """Yield the blocks. A row that would be a total waits until it is known to be last."""
         held: list[Block] = []
         for block in blocks:
-            if self._has_labels is None and self._rows and len(block):
-                self._has_labels = bool(_first_cell(block, 0))
+            if self._top is None and self._rows and len(block):
+                self._top = _named_cells(block, 0)
             last, numbers = _last_with_numbers(block) if self._rows else (None, {})
             if last is None and held and sum(map(len, [*held, block])) <= MAX_FOOTER_ROWS:
-                held.append(block)
-                continue
-            yield from held
-            held = []
-            if last is None or not self._is_total(block, last, numbers):
-                yield block
+                ready, held = [], [*held, block]
+            elif last is None or not self._is_total(block, last, numbers):
+                ready, held = [*held, block], []
             elif last:
                 head, rest = block.split(last)
-                held = [rest]
-                yield head
+                ready, held = [*held, head], [rest]
             else:
-                held = [block]
+                ready, held = held, [block]
+            self._warn_of_suspects(_named_cells(held[0], 0) if held else [])
+            yield from ready
         if held:
             first = held[0].rejecting([(0, None, "this row is the sum of those above it")])
             yield from (first.only(np.arange(1, len(first))), *held[1:])
+
+    def _warn_of_suspects(self, held_row: list[str]) -> None:
+        """Those in the row that is held wait with it, as it may yet be skipped."""
+        suspects, self.suspects = self.suspects, []
+        for name, text in suspects:
+            if text in held_row and (name, text) not in self.suspects:
+                self.suspects.append((name, text))
+            else:
+                self._warn(name, text)
 
     def _is_total(self, block: Block, i: int, numbers: dict[str, float]) -> bool:
         dialect, above = block.position.dialect, self._rows - (len(block) - i)
@@ -85,20 +97,27 @@ class Totals:
         cells = cells_of(block.text(block.rows[i]), dialect.delimiter)
         if any(_TOTAL.search(cell) for cell in cells[:2] if len(cell) < 40):
             return True
-        first = _first_cell(block, i)
+        row, top = _named_cells(block, i), self._top or [""]
+        first = row[0]
         exact, is_long = matches(1e-5), above >= MANY_ROWS
         if looks_like_data(first) or max(map(abs, own.values())) <= 1:
             return False
-        if first or not self._has_labels:
+        if first and len(numbers) == sum(map(bool, row[1:])) == 1:
+            # One match is weak evidence, so the row must also be unlike an event.
+            is_dated = looks_like_data(top[0]) and not is_number(bare_number(top[0]))
+            digits = re.sub(r"\D", "", f"{max(map(abs, own.values())):.12g}").strip("0")
+            is_odd = is_dated or (sum(map(bool, top)) > 2 and len(digits) >= MANY_DIGITS)
+            return is_long and is_odd and matches(1e-10) == 1
+        if first or not top[0]:
             return is_long and exact == len(own) > 1
         return exact == len(own) or (is_long and exact > 1 and 2 * exact >= len(own))
 
 
-def _first_cell(block: Block, i: int) -> str:
+def _named_cells(block: Block, i: int) -> list[str]:
     if not (dialect := block.position.dialect):
-        return ""
+        return [""]
     cells = cells_of(block.text(block.rows[i]), dialect.delimiter)
-    return next((cell for cell, name in zip(cells, dialect.names, strict=False) if name), "")
+    return [cell for cell, name in zip(cells, dialect.names, strict=False) if name] or [""]
 
 
 def _last_with_numbers(block: Block) -> tuple[int | None, dict[str, float]]:

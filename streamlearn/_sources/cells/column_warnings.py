@@ -86,9 +86,16 @@ class ColumnWarner:
         self._rows = 0
 
     def observe(
-        self, cells: RawCells, numbers: Iterable[tuple[str, Floats]], parsed: Sequence[Pairs]
+        self,
+        cells: RawCells,
+        numbers: Iterable[tuple[str, Floats]],
+        parsed: Sequence[Pairs],
+        suspects: list[tuple[str, str]] | None,
     ) -> None:
-        """`numbers` has the columns that hold any."""
+        """`numbers` has the columns that hold any.
+
+        If a total may yet be skipped, each cell such as `Total` goes to `suspects`, unreported.
+        """
         sampling = self._rows < 2 * ID_SAMPLE
         self._rows += len(cells.starts) - 1
         if sampling:  # This comes first, as free text would also trigger the other warnings.
@@ -100,7 +107,7 @@ class ColumnWarner:
                 self._check_numbers(name, column)
             if sampling and _ID_NAME.fullmatch(name):
                 self._samples[name].update(n for n in column.tolist() if n.is_integer())
-        for (name, role, _), pairs in zip(cells.cells, parsed, strict=True):
+        for code, ((name, role, _), pairs) in enumerate(zip(cells.cells, parsed, strict=True)):
             if role is not Role.FEATURE or len(pairs) != 1 or name in self._warned:
                 continue
             part, value = pairs[0]
@@ -108,6 +115,11 @@ class ColumnWarner:
                 continue
             if not isinstance(value, str):
                 self._numeric.add(name)
+            elif _TOTAL.fullmatch(value):
+                if suspects is None:
+                    self.warn_of_total(name, value)
+                else:
+                    suspects += [(name, value)] * int(np.count_nonzero(cells.codes == code))
             elif (name, value) not in self._categories:
                 self._check_category(name, value)
                 examples = self._examples.setdefault(name, [])
@@ -140,9 +152,10 @@ class ColumnWarner:
             if len(sample) >= max(TEXT_SAMPLE, self._rows / 4) and _is_free_text(sample):
                 self._warn(name, "looks like free text; give it to --text to learn from its words")
 
+    def warn_of_total(self, name: str, text: str) -> None:
+        self._warn(name, f"holds {text!r}; if that row adds up the others, remove it")
+
     def _check_category(self, name: str, text: str) -> None:
-        if _TOTAL.fullmatch(text):
-            self._warn(name, f"holds {text!r}; if that row adds up the others, remove it")
         if len(self._categories) < MAX_SPELLINGS and len(text) <= 80:
             self._categories.add((name, text))
             loose = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
