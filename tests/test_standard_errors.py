@@ -1,12 +1,14 @@
 """Standard errors, against statsmodels and against simulated streams."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 from support import cli
 
-from streamlearn import LinearRegression, LogisticRegression
+from streamlearn import LinearRegression, LogisticRegression, load
 
 TRUTH = {"a": 1.0, "b": -0.02, "c": 0.0}
 
@@ -99,3 +101,31 @@ def test_none_is_given_where_none_is_known():
     assert model.standard_errors["id=n599"] is None
     model.save("m.json")
     assert cli("inspect", "m.json", "--json", "--recent").reports[0]["standard_errors"] is None
+
+
+@pytest.mark.parametrize("epochs", [1, 3])
+@pytest.mark.parametrize("solver", ["auto", "exact"])
+@pytest.mark.parametrize("command", ["fit", "run"])
+def test_none_is_given_after_several_passes(command, solver, epochs):
+    random = np.random.default_rng(4)
+    frame, mean = features(random, 200)
+    frame.assign(y=mean + random.normal(size=200)).to_csv("a.csv", index=False)
+    Path("b.csv").write_text("a,b,c,y\n0,100,0,0\n")
+    cli(command, "a.csv", "--solver", solver, "--epochs", epochs, "--checkpoint", "m.json")
+    for _ in range(2):
+        (shown,) = cli("inspect", "m.json", "--json").reports
+        model = load("m.json")
+        found = shown["standard_errors"], model.standard_errors, model.frozen().standard_errors
+        assert [each is None for each in found] == [epochs > 1] * 3
+        cli("run", "b.csv", "--checkpoint", "m.json")
+
+
+def test_a_key_or_a_merged_model_has_none_after_several_passes():
+    text = "k,a,y\n" + "".join(f"p,{i},{i % 3}\n" for i in range(30))
+    cli(
+        "fit", "--solver", "exact", "--by", "k", "--epochs", 2, "--checkpoint", "m.json", stdin=text
+    )
+    replayed, model = load("m.json", key="p"), LinearRegression(solver="exact")
+    model.merge(replayed)
+    assert replayed.weights
+    assert replayed.standard_errors is model.standard_errors is None

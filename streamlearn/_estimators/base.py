@@ -13,7 +13,7 @@ from streamlearn._errors import SettingsError
 from streamlearn._estimators.inspection import ReadOnlyDict, contribution_table
 from streamlearn._estimators.parameters import OPTIONS, Parameter, shown
 from streamlearn._learner.catalogue import choose_solver
-from streamlearn._learner.coefficients import Coefficients, StandardErrors, standard_errors_of
+from streamlearn._learner.coefficients import Coefficients, StandardErrors
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.explain import Explanation, FeatureGroups
 from streamlearn._learner.initial_weights import InitialWeights
@@ -99,8 +99,7 @@ class Estimator(base.Estimator):
 
     def _standard_errors(self, get: Callable[[StandardErrors], Any]) -> Any:
         def of_score(score: Coefficients) -> Any:
-            with self._learner.adapter:
-                errors = standard_errors_of(self._learner.model, score)
+            errors = self._learner.standard_errors(score)
             return errors and get(errors)
 
         return self._by_label(of_score)

@@ -173,6 +173,7 @@ class Validation:
 
     def next_epoch(self) -> None:
         self.epoch += 1
+        self.learner.has_replayed = True
         self._drift = None  # Training error says nothing about the stream.
         measures_moves = self.effects.measure_moves
         self._begin_pass()

@@ -12,7 +12,12 @@ from streamlearn._kernel.exact import Exact
 from streamlearn._kernel.model import Baselines, DictAdapter, Model, PooledBaselines
 from streamlearn._kernel.pooling import Pooled
 from streamlearn._learner.catalogue import MODELS, TRANSFORMERS, choose_solver
-from streamlearn._learner.coefficients import Coefficients, coefficients_of
+from streamlearn._learner.coefficients import (
+    Coefficients,
+    StandardErrors,
+    coefficients_of,
+    standard_errors_of,
+)
 from streamlearn._learner.config import ModelConfig
 from streamlearn._learner.keys import Keys, PooledKeys
 from streamlearn._learner.tasks import Task
@@ -49,6 +54,7 @@ class Learner:
         self.keyed = bool(schema.by)
         self.pooled = self._should_pool() if pooled is None else pooled
         self.is_consistent = True  # False if an error left some keys ahead of the others.
+        self.has_replayed = False  # Whether it has learned the same rows in several passes.
         self.schema = schema
         self._transformers = tuple(each for make in TRANSFORMERS for each in make(config))
         self.adapter = DictAdapter()
@@ -180,6 +186,11 @@ class Learner:
         with self.adapter:
             return coefficients_of(self.model_of(key), self.task.labels)
 
+    def standard_errors(self, score: Coefficients, key: str | None = "") -> StandardErrors | None:
+        """There are none after several passes, as the solvers count a row again in each."""
+        with self.adapter:
+            return None if self.has_replayed else standard_errors_of(self.model_of(key), score)
+
     def end_epoch(self) -> int:
         """Mark the end of a pass, and return how many updates that made."""
         with self.adapter:
@@ -247,6 +258,7 @@ class Learner:
                 raise SettingsError(f"cannot merge models with {name} of {value} and {other_value}")
         with self.adapter:
             ours.merge(theirs, self.model.slots_for(other_model.names))
+            self.has_replayed |= other.has_replayed
 
     # State
 
@@ -261,6 +273,8 @@ class Learner:
         }
         if self.task.keeps_positive_class:
             own["keeps_positive_class"] = True
+        if self.has_replayed:
+            own["has_replayed"] = True
         if self.pooled:
             own["pooled"] = True
         lines = self.keys.lines()
@@ -286,6 +300,7 @@ class Learner:
         return learner._restore(content)
 
     def _restore(self, content: State) -> Self:
+        self.has_replayed = "has_replayed" in content["model"]
         if self.task.labels:
             self.task.labels.restore(content["model"]["labels"])
             self.task.keeps_positive_class = "keeps_positive_class" in content["model"]
@@ -310,7 +325,7 @@ class Learner:
                 f"{origin} holds a model for each key; name one, such as {examples}"
             )
         model = self.model_of(key)
-        state = model.state()
+        state = model.state() | ({"has_replayed": True} if self.has_replayed else {})
         if self.task.labels:
             own = self.task.labels.subset(model.label_codes)
             state |= {"labels": own.state(), "label_codes": list(own.codes.values())}

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from streamlearn._evaluation.checkpoint import Checkpoint
 from streamlearn._evaluation.report import Report
 from streamlearn._learner.catalogue import foreign_settings
-from streamlearn._learner.coefficients import standard_errors_of
 from streamlearn._learner.learner import Learner
 from streamlearn._output.console import Console
 from streamlearn._output.formatting import counted, format_number, format_table
@@ -121,7 +120,7 @@ def _scores(learner: Learner, key: str | None = "") -> list[LinearScore]:
     has_log_link = learner.config.regression_loss().has_log_link
     is_recent = learner.solver_spec.has_long_run and not model.solver.long_run
     for own in learner.coefficients(key):
-        errors = None if is_recent else standard_errors_of(model, own)
+        errors = None if is_recent else learner.standard_errors(own, key)
         weights, stds = own.weights, own.stds
         importance = {name: abs(w) * (stds[name] if stds else 1) for name, w in weights.items()}
         order = sorted(weights, key=lambda name: -importance[name])

@@ -20,6 +20,8 @@ def learner(old: State) -> State:
     settings = version_2_forecast.settings(own)
     shared = {"tag": "learner/2", "settings": settings, "schema": own["meaning"]}
     shared |= {"columns": own["columns"], "labels": own["labels"]}
+    if "run" in old and old["run"]["validation"]["epoch"] > 1:
+        shared["has_replayed"] = True
     new = old | {"model": shared | _model(own, settings)}
     if "keyed" in old:
         new["keyed"] = ([key, _model(model, settings)] for key, model in old["keyed"])
