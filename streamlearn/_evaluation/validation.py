@@ -173,7 +173,8 @@ class Validation:
 
     def next_epoch(self) -> None:
         self.epoch += 1
-        self.learner.has_replayed = True
+        # A solver that is made for passes has no standard errors, and saves as it does in Python.
+        self.learner.has_replayed = not self.learner.solver_spec.steps_each_pass
         self._drift = None  # Training error says nothing about the stream.
         measures_moves = self.effects.measure_moves
         self._begin_pass()

@@ -54,7 +54,7 @@ class Learner:
         self.keyed = bool(schema.by)
         self.pooled = self._should_pool() if pooled is None else pooled
         self.is_consistent = True  # False if an error left some keys ahead of the others.
-        self.has_replayed = False  # Whether it has learned the same rows in several passes.
+        self.has_replayed = False  # Whether several passes have made it count rows again.
         self.schema = schema
         self._transformers = tuple(each for make in TRANSFORMERS for each in make(config))
         self.adapter = DictAdapter()
