@@ -323,10 +323,20 @@ class TestGlitchesAndClosures:
 
     @pytest.mark.parametrize("length", [3, 40])
     def test_a_closure_that_has_not_ended_is_forecast_to_go_on(self, length):
-        model = Forecaster(14, cycle=7)
-        for y in [*self.NOISY, *[0] * length]:
-            model.learn_one(y)
-        assert model.forecast(14) == [0] * 14
+        frame = pd.DataFrame({"t": days(400 + length), "y": [*self.NOISY, *[0] * length]})
+        assert learned(frame, horizon=14).forecast(14) == [0] * 14
+
+    def test_a_closure_of_some_hours_does_not_reach_tomorrow(self):
+        frame = hourly()
+        usual = frame["y"].iloc[-25]
+        frame.loc[frame.index[-6:], "y"] = 0
+        assert learned(frame, horizon=24).forecast(24)[-1] == pytest.approx(usual, rel=0.3)
+
+    def test_a_known_column_says_when_a_closure_ends(self):
+        is_open = np.arange(400) % 100 < 95
+        frame = pd.DataFrame({"t": days(400), "open": is_open * 1, "y": self.NOISY * is_open})
+        model = learned(frame, horizon=3, known="open")
+        assert model.forecast(3, [{"open": 1}] * 3) == pytest.approx([100, 105, 105], rel=0.3)
 
     def test_a_yearly_closure_is_foreseen(self):
         t = days(4 * 365)

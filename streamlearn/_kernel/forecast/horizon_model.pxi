@@ -114,7 +114,7 @@ cdef class HorizonModel(Stateful):
         for i in range(N_FORECASTS):  # Summing changes is exact when all the forecasts agree.
             z += self.combination.weights[i] * (forecasts[i] - example.origin_value)
         z = maximum(z, self.origin.lower_bound)
-        if new_closure_length(history, t - self.steps) >= JUMP_STEPS:
+        if stays_closed(history, t - self.steps, self.steps):
             z = 0
         self.estimator.predict(z, &example.interval)
         example.interval.lower = maximum(example.interval.lower, self.origin.lower_bound)
@@ -217,7 +217,7 @@ cdef class HorizonModel(Stateful):
         by which it could doubt an outlier.
         """
         cdef const HistoryEntry* origin = history.at(t - self.steps)
-        if new_closure_length(history, t) > 1 or new_closure_length(history, t - self.steps) >= JUMP_STEPS:
+        if new_closure_length(history, t) > 1 or stays_closed(history, t - self.steps, self.steps):
             return False
         if history.at(t).n_outliers and self.combination.count <= N_UNSCALED and not self.is_basic:
             return self.effects is not None and has_known_change(history, t - self.steps, t)

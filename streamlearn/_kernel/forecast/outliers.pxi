@@ -49,9 +49,14 @@ cdef bint has_known_change(SeriesHistory history, TimeIndex start, TimeIndex end
     return False
 
 
+cdef inline bint may_close(SeriesHistory history, TimeIndex t) noexcept nogil:
+    """Where features are known, one of them may say when the zeros end, so those are left to the solver."""
+    return not (history.is_basic or history.n_features or history.at(t).lowest < 0)
+
+
 cdef inline double closure_length(SeriesHistory history, TimeIndex t) noexcept nogil:
     """Return how many outliers in a row have come, if the last was a target of 0."""
-    return 0 if history.at(t).last or history.at(t).lowest < 0 or history.is_basic else history.at(t).n_outliers
+    return history.at(t).n_outliers if may_close(history, t) and not history.at(t).last else 0
 
 
 cdef double new_closure_length(SeriesHistory history, TimeIndex t) noexcept nogil:
@@ -62,18 +67,24 @@ cdef double new_closure_length(SeriesHistory history, TimeIndex t) noexcept nogi
     return length
 
 
+cdef inline bint stays_closed(SeriesHistory history, TimeIndex origin, TimeIndex steps) noexcept nogil:
+    """A closure of some hours says little of tomorrow, so it must have lasted as long, or some days."""
+    cdef double enough = clip(JUMP_STEPS * DAY / history.step, 0, steps)
+    return new_closure_length(history, origin) >= maximum(enough, JUMP_STEPS)
+
+
 cdef bint may_be_closure(SeriesHistory history, TimeIndex t) noexcept nogil:
     """Return whether a target of 0 goes on with a closure, or is an outlier that nothing explains."""
     cdef const HistoryEntry* entry = history.at(t)
     cdef int k
-    if history.is_basic or entry.seen <= N_UNSCALED or entry.lowest < 0:
+    if entry.seen <= N_UNSCALED or not may_close(history, t):
         return False
     if closure_length(history, t - 1):
-        return not has_known_change(history, t - 1, t)
+        return True
     for k in range(history.n_cycles):
         if entry.seasonals[k].last + entry.jumps <= OUTLIER_SCALES * entry.scale:
             return False
-    return entry.value + entry.jumps > OUTLIER_SCALES * entry.scale > 0 and not has_known_change(history, t - 1, t)
+    return entry.value + entry.jumps > OUTLIER_SCALES * entry.scale > 0
 
 
 cdef inline TimeIndex first_wait(SeriesHistory history) noexcept nogil:
