@@ -141,9 +141,8 @@ class Validation:
             return np.zeros(len(answers), bool)
         # The baselines learn each label when the model does, and predict NaN until the first.
         no_label_yet = np.isnan(answers.baseline_predictions[:, 0]) | (not self._learning)
-        if (
-            self.learner.config.loss == "tweedie"
-        ):  # Against a mean of 0, one cost outweighs the rest.
+        if self.learner.config.loss == "tweedie":
+            # Against a mean of 0, one cost outweighs the rest.
             no_label_yet |= (answers.baseline_predictions[:, 0] == 0) & (answers.y > 0)
         if np.count_nonzero(no_label_yet):
             return no_label_yet & (answers.keys >= self._trained_keys)

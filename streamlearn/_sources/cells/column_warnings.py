@@ -115,12 +115,14 @@ class ColumnWarner:
                 continue
             if not isinstance(value, str):
                 self._numeric.add(name)
+            elif (name, value) in self._categories:
+                pass  # It has been checked, and is no total.
             elif _TOTAL.fullmatch(value):
                 if suspects is None:
                     self.warn_of_total(name, value)
                 else:
                     suspects += [(name, value)] * int(np.count_nonzero(cells.codes == code))
-            elif (name, value) not in self._categories:
+            else:
                 self._check_category(name, value)
                 examples = self._examples.setdefault(name, [])
                 if len(examples) < N_EXAMPLES and value[:80] not in examples:

@@ -33,7 +33,7 @@ class Fingerprint:
     content: Sequence[int] | None = None
 
     def __post_init__(self) -> None:
-        # This validates the path, which may come from a damaged checkpoint.
+        # This validates the fields, which may come from a damaged checkpoint.
         Path(self.path).with_name("sibling")
         as_count(self.size)
         self.of_content()
